@@ -1,0 +1,1 @@
+"""HTTP: routes, the contract, keys, errors and metrics."""

@@ -1,0 +1,1 @@
+"""Profile, workload and SLO in; batch size, latency and safe rate out."""

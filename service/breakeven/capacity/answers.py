@@ -1,0 +1,147 @@
+"""What the capacity model answers."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from breakeven.capacity.profile import Basis
+from breakeven.values import Amount, Answer, Notice, Value
+
+
+class CurvePoint(Value, frozen=True, kw_only=True):
+    """What a fixed-concurrency benchmark would read."""
+
+    concurrency: int
+    latency_ms: float
+    tpot_ms: float | None
+    output_tokens_per_s: float
+    basis: Basis
+    relative_error: Annotated[float, Meta(description="Half-width of a 90% band on latency.")] | None
+
+
+class CurveAnswer(Answer, frozen=True, kw_only=True):
+    points: tuple[CurvePoint, ...]
+
+
+class FitSummary(Value, frozen=True, kw_only=True):
+    """How well a measured profile predicts its own points."""
+
+    leave_one_out_error: Annotated[float, Meta(description="Median relative error in latency.")] | None
+    exponent: Annotated[float, Meta(description="Of the power law that fits throughput best.")] | None
+    warnings: tuple[Notice, ...] = ()
+
+
+class Spread(Value, frozen=True, kw_only=True):
+    mean: float
+    p50: float
+    p95: float
+    p99: float
+
+
+class Breakdown(Value, frozen=True, kw_only=True):
+    """Sums to the mean latency."""
+
+    queue: float
+    prefill: float
+    decode: float
+    overhead: float
+
+
+class RuleOfThumb(Value, frozen=True, kw_only=True):
+    """The usual hand formulas for static batching. The spreads hold the truth."""
+
+    fill_wait_ms: float
+    batch_time_ms: float
+    latency_ms: float
+
+
+class Estimate(Value, frozen=True, kw_only=True):
+    """One batch size on one number of replicas. Latencies are null when it is not stable."""
+
+    batch_size: int
+    replicas: int
+    requests_per_s: Annotated[float, Meta(description="The peak rate that the latencies are for.")]
+    stable: bool
+    utilization: float
+    capacity_requests_per_s: float
+    output_tokens_per_s: float
+    tokens_per_s_per_user: float | None
+    latency_ms: Spread | None
+    ttft_ms: Spread | None
+    tpot_ms: Spread | None
+    queue_ms: Spread | None
+    breakdown_ms: Breakdown | None
+    basis: Basis
+    relative_error: float | None
+    saving_vs_unbatched: float
+    meets_slo: Annotated[bool, Meta(description="Null without an SLO.")] | None = None
+    rule_of_thumb: RuleOfThumb | None = None
+    servers: int | None = None
+    currency: str | None = None
+    cost_per_1k_requests: Amount | None = None
+    cost_per_1k_requests_at_capacity: Amount | None = None
+
+
+class Candidate(Estimate, frozen=True, kw_only=True):
+    throughput_gain: Annotated[float, Meta(description="Per replica, over the candidate before.")] | None
+
+
+class Recommended(Estimate, frozen=True, kw_only=True):
+    limited_by: Annotated[str, Meta(description="What decided the size, from an open set.")]
+    safe_requests_per_s: Annotated[float, Meta(description="What one replica serves within the SLO.")]
+
+
+class Memory(Value, frozen=True, kw_only=True):
+    kv_capacity_tokens: int
+    max_sequences: int
+
+
+class EngineFlags(Value, frozen=True, kw_only=True):
+    vllm: str
+    sglang: str
+    triton: str
+    llama_cpp: str
+
+
+class Recommendation(Answer, frozen=True, kw_only=True):
+    recommended: Recommended | None
+    reasons: tuple[Notice, ...]
+    candidates: tuple[Candidate, ...]
+    knee_batch_size: int | None
+    engine_flags: EngineFlags | None
+    memory: Memory | None
+
+
+class RequestTimes(Value, frozen=True, kw_only=True):
+    first_token_ms: float
+    finished_ms: float
+
+
+class Simulation(Answer, frozen=True, kw_only=True):
+    completed: int
+    requests_per_s: float
+    latency_ms: Spread
+    ttft_ms: Spread
+    tpot_ms: Spread | None
+    queue_ms: Spread
+    slot_utilization: float
+    basis: Basis
+    requests: tuple[RequestTimes, ...] | None = None
+
+
+class SafeRate(Value, frozen=True, kw_only=True):
+    """What one replica can safely serve: all that the cost model knows of capacity.
+
+    With `reasons`, nothing works: the rate is 0 and there is no batch size.
+    """
+
+    requests_per_s: float
+    batch_size: int | None
+    basis: Basis
+    relative_error: float | None
+    min_requests_per_s: float = 0
+    """Below this rate a replica's static batches fill too slowly for the SLO."""
+    holds_at_any_volume: bool = True
+    """False when the size or the rate was chosen for this volume of traffic."""
+    reasons: tuple[Notice, ...] = ()
+    warnings: tuple[Notice, ...] = ()

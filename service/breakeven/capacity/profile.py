@@ -1,0 +1,137 @@
+"""A model on some hardware under some engine, and how its speed scales with load."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from breakeven.errors import InvalidError
+from breakeven.values import (
+    MAX_POINTS,
+    BatchSize,
+    Cv,
+    Gpus,
+    InputTokens,
+    Milliseconds,
+    Name,
+    OutputTokens,
+    PositiveMilliseconds,
+    Record,
+    RequestRate,
+    TokenRate,
+    Utilization,
+    Value,
+)
+
+Precision = Literal["fp32", "bf16", "fp16", "fp8", "int8", "fp6", "fp4", "mxfp4", "nvfp4", "int4"]
+Basis = Literal["measured", "interpolated", "extrapolated", "estimated"]
+
+_Bytes = Annotated[int, Meta(ge=0, le=10**11)]
+_Parameters = Annotated[int, Meta(ge=1000, le=10**14)]
+_Count = Annotated[int, Meta(ge=1, le=100_000)]
+_Tokens = Annotated[int, Meta(ge=1, le=10**10)]
+_Tflops = Annotated[float, Meta(ge=0.01, le=1e7)]
+_StepMs = Annotated[float, Meta(ge=0, le=1e6)]
+
+
+class Model(Record, frozen=True, kw_only=True):
+    """A language model's size. KV bytes are at 16 bits, summed over layers."""
+
+    parameters: _Parameters
+    kv_bytes_per_token: Annotated[_Bytes, Meta(description="Full-attention layers only.")]
+    sliding_kv_bytes_per_token: _Bytes = 0
+    sliding_window: _Tokens | None = None
+    recurrent_state_bytes: Annotated[_Bytes, Meta(description="Per sequence, whatever its length.")] = 0
+    latent_attention: Annotated[bool, Meta(description="Each GPU keeps a full copy of the KV cache.")] = False
+    kv_heads: _Count | None = None
+    layers: _Count | None = None
+    active_parameters: Annotated[_Parameters, Meta(description="Used for one token.")] | None = None
+    experts: _Count | None = None
+    experts_per_token: _Count | None = None
+    weight_precision: Annotated[Precision, Meta(description="As published; a profile's wins.")] | None = None
+    max_context_tokens: _Tokens | None = None
+
+    def __post_init__(self) -> None:
+        if self.sliding_kv_bytes_per_token and self.sliding_window is None:
+            raise InvalidError("give it along with sliding_kv_bytes_per_token", field="sliding_window")
+        if (self.active_parameters or 0) > self.parameters:
+            raise InvalidError("must be at most parameters", field="active_parameters")
+
+
+class Accelerator(Record, frozen=True, kw_only=True):
+    """One GPU. FLOPS are dense."""
+
+    memory_gib: Annotated[float, Meta(ge=0.1, le=100_000)]
+    bandwidth_gb_per_s: Annotated[float, Meta(ge=1, le=1e7)] | None = None
+    bf16_tflops: _Tflops | None = None
+    fp8_tflops: _Tflops | None = None
+    fp4_tflops: _Tflops | None = None
+    power_w: Annotated[float, Meta(ge=1, le=100_000)] | None = None
+
+
+class Point(Value, frozen=True, kw_only=True):
+    """One benchmark run on one replica. Lengths and times are means."""
+
+    input_tokens: InputTokens
+    output_tokens: OutputTokens
+    concurrency: Annotated[int, Meta(ge=1, le=1_000_000)] | None = None
+    requests_per_s: Annotated[RequestRate, Meta(description="The offered rate.")] | None = None
+    arrival_cv: Cv = 1
+    latency_ms: PositiveMilliseconds | None = None
+    ttft_ms: Milliseconds | None = None
+    tpot_ms: PositiveMilliseconds | None = None
+    output_tokens_per_s: TokenRate | None = None
+
+    def __post_init__(self) -> None:
+        if self.concurrency is None and self.requests_per_s is None:
+            raise InvalidError("give the load, as concurrency or requests_per_s")
+        if self.latency_ms is None and self.tpot_ms is None and self.output_tokens_per_s is None:
+            raise InvalidError("give at least one of latency_ms, tpot_ms and output_tokens_per_s")
+
+
+class MeasuredCurve(Value, frozen=True, kw_only=True, tag="measured"):
+    points: Annotated[tuple[Point, ...], Meta(min_length=1, max_length=MAX_POINTS)]
+
+
+class PowerLawCurve(Value, frozen=True, kw_only=True, tag="power_law"):
+    """Aggregate speed is single_request_tokens_per_s × batch size ^ exponent."""
+
+    single_request_tokens_per_s: TokenRate
+    exponent: Annotated[float, Meta(ge=0, le=1)]
+    overhead_ms: Milliseconds = 0
+
+
+class StepModelCurve(Value, frozen=True, kw_only=True, tag="step_model"):
+    """A step takes base_ms + per_token_ms × tokens computed + per_context_token_ms × tokens cached."""
+
+    base_ms: Annotated[float, Meta(ge=1e-3, le=1e6)]
+    per_token_ms: _StepMs = 0
+    per_context_token_ms: _StepMs = 0
+
+
+class RooflineCurve(Value, frozen=True, kw_only=True, tag="roofline"):
+    """An estimate from the profile's model and accelerator alone."""
+
+
+Curve = MeasuredCurve | PowerLawCurve | StepModelCurve | RooflineCurve
+
+
+class Serving(Record, frozen=True, kw_only=True):
+    """How a replica is run: the part of a profile that never holds a reference."""
+
+    curve: Curve
+    batching: Literal["continuous", "static"] = "continuous"
+    engine: Name | None = None
+    topology: Literal["colocated", "disaggregated"] = "colocated"
+    prefix_caching: bool = False
+    weight_precision: Precision | None = None
+    kv_precision: Precision = "bf16"
+    gpu_memory_utilization: Utilization = 0.9
+    kv_capacity_tokens: _Tokens | None = None
+    max_batch_size: BatchSize | None = None
+    max_batched_tokens: _Tokens | None = None
+
+
+class Profile(Serving, frozen=True, kw_only=True):
+    gpus: Gpus = 1
+    model: Model | None = None
+    accelerator: Accelerator | None = None

@@ -1,0 +1,57 @@
+"""What every kind of curve tells the queueing models and the simulator."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from breakeven.capacity.profile import Basis
+from breakeven.values import Notice
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class StepCosts:
+    """The time of one engine step, in ms:
+
+        base_ms[running requests] + per_decode_token_ms × requests decoding
+        + per_prompt_token_ms × prompt tokens computed + per_context_token_ms × tokens already cached
+
+    The two delays hold up their own request only: `first_token_delay_ms` shifts its first token and
+    its finish, and so does `overhead_ms`, which is reported apart from prefill.
+    """
+
+    base_ms: Floats
+    per_decode_token_ms: float = 0
+    per_prompt_token_ms: float = 0
+    per_context_token_ms: float = 0
+    first_token_delay_ms: float = 0
+    overhead_ms: float = 0
+
+
+class Timing(Protocol):
+    """A profile's speed at one pair of mean lengths. `n` counts running requests, so no queue is included."""
+
+    @property
+    def warnings(self) -> tuple[Notice, ...]: ...
+
+    @property
+    def measured_up_to(self) -> int | None:
+        """The most running requests that the measurements cover; None for a formula."""
+
+    @property
+    def plateau(self) -> int | None:
+        """Where the measurements show that the engine runs no more requests at once, if they do."""
+
+    def latency_ms(self, n: Floats) -> Floats:
+        """Mean latency with n requests always running; for static batching, the time of a batch of n."""
+
+    def step_costs(self, batch_size: int) -> StepCosts:
+        """Steps that reproduce `latency_ms` at every n up to `batch_size`; `base_ms` has batch_size + 1 entries."""
+
+    def basis(self, n: float) -> Basis: ...
+
+    def relative_error(self, n: float) -> float | None:
+        """The half-width of a 90% band on latency; None where it cannot be told."""

@@ -1,0 +1,1 @@
+"""Safe rates and prices in; fleet, cost lines and break-even out."""

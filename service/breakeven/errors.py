@@ -1,0 +1,32 @@
+"""Failures that a caller can act on. Each message names the place and the cure."""
+
+
+class BreakevenError(Exception):
+    def __init__(self, detail: str, *, field: str | None = None) -> None:
+        super().__init__(f"{field}: {detail}" if field else detail)
+        self.detail = detail
+        self.field = field
+
+
+class InvalidError(BreakevenError, ValueError):
+    """Well-formed input that makes no sense, or that names an unknown record."""
+
+
+class TooLargeError(BreakevenError):
+    """More bytes or rows than the service takes."""
+
+
+class NotFoundError(BreakevenError):
+    """The record that the request is about does not exist."""
+
+
+class ConflictError(BreakevenError):
+    """The write disagrees with what is stored."""
+
+
+class UnavailableError(BreakevenError):
+    """The same request may succeed later."""
+
+
+class SetupError(BreakevenError):
+    """The settings, the machine or the database do not let the service start."""

@@ -1,0 +1,70 @@
+"""What every reader is given, and what it gives back."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from breakeven.capacity.profile import Precision
+from breakeven.capacity.workload import Trace
+from breakeven.values import (
+    BatchSize,
+    Currency,
+    Day,
+    Gpus,
+    Id,
+    InputTokens,
+    Name,
+    Notice,
+    OutputTokens,
+    Record,
+    Reference,
+    Text,
+    Value,
+)
+
+
+class ImportOptions(Value, frozen=True, kw_only=True):
+    """What a file does not say. Each field is a query parameter, and wins over the file."""
+
+    id: Annotated[Id, Meta(description="The record's id; a prefix when the file gives several.")] | None = (
+        None
+    )
+    name: Name | None = None
+    source: Text | None = None
+    date_order: Annotated[Literal["dmy", "mdy"], Meta(description="Settles 03/04/2026.")] | None = None
+    decimal_mark: Annotated[Literal["point", "comma"], Meta(description="Settles 1,234.")] | None = None
+
+    gpus: Annotated[Gpus, Meta(description="Per replica, or per server.")] | None = None
+    model: Reference | None = None
+    accelerator: Reference | None = None
+    engine: Name | None = None
+    batching: Literal["continuous", "static"] | None = None
+    topology: Literal["colocated", "disaggregated"] | None = None
+    weight_precision: Precision | None = None
+    kv_precision: Precision | None = None
+    kv_capacity_tokens: Annotated[int, Meta(ge=1, le=10**10)] | None = None
+    max_batch_size: BatchSize | None = None
+    concurrency: Annotated[int, Meta(ge=1, le=1_000_000)] | None = None
+    input_tokens: InputTokens | None = None
+    output_tokens: OutputTokens | None = None
+
+    provider: Name | None = None
+    currency: Currency | None = None
+    valid_from: Day | None = None
+
+    parameters: Annotated[int, Meta(ge=1000, le=10**14)] | None = None
+
+
+class Skipped(Value, frozen=True, kw_only=True):
+    where: str
+    reason: str
+
+
+class Reading(Value, frozen=True, kw_only=True):
+    """Records without versions. What neither the file nor the options say is None, never a guess."""
+
+    format: str
+    items: tuple[Record, ...]
+    skipped: tuple[Skipped, ...] = ()
+    warnings: tuple[Notice, ...] = ()
+    traces: tuple[Trace, ...] = ()

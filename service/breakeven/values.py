@@ -1,0 +1,109 @@
+"""The bounded scalars and base shapes that every layer shares.
+
+Bounds hold at the edges, where the contract or `schemas.check` enforces them.
+"""
+
+from datetime import date, datetime
+from decimal import Decimal
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+HOURS_PER_MONTH = 730
+SECONDS_PER_MONTH = HOURS_PER_MONTH * 3600
+
+MAX_BATCH_SIZE = 4096
+MAX_POINTS = 2000
+MAX_REQUESTS = 2_000_000
+MAX_REPLICAS = 1_000_000
+MAX_JSON_BYTES = 2 * 2**20
+MAX_UPLOAD_BYTES = 128 * 2**20
+
+
+def number(**bounds: float) -> Meta:
+    """Describe a Decimal as a JSON number, with JSON Schema bounds; msgspec would say "string"."""
+    return Meta(extra_json_schema={"type": "number", **bounds})
+
+
+_ID = "[a-z0-9][a-z0-9._-]{0,127}"
+_NO_NUL = r"^[^\u0000]*$"
+
+Id = Annotated[str, Meta(pattern=f"^{_ID}$", max_length=128)]
+Version = Annotated[int, Meta(ge=1, le=999_999_999)]
+Reference = Annotated[
+    str, Meta(pattern=f"^{_ID}(@[1-9][0-9]{{0,8}})?$", max_length=138, description="`id` or `id@version`.")
+]
+Name = Annotated[str, Meta(min_length=1, max_length=300, pattern=_NO_NUL)]
+Text = Annotated[str, Meta(max_length=2000, pattern=_NO_NUL)]
+Day = Annotated[date, Meta(extra_json_schema={"pattern": "^[12]"})]
+Currency = Annotated[str, Meta(pattern="^[A-Z]{3}$", max_length=3, description="An ISO 4217 code.")]
+
+Money = Annotated[Decimal, number(minimum=0, maximum=1e12)]
+Share = Annotated[Decimal, number(minimum=0, maximum=1)]
+Amount = Annotated[Decimal, number()]
+"""A computed Decimal, found only in answers."""
+
+BatchSize = Annotated[int, Meta(ge=1, le=MAX_BATCH_SIZE)]
+Replicas = Annotated[int, Meta(ge=1, le=MAX_REPLICAS)]
+Gpus = Annotated[int, Meta(ge=1, le=1024)]
+InputTokens = Annotated[float, Meta(ge=1, le=10_000_000)]
+OutputTokens = Annotated[float, Meta(ge=1, le=1_000_000)]
+RequestRate = Annotated[float, Meta(ge=1e-7, le=1e6)]
+TokenRate = Annotated[float, Meta(ge=1e-3, le=1e8)]
+Milliseconds = Annotated[float, Meta(ge=0, le=1e9)]
+PositiveMilliseconds = Annotated[float, Meta(ge=1e-3, le=1e9)]
+Cv = Annotated[float, Meta(ge=0, le=20, description="Standard deviation over mean.")]
+Utilization = Annotated[float, Meta(ge=0.01, le=1)]
+
+
+class Value(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Subclasses repeat `frozen=True, kw_only=True`, which neither msgspec nor mypy fully inherits."""
+
+
+class Versioned(Value, frozen=True, kw_only=True):
+    """What the catalog stamps on a stored value. A request may echo these fields, to no effect."""
+
+    id: Id | None = None
+    version: Version | None = None
+    written_at: datetime | None = None
+    written_by: Annotated[Name, Meta(description="The name of the key that wrote this version.")] | None = (
+        None
+    )
+
+
+class Record(Versioned, frozen=True, kw_only=True):
+    """A value that may be stored in a catalog, with where its figures came from."""
+
+    name: Name | None = None
+    source: Text | None = None
+    source_date: Day | None = None
+    notes: Text | None = None
+
+
+class Notice(Value, frozen=True, kw_only=True):
+    """A warning or a reason."""
+
+    code: Annotated[str, Meta(description="Stable, from an open set: expect new ones.")]
+    detail: str
+
+
+class Assumption(Value, frozen=True, kw_only=True):
+    """An optimistic default that the answer rests on."""
+
+    field: str
+    value: float | str | bool | None
+
+
+class RecordVersion(Value, frozen=True, kw_only=True):
+    collection: str
+    id: str
+    version: int
+
+
+class Answer(Value, frozen=True, kw_only=True):
+    """A computed result. The models fill in `warnings`, and the use case the rest."""
+
+    warnings: tuple[Notice, ...] = ()
+    assumptions: tuple[Assumption, ...] = ()
+    records: tuple[RecordVersion, ...] = ()
+    service_version: str = ""
