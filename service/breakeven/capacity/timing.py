@@ -49,7 +49,7 @@ class Timing(Protocol):
         """Mean latency with n requests always running; for static batching, the time of a batch of n."""
 
     def step_costs(self, batch_size: int) -> StepCosts:
-        """Steps that reproduce `latency_ms` at every n up to `batch_size`; `base_ms` has batch_size + 1 entries."""
+        """Steps that reproduce `latency_ms` up to `batch_size`; `base_ms` has batch_size + 1 entries."""
 
     def basis(self, n: float) -> Basis: ...
 
