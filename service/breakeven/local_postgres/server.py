@@ -1,0 +1,124 @@
+"""Creates a cluster, starts PostgreSQL on it, and clears up after a server that died."""
+
+import contextlib
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+from breakeven.errors import SetupError
+from breakeven.local_postgres import locks
+from breakeven.local_postgres.folder import DATABASE, PORT, ROLE, Folder
+
+POLL_SECONDS = 0.02
+FAST_SHUTDOWN = signal.SIGINT  # ends sessions, and writes a checkpoint
+EXITED = "watchdog: PostgreSQL exited"  # what the log says when a server ends unasked
+
+_LEFTOVERS_TIMEOUT_SECONDS = 60
+# Given on the command line, where no edit of postgresql.conf overrides them.
+_SETTINGS = {
+    "listen_addresses": "",
+    "port": PORT,
+    "unix_socket_permissions": "0700",
+    "fsync": "on",
+    "synchronous_commit": "on",
+    "full_page_writes": "on",
+}
+# Written to a new cluster's postgresql.conf, where they may be edited.
+_DEFAULTS = """
+max_connections = 300
+timezone = 'UTC'
+log_timezone = 'UTC'
+log_checkpoints = off
+log_min_error_statement = panic  # statements hold prices
+"""
+
+
+def create_cluster(folder: Folder, binaries: Path) -> None:
+    """Build it under another name and move it in when whole, so an interrupted try leaves no cluster."""
+    account, draft = folder.account, folder.path / "cluster.new"
+    with vacated(folder) as lock:
+
+        def run(program: str, *arguments: str, script: str = "") -> None:
+            process = account.start(
+                [binaries / program, *arguments],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.PIPE,
+                pass_fds=[lock.fileno()],
+            )
+            _, complaint = process.communicate(script.encode())
+            if process.returncode:
+                raise SetupError(f"could not create a database: {complaint.decode(errors='replace').strip()}")
+
+        shutil.rmtree(draft, ignore_errors=True)
+        account.make_private_directory(draft)
+        access = (f"--username={ROLE}", "--auth-local=trust", "--auth-host=reject")
+        run("initdb", f"--pgdata={draft}", "--encoding=UTF8", "--locale=C", "--data-checksums", *access)
+        with locks.open_private(draft / "postgresql.conf") as settings:
+            settings.write(_DEFAULTS.encode())
+        alone = ("--single", "-D", str(draft), "-c", "exit_on_error=on")
+        run("postgres", *alone, "postgres", script=f"CREATE DATABASE {DATABASE}\n")
+        draft.rename(folder.cluster)
+        sync_directory(folder.path)
+
+
+def start(folder: Folder, binaries: Path) -> "subprocess.Popen[bytes]":
+    settings = _SETTINGS | {"unix_socket_directories": folder.socket_dir}
+    options = [f"--{name}={value}" for name, value in settings.items()]
+    with vacated(folder) as lock:
+        folder.create_socket_dir()
+        command = [binaries / "postgres", "-D", folder.cluster, *options]
+        return folder.account.start(command, pass_fds=[lock.fileno()])
+
+
+@contextlib.contextmanager
+def vacated(folder: Folder) -> Iterator[BinaryIO]:
+    """Hold the server lock once every earlier process has ended. Only for a folder with no live watchdog.
+
+    A server that outlived its watchdog is stopped. A dead one's pid files are removed, because
+    PostgreSQL refuses to start while their pid is a zombie's or has passed to another program.
+    """
+    with locks.open_private(folder.server_lock) as lock:
+        deadline = time.monotonic() + _LEFTOVERS_TIMEOUT_SECONDS
+        while not locks.try_to_hold(lock):
+            if _is_listening(folder) and (pid := _recorded_pid(folder)):
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, FAST_SHUTDOWN)
+            if time.monotonic() > deadline:
+                raise SetupError(f"PostgreSQL processes of an earlier run still use {folder.path}. End them.")
+            time.sleep(POLL_SECONDS)
+        if not _is_listening(folder):
+            if _recorded_pid(folder):
+                (folder.cluster / "postmaster.pid").unlink()
+            shutil.rmtree(folder.socket_dir, ignore_errors=True)
+        yield lock
+
+
+def sync_directory(directory: Path) -> None:
+    """Make a rename inside it survive a power cut."""
+    descriptor = os.open(directory, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _recorded_pid(folder: Folder) -> int | None:
+    """The pid in postmaster.pid, unless its fifth line shows a server that someone else started."""
+    try:
+        lines = (folder.cluster / "postmaster.pid").read_bytes().splitlines()
+    except FileNotFoundError:
+        return None
+    return int(lines[0]) if lines[4:5] == [bytes(folder.socket_dir)] else None
+
+
+def _is_listening(folder: Folder) -> bool:
+    with socket.socket(socket.AF_UNIX) as probe:
+        probe.settimeout(1)
+        return probe.connect_ex(str(folder.socket)) == 0

@@ -1,0 +1,129 @@
+"""Lets any number of processes use one data folder's server, which a watchdog runs for them."""
+
+import contextlib
+import os
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+import psycopg
+import structlog
+
+from breakeven.errors import SetupError
+from breakeven.local_postgres import locks, server
+from breakeven.local_postgres.binaries import find_binaries
+from breakeven.local_postgres.folder import Folder
+
+_READY_TIMEOUT_SECONDS = 300  # replaying the log after a crash can take minutes
+_FAILED_STARTS = 3
+_LOG_LIMIT_BYTES = 10 * 2**20
+
+_log = structlog.get_logger()
+
+
+@contextlib.contextmanager
+def running(data_dir: Path) -> Iterator[str]:
+    """Yield the URL of the data folder's database, creating it and starting its server as needed.
+
+    The server is restarted if it crashes, and stops once no process is inside this block.
+    """
+    folder = Folder.inside(data_dir)
+    with using(folder):
+        yield folder.url()
+
+
+@contextlib.contextmanager
+def using(folder: Folder, *, alone: bool = False) -> Iterator[None]:
+    """Keep the server up. With `alone`, refuse if others use it, and keep newcomers waiting."""
+    with contextlib.ExitStack() as stack:
+        with as_setup_error(f"cannot use the data folder {folder.path.parent}", "Choose another --data-dir."):
+            folder.create()
+            users = stack.enter_context(locks.open_private(folder.users_lock))
+            stack.callback(_leave, folder, users)
+            door = stack.enter_context(locks.open_private(folder.door_lock))
+            locks.hold(door)
+            if alone:
+                _refuse_company(folder, users)
+            locks.share(users)
+            log_start = _ensure_watchdog(folder)
+            if not alone:
+                door.close()
+            _wait_until_ready(folder, log_start)
+        yield
+
+
+@contextlib.contextmanager
+def as_setup_error(what: str, cure: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise SetupError(f"{what}: {error.strerror} ({error.filename}). {cure}") from error
+
+
+def _refuse_company(folder: Folder, users: BinaryIO) -> None:
+    locks.share(users)  # waits out a shutdown that is under way
+    if not locks.try_to_hold(users):
+        raise SetupError(f"another process is using {folder.path.parent}. Stop the service first.")
+
+
+def _ensure_watchdog(folder: Folder) -> int:
+    """Start one unless one lives, and return where in the log its news will begin."""
+    with locks.open_private(folder.watchdog_lock) as lock:
+        if not locks.try_to_hold(lock):
+            return folder.log.stat().st_size
+        binaries = find_binaries(folder)
+        if not folder.cluster.exists():
+            _log.info("creating a local database", folder=str(folder.path), binaries=str(binaries))
+            server.create_cluster(folder, binaries)
+        if folder.log.exists() and folder.log.stat().st_size > _LOG_LIMIT_BYTES:
+            folder.log.replace(folder.log.with_suffix(".log.1"))
+        with locks.open_private(folder.log) as log:
+            log_start = os.fstat(log.fileno()).st_size
+            watchdog = subprocess.Popen(
+                [sys.executable, "-P", "-m", "breakeven.local_postgres.watchdog", folder.path, binaries],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                pass_fds=[lock.fileno()],
+                start_new_session=True,
+            )
+        threading.Thread(target=watchdog.wait, daemon=True).start()  # leaves no zombie
+        return log_start
+
+
+def _wait_until_ready(folder: Folder, log_start: int) -> None:
+    deadline = time.monotonic() + _READY_TIMEOUT_SECONDS
+    while True:
+        try:
+            psycopg.connect(folder.url(), connect_timeout=10).close()
+        except psycopg.OperationalError as error:
+            news = folder.log_since(log_start)
+            gave_up = news.count(server.EXITED) >= _FAILED_STARTS or not _has_watchdog(folder)
+            if gave_up or time.monotonic() > deadline:
+                cause = "\n".join(folder.log_since(log_start).splitlines()[-8:]) or error
+                raise SetupError(f"PostgreSQL did not start. From {folder.log}:\n{cause}") from None
+            time.sleep(server.POLL_SECONDS)
+        else:
+            return
+
+
+def _has_watchdog(folder: Folder) -> bool:
+    with locks.open_private(folder.watchdog_lock) as lock:
+        return not locks.try_to_hold(lock)
+
+
+def _leave(folder: Folder, users: BinaryIO) -> None:
+    """Give up our share. The last to leave waits until the server has stopped."""
+    with contextlib.suppress(FileNotFoundError), locks.open_private(folder.door_lock) as door:
+        locks.hold(door)
+        last = locks.try_to_hold(users)
+        users.close()
+        if last:
+            with locks.open_private(folder.watchdog_lock) as watchdog:
+                locks.hold(watchdog)
+                with server.vacated(folder):  # in case the watchdog was killed
+                    pass
