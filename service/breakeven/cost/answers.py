@@ -1,0 +1,209 @@
+"""What a comparison answers. Amounts are in the comparison's currency, and a month is 730 hours."""
+
+from datetime import date
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from breakeven.capacity.profile import Basis
+from breakeven.values import Amount, Answer, Notice, Value
+
+OptionKind = Literal["self_hosted", "hosted"]
+SloStatus = Literal["met", "missed", "unknown"]
+
+_Label = Annotated[str, Meta(description="`id@version`, or null for a value given inline.")]
+
+
+class Line(Value, frozen=True, kw_only=True):
+    """One item of a monthly bill: quantity × unit_price, rounded half-up to the cent."""
+
+    code: Annotated[str, Meta(description="Stable, from an open set: expect new ones.")]
+    name: str
+    workload: Annotated[str, Meta(description="Null for a cost that all workloads share.")] | None = None
+    quantity: Amount
+    unit: str
+    unit_price: Annotated[Amount, Meta(description="After discounts and exchange.")]
+    amount: Amount
+    price: _Label | None = None
+    source: str | None = None
+    source_date: (
+        Annotated[date, Meta(description="The price's source_date, or else its valid_from.")] | None
+    ) = None
+
+
+class Pool(Value, frozen=True, kw_only=True):
+    """The replicas that serve one workload."""
+
+    workload: str
+    batch_size: int
+    replicas: Annotated[int, Meta(description="In its busiest hour.")]
+    safe_requests_per_s: Annotated[float, Meta(description="What one replica serves within the SLO.")]
+    fills_idle_hours: bool
+    overflow_share: Annotated[float, Meta(description="Of its requests, sent to the hosted option.")]
+    basis: Basis
+
+
+class Option(Value, frozen=True, kw_only=True):
+    """One way to serve all the workloads. One that cannot has `reasons` and no cost."""
+
+    name: str
+    kind: OptionKind
+    monthly_cost: Annotated[Amount, Meta(description="The sum of the lines.")] | None
+    cost_per_1k_requests: Amount | None
+    slo_status: SloStatus
+    basis: Annotated[Basis, Meta(description="The weakest among the pools.")] | None = None
+    relative_error: Annotated[float, Meta(description="The largest among the pools.")] | None = None
+    batch_size: Annotated[int, Meta(description="Of the largest pool.")] | None = None
+    replicas: Annotated[int, Meta(description="In the busiest hour, without spares.")] | None = None
+    spare_replicas: int | None = None
+    servers: Annotated[int, Meta(description="In the busiest hour, with spares.")] | None = None
+    fleet_utilization: (
+        Annotated[float, Meta(description="Mean load over the safe load of the servers paid for.")] | None
+    ) = None
+    pools: tuple[Pool, ...] = ()
+    scaling: str | None = None
+    billing: str | None = None
+    overflow_to: str | None = None
+    provider: str | None = None
+    model: Annotated[str, Meta(description="The model's id, or else its name.")] | None = None
+    profile: _Label | None = None
+    price: Annotated[str, Meta(description="The hardware or hosted price, as `id@version`.")] | None = None
+    found_by_search: bool = False
+    lines: tuple[Line, ...] = ()
+    reasons: tuple[Notice, ...] = ()
+    warnings: tuple[Notice, ...] = ()
+
+
+class Interval(Value, frozen=True, kw_only=True):
+    """A range of the total mean rate, with all workloads scaled together."""
+
+    from_requests_per_s: float
+    to_requests_per_s: Annotated[float, Meta(description="Null for no upper end.")] | None
+
+
+class BreakEven(Value, frozen=True, kw_only=True):
+    """The volumes at which a self-hosted option costs less than a hosted one."""
+
+    self_hosted: str
+    hosted: str
+    cheaper_at: Annotated[tuple[Interval, ...], Meta(description="In rising order. Empty for never.")]
+    unresolved: (
+        Annotated[
+            Interval,
+            Meta(
+                description="A range of near-equal costs, left out of cheaper_at: either may win inside it."
+            ),
+        ]
+        | None
+    ) = None
+    approximate: Annotated[
+        bool, Meta(description="The safe rates were found for today's volume, and differ at others.")
+    ] = False
+
+
+class ChartSeries(Value, frozen=True, kw_only=True):
+    option: str
+    monthly_costs: Annotated[tuple[Amount, ...], Meta(description="One for each of the chart's rates.")]
+
+
+class Chart(Value, frozen=True, kw_only=True):
+    """Monthly cost against volume, for each option that has a cost. Best drawn on log axes."""
+
+    requests_per_s: Annotated[tuple[float, ...], Meta(description="Rising, and including today's rate.")]
+    series: tuple[ChartSeries, ...]
+
+
+class Month(Value, frozen=True, kw_only=True):
+    month: Annotated[int, Meta(description="From 1, which has today's traffic and prices.")]
+    requests_per_s: float
+    servers: int | None
+    cash_cost: Annotated[Amount, Meta(description="Paid in this month, purchases included, less resales.")]
+    amortized_cost: Annotated[Amount, Meta(description="With purchases spread over their life or term.")]
+    cumulative_cash_cost: Amount
+
+
+class CashFlow(Value, frozen=True, kw_only=True):
+    """One option over the horizon."""
+
+    option: str
+    total_cash_cost: Amount
+    total_amortized_cost: Amount
+    residual_value: Annotated[Amount, Meta(description="Book value, at the end, of what was prepaid.")]
+    npv: Annotated[Amount, Meta(description="Present value of the cash costs, less that of residual_value.")]
+    months: tuple[Month, ...]
+
+
+class Payback(Value, frozen=True, kw_only=True):
+    self_hosted: str
+    hosted: str
+    payback_month: (
+        Annotated[
+            int,
+            Meta(
+                description="From here on, self-hosting has cost no more cash. Null if never in the horizon."
+            ),
+        ]
+        | None
+    )
+    npv_saving: Annotated[Amount, Meta(description="The hosted npv less the self-hosted one.")]
+
+
+class Projection(Value, frozen=True, kw_only=True):
+    """The options that have a cost, month by month."""
+
+    cheapest: Annotated[str, Meta(description="The option with the lowest npv.")] | None
+    options: tuple[CashFlow, ...]
+    payback: tuple[Payback, ...]
+
+
+class Swing(Value, frozen=True, kw_only=True):
+    """An option's monthly cost with one input moved down and up. Null where it cannot serve."""
+
+    option: str
+    low_monthly_cost: Amount | None
+    high_monthly_cost: Amount | None
+    swing: Annotated[Amount, Meta(description="high_monthly_cost less low_monthly_cost.")] | None
+
+
+class Flip(Value, frozen=True, kw_only=True):
+    """The nearest value of an input at which another option is cheapest."""
+
+    factor: Annotated[float, Meta(description="A multiple of the input as given.")]
+    value: Annotated[float, Meta(description="The input itself, where it is a single number.")] | None
+    cheapest: str | None
+
+
+class InputSensitivity(Value, frozen=True, kw_only=True):
+    """What one input does to the answer, with the others held still."""
+
+    input: Annotated[
+        str,
+        Meta(
+            description="volume, hosted_prices, hardware_prices, throughput, slo or extra_costs; an open set."
+        ),
+    ]
+    unit: Annotated[str, Meta(description="Of a flip's value.")] | None
+    low_factor: float
+    high_factor: float
+    low_cheapest: str | None
+    high_cheapest: str | None
+    options: tuple[Swing, ...]
+    flip_below: Flip | None
+    flip_above: Flip | None
+    searched_from_factor: float
+    searched_to_factor: float
+
+
+class Comparison(Answer, frozen=True, kw_only=True):
+    """Self-hosted and hosted ways to serve the same workloads, priced on one day."""
+
+    as_of: date
+    currency: str
+    exchange_rates: Annotated[dict[str, Amount], Meta(description="The rates that were used.")]
+    requests_per_s: Annotated[float, Meta(description="The mean rate of all workloads together.")]
+    options: tuple[Option, ...]
+    cheapest: Annotated[str, Meta(description="An option's name. Null if none has a cost.")] | None
+    break_even: tuple[BreakEven, ...]
+    chart: Chart
+    horizon: Projection | None = None
+    sensitivity: tuple[InputSensitivity, ...] | None = None
