@@ -1,11 +1,14 @@
 """What every reader is given, and what it gives back."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated, Literal
 
 from msgspec import Meta
 
 from breakeven.capacity.profile import Precision
 from breakeven.capacity.workload import Trace
+from breakeven.errors import InvalidError
 from breakeven.values import (
     BatchSize,
     Currency,
@@ -21,6 +24,16 @@ from breakeven.values import (
     Text,
     Value,
 )
+
+MAX_SKIPPED = 1000
+
+
+class UnknownFormatError(InvalidError):
+    """No reader of the collection recognises the file."""
+
+
+class AmbiguousError(InvalidError):
+    """The file reads two ways, and the parameter in `field` settles it. Never a reason to skip a row."""
 
 
 class ImportOptions(Value, frozen=True, kw_only=True):
@@ -68,3 +81,32 @@ class Reading(Value, frozen=True, kw_only=True):
     skipped: tuple[Skipped, ...] = ()
     warnings: tuple[Notice, ...] = ()
     traces: tuple[Trace, ...] = ()
+
+
+class Skips:
+    """Collects what was left out. It lists the first MAX_SKIPPED, and counts the rest."""
+
+    def __init__(self) -> None:
+        self._listed: list[Skipped] = []
+        self.count = 0
+
+    def add(self, where: str, reason: str) -> None:
+        self.count += 1
+        if self.count <= MAX_SKIPPED:
+            self._listed.append(Skipped(where=where, reason=reason))
+
+    @contextmanager
+    def at(self, where: str) -> Iterator[None]:
+        """Skip what is at this place if the block raises InvalidError."""
+        try:
+            yield
+        except AmbiguousError:
+            raise
+        except InvalidError as error:
+            self.add(where, str(error))
+
+    def listed(self) -> tuple[Skipped, ...]:
+        if self.count <= MAX_SKIPPED:
+            return tuple(self._listed)
+        rest = Skipped(where="elsewhere", reason=f"{self.count - MAX_SKIPPED:,} more were skipped")
+        return (*self._listed, rest)

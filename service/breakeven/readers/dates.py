@@ -1,0 +1,95 @@
+"""Dates and times in their common spellings."""
+
+import re
+import unicodedata
+from datetime import UTC, date, datetime, timedelta
+from functools import lru_cache
+from typing import Literal
+
+Order = Literal["dmy", "mdy"]
+
+EXCEL_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
+EXCEL_DAYS = (30_000, 80_000)  # 1982 to 2119
+
+_MAX_LENGTH = 80
+_YEARS = range(1900, 3000)
+_CLOCK = re.compile(
+    r"(?<![0-9:])([0-9]{1,2}):([0-9]{2})(?::([0-9]{2}(?:[.,][0-9]+)?))? ?(?:([ap])\.? ?m\.?)?"
+    r" ?(?:z|utc|gmt)? ?(?:([-+])([0-9]{1,2}):?([0-9]{2})?)?(?: utc)?$"
+)
+# How the months' names start in English, German, French, Spanish, Italian, Portuguese and Dutch.
+_MONTHS = (
+    "jan|ene|gen",
+    "feb|fev",
+    "mar|maa|mrz|mrt",
+    "apr|avr|abr",
+    "may|mai|mag|mei",
+    "jun|juin|giu",
+    "jul|juil|lug",
+    "aug|aou|ago",
+    "sep|set",
+    "oct|okt|ott|out",
+    "nov",
+    "dec|dez|dic",
+)
+_FILLERS = re.compile(r"st|nd|rd|th|er|de|of|at|t|(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|[年月日년월일]")
+
+
+def split_clock(text: str) -> tuple[str, float | None]:
+    """The text before any time of day, and that time in seconds from midnight UTC."""
+    text = text[: _MAX_LENGTH + 1].lower()
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text)
+    if not (clock := _CLOCK.search(text)):
+        return text, None
+    hours, minutes, seconds, half, sign, zone_hours, zone_minutes = clock.groups("")
+    hour, second = int(hours), float(seconds.replace(",", ".") or 0)
+    if hour > (12 if half else 24) or int(minutes) > 59 or second >= 61 or int(zone_hours or 0) > 14:
+        return text, None
+    if half:
+        hour = hour % 12 + 12 * (half == "p")
+    offset = int(sign + zone_hours) * 3600 + int(sign + (zone_minutes or "0")) * 60 if sign else 0
+    return text[: clock.start()], hour * 3600 + int(minutes) * 60 + second - offset
+
+
+@lru_cache(maxsize=4096)
+def readings(text: str) -> dict[Order, date]:
+    """What a date, as `split_clock` leaves it, means under each order that can read it."""
+    if len(text) > _MAX_LENGTH or ":" in text:
+        return {}
+    unaccented = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", text))
+    numbers = re.findall("[0-9]+", text)
+    words = re.findall(r"[^\W0-9_]+", unicodedata.normalize("NFC", unaccented))
+    words = [word for word in words if not _FILLERS.fullmatch(word)]
+    if len(numbers) == 1 and len(numbers[0]) == 8:
+        numbers = [numbers[0][:4], numbers[0][4:6], numbers[0][6:]]
+    if len(words) == 1 and len(numbers) == 2:
+        month = next((n for n, names in enumerate(_MONTHS, 1) if re.match(names, words[0])), 0)
+        day, year = reversed(numbers) if len(numbers[0]) == 4 else numbers
+        dmy = mdy = _date(year, str(month), day)
+    elif words or len(numbers) != 3:
+        return {}
+    elif len(numbers[0]) == 4:
+        dmy = mdy = _date(*numbers)
+    else:
+        dmy, mdy = _date(numbers[2], numbers[1], numbers[0]), _date(numbers[2], numbers[0], numbers[1])
+    both: dict[Order, date | None] = {"dmy": dmy, "mdy": mdy}
+    return {order: day for order, day in both.items() if day}
+
+
+def from_number(number: float) -> date | None:
+    """The day of an Excel serial number, or of Unix time in seconds or milliseconds."""
+    if EXCEL_DAYS[0] <= number <= EXCEL_DAYS[1]:
+        return (EXCEL_EPOCH + timedelta(days=number)).date()
+    for per_second in 1, 1000:
+        if 5e8 <= number / per_second <= 5e9:
+            return datetime.fromtimestamp(number / per_second, UTC).date()
+    return None
+
+
+def _date(year: str, month: str, day: str) -> date | None:
+    number = int(year) + 2000 * (len(year) == 2)
+    try:
+        return date(number, int(month), int(day)) if number in _YEARS else None
+    except (ValueError, OverflowError):
+        return None

@@ -1,0 +1,84 @@
+"""A table's column titles, and finding a column by the names that people give it."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from breakeven.errors import InvalidError
+
+_MAX_TITLE = 200
+_BRACKETED = re.compile(r"[(\[]([^()\[\]]*)[)\]]")
+
+
+def words(title: str) -> tuple[str, ...]:
+    """`Tokens/s per GPU` and `tokensPerS_per_gpu` are both (tokens, per, s, per, gpu)."""
+    return _words(title[:_MAX_TITLE])
+
+
+@lru_cache(maxsize=4096)
+def _words(title: str) -> tuple[str, ...]:
+    title = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", title))
+    title = re.sub(r"(?<=[a-z])(?=[A-Z][a-z]|[A-Z]\b|S_)", " ", title).casefold().replace("/", " per ")
+    return tuple(re.findall(r"[^\W_]+|[$€£¥₹₩%#]", title))
+
+
+def key(title: str) -> str:
+    """A title or a label with no case, accents, spaces or punctuation, to compare it by."""
+    return "".join(words(title))
+
+
+@dataclass(frozen=True)
+class Column:
+    index: int
+    title: str
+
+    @property
+    def words(self) -> tuple[str, ...]:
+        return words(self.title)
+
+    @property
+    def unit(self) -> str:
+        """What the title has in brackets, as typed."""
+        return " ".join(_BRACKETED.findall(self.title)).strip()
+
+    @property
+    def label(self) -> str:
+        """For messages."""
+        return f"column {self.title[:60]!r}"
+
+
+class Header:
+    def __init__(self, titles: Sequence[str]) -> None:
+        self.width = len(titles)
+        self._columns = [
+            Column(index, unicodedata.normalize("NFKC", title[:_MAX_TITLE]))
+            for index, title in enumerate(titles)
+            if title
+        ]
+        self._by_key: dict[str, list[Column]] = {}
+        self._by_bare_key: dict[str, list[Column]] = {}
+        for column in self._columns:
+            self._by_key.setdefault(key(column.title), []).append(column)
+            self._by_bare_key.setdefault(key(_BRACKETED.sub(" ", column.title)), []).append(column)
+
+    def __iter__(self) -> Iterator[Column]:
+        return iter(self._columns)
+
+    def has(self, *aliases: str) -> bool:
+        """Whether `find` has anything to go on."""
+        return any(key(alias) in self._by_key or key(alias) in self._by_bare_key for alias in aliases)
+
+    def find(self, *aliases: str) -> Column | None:
+        """The column of the first alias that is a whole title, or a title without its brackets.
+
+        The caller must then heed `Column.unit`. Two columns with the same claim are refused.
+        """
+        for alias in aliases:
+            columns = self._by_key.get(key(alias)) or self._by_bare_key.get(key(alias), [])
+            if len(columns) > 1:
+                raise InvalidError(f"{columns[0].label} and {columns[1].label} both fit {alias}: keep one")
+            if columns:
+                return columns[0]
+        return None

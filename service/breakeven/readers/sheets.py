@@ -1,0 +1,139 @@
+"""Grids of cells, read in blocks so that a large file is never in memory as cells."""
+
+import csv
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+
+from breakeven.errors import InvalidError, TooLargeError
+
+MAX_COLUMNS = 16_384  # Excel's limit
+_MAX_ROW_BYTES = 4 * 2**20
+_BLOCK_BYTES = 2**17
+_TOP_ROWS = 100
+_END = "\0"  # never in decoded text
+_DELIMITERS = ",;\t|"
+_SEP_LINE = re.compile(rb'\s*+"?sep=([,;\t|])"?[,;\t ]*\n', re.IGNORECASE)
+
+csv.field_size_limit(2 * _MAX_ROW_BYTES)  # logs hold whole prompts
+
+Line = tuple[int, list[str]]
+"""A row's line number, and its cells."""
+
+
+class Exact(str):
+    """A workbook's number or date, written by us: with a decimal point, or in ISO 8601."""
+
+    __slots__ = ()
+
+
+@dataclass(frozen=True)
+class Block:
+    """Consecutive rows, as parsed `lines` or else as `text` with no quotes in it."""
+
+    first_line: int = 1
+    text: str = ""
+    delimiter: str = ","
+    lines: Sequence[Line] = ()
+
+    def rows(self) -> Iterator[Line]:
+        """The rows that are not empty, with their cells stripped."""
+        split = (line.split(self.delimiter) if line else [] for line in self.text.split("\n"))
+        for number, cells in self.lines or enumerate(split, self.first_line):
+            if len(cells) > MAX_COLUMNS:
+                raise TooLargeError(f"line {number} has over {MAX_COLUMNS:,} columns")
+            if "".join(cells).strip():
+                yield number, [cell if type(cell) is Exact else cell.strip() for cell in cells]
+
+    def columns(self, width: int, wanted: Sequence[int]) -> list[list[str]] | None:
+        """The wanted columns, unstripped, or None unless every row has `width` cells. The fast way."""
+        if self.lines:
+            rows = [cells for _, cells in self.lines]
+            return [[row[i] for row in rows] for i in wanted] if set(map(len, rows)) == {width} else None
+        count = self.text.count("\n")
+        cells = self.text.replace("\n", f"{self.delimiter}\n{self.delimiter}").split(self.delimiter)[:-1]
+        if len(cells) != count * (width + 1) or cells[width :: width + 1].count("\n") != count:
+            return None
+        return [cells[i :: width + 1] for i in wanted]
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A workbook's sheet, or a text split at one delimiter. `prefix` starts every place in it."""
+
+    prefix: str
+    delimiter: str | None
+    blocks: Callable[[], Iterator[Block]]
+
+    def where(self, line: int) -> str:
+        return f"{self.prefix}{'line' if self.delimiter else 'row'} {line}"
+
+    def rows(self) -> Iterator[Line]:
+        for block in self.blocks():
+            yield from block.rows()
+
+    @cached_property
+    def top(self) -> list[Line]:
+        """The first rows, among which a header is looked for."""
+        rows: list[Line] = []
+        for block in islice(self.blocks(), 4):
+            rows += islice(block.rows(), _TOP_ROWS - len(rows))
+            if len(rows) == _TOP_ROWS:
+                break
+        return rows
+
+
+def split_text(utf8: bytes, prefix: str) -> list[Sheet]:
+    """The ways to split a text into cells, the likeliest first."""
+    if declared := _SEP_LINE.match(utf8):
+        return [_text_sheet(utf8, prefix, declared[1].decode(), declared.end())]
+    lines = re.sub(rb'"[^"]*"', b"", utf8[:_BLOCK_BYTES]).split(b"\n")[:_TOP_ROWS]
+
+    def likelihood(delimiter: str) -> tuple[int, bool]:
+        """Lines that hold it; on a tie, commas are more likely to be inside numbers."""
+        return sum(delimiter.encode() in line for line in lines), delimiter != ","
+
+    found = [delimiter for delimiter in _DELIMITERS if likelihood(delimiter)[0]] or [","]
+    return [_text_sheet(utf8, prefix, each, 0) for each in sorted(found, key=likelihood, reverse=True)]
+
+
+def _text_sheet(utf8: bytes, prefix: str, delimiter: str, start: int) -> Sheet:
+    return Sheet(prefix, delimiter, lambda: _blocks(utf8, prefix, delimiter, start))
+
+
+def _blocks(utf8: bytes, prefix: str, delimiter: str, start: int) -> Iterator[Block]:
+    line, size = 1 + utf8.count(b"\n", 0, start), _BLOCK_BYTES
+    while start < len(utf8):
+        end = utf8.find(b"\n", start + size) + 1 or len(utf8)
+        if end - start > _MAX_ROW_BYTES + _BLOCK_BYTES:
+            raise TooLargeError(
+                f"{prefix}near line {line}: a row is over {_MAX_ROW_BYTES >> 20} MiB, or a quote is open"
+            )
+        text = utf8[start:end].decode().removesuffix("\n") + "\n"
+        if '"' not in text:
+            yield Block(line, text, delimiter)
+            start, line = end, line + text.count("\n")
+            continue
+        rows, unfinished = _quoted_rows(text, delimiter, line)
+        if unfinished and end == len(utf8) and not rows:
+            raise InvalidError(f"{prefix}line {line}: a quote is never closed")
+        if rows:
+            yield Block(lines=rows)
+        left = len(unfinished.encode()) - (not utf8.endswith(b"\n", 0, end)) if unfinished else 0
+        start, line = end - left, line + text.count("\n") - unfinished.count("\n")
+        size = _BLOCK_BYTES if rows else 2 * size
+
+
+def _quoted_rows(text: str, delimiter: str, first_line: int) -> tuple[list[Line], str]:
+    """The whole rows of the text, and what is left if it ends inside quotes."""
+    lines = [line + "\n" for line in text.split("\n")]
+    lines[-1] = _END
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    rows, read = [], 0
+    for cells in reader:
+        rows.append((first_line + read, cells))
+        read = reader.line_num
+    last_line, _ = rows.pop()
+    return rows, "".join(lines[last_line - first_line : -1])

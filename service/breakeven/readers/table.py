@@ -1,0 +1,223 @@
+"""Rows under a header, with cells read as text, numbers and dates."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+from functools import cached_property
+from itertools import islice
+
+from breakeven.errors import InvalidError, TooLargeError
+from breakeven.readers import dates, numerals
+from breakeven.readers.header import Column, Header, key
+from breakeven.readers.numerals import Mark, Quantity
+from breakeven.readers.reading import AmbiguousError, ImportOptions
+from breakeven.readers.sheets import Exact, Line, Sheet
+
+MAX_ROWS = 200_000
+_EVIDENCE_CELLS = 100_000
+_BLANKS = frozenset(("", "-", "--", "–", "—", "n/a", "#n/a", "na", "n.a.", "nan", "null", "none", "\\n"))
+_TOTALS = frozenset(
+    ("total", "totals", "grandtotal", "subtotal", "sum", "summe", "gesamt", "average", "mean")
+)
+_RULE = re.compile(r"[-=:+_ ]*")
+_SAFE_TO_QUOTE = re.compile(r"[-+0-9.,:/' $€£%]{1,32}")
+
+
+class Table:
+    """Iterating gives the data rows: not empty rows, comments, rules or the header repeated."""
+
+    def __init__(self, sheet: Sheet, header_row: Line, options: ImportOptions) -> None:
+        self.sheet = sheet
+        self.header_line, self._titles = header_row
+        self.header = Header(self._titles)
+        self._options = options
+        self._marks: dict[int, set[Mark]] = {}
+        self._orders: dict[int, set[dates.Order]] = {}
+
+    @property
+    def where(self) -> str:
+        return self.sheet.where(self.header_line)
+
+    @property
+    def titles_above(self) -> list[str]:
+        """The text of each row above the header."""
+        return [" ".join(cells).strip() for line, cells in self.sheet.top if line < self.header_line]
+
+    def __iter__(self) -> Iterator["Row"]:
+        for count, row in enumerate(self.rows(self.sheet.rows()), 1):
+            if count > MAX_ROWS:
+                raise TooLargeError(f"{self.where}: the table has over {MAX_ROWS:,} rows: split it")
+            yield row
+
+    def rows(self, lines: Iterable[Line]) -> Iterator["Row"]:
+        """The data rows among some of the sheet's lines."""
+        for line, cells in lines:
+            is_comment = cells[0].startswith("#") and (cells[0][1:2] in " #" or not any(cells[1:]))
+            if line <= self.header_line or cells == self._titles or (is_comment and cells[0] != "#"):
+                continue
+            if not _RULE.fullmatch("".join(cells)):
+                yield Row(self, line, cells)
+
+    def decimal_mark(self, column: Column) -> Mark | None:
+        """The mark that the options give, or else that the column shows, or else the whole table."""
+        if self._options.decimal_mark:
+            return self._options.decimal_mark
+        if column.index not in self._marks:
+            rows = islice(self.rows(self.sheet.rows()), _EVIDENCE_CELLS)
+            self._marks[column.index] = _marks_shown(row.cell(column) for row in rows)
+        marks = self._marks[column.index] or self._marks_anywhere
+        return next(iter(marks)) if len(marks) == 1 else None
+
+    @cached_property
+    def _marks_anywhere(self) -> set[Mark]:
+        cells = (cell for row in self.rows(self.sheet.rows()) for cell in row.cells)
+        return _marks_shown(islice(cells, _EVIDENCE_CELLS))
+
+    def date_order(self, column: Column) -> dates.Order | None:
+        """The order that the options give, or else that the column shows, or else the whole table."""
+        if self._options.date_order:
+            return self._options.date_order
+        if column.index not in self._orders:
+            starts = {row.cell(column)[:11] for row in self.rows(self.sheet.rows())}
+            self._orders[column.index] = _orders_shown(starts)
+        orders = self._orders[column.index] or self._orders_anywhere
+        return next(iter(orders)) if len(orders) == 1 else None
+
+    @cached_property
+    def _orders_anywhere(self) -> set[dates.Order]:
+        cells = (cell for row in self.rows(self.sheet.rows()) for cell in row.cells)
+        return _orders_shown(islice(cells, _EVIDENCE_CELLS))
+
+
+def _marks_shown(cells: Iterable[str]) -> set[Mark]:
+    marks: set[Mark] = set()
+    for cell in cells:
+        if type(cell) is not Exact and ("," in cell or "." in cell):
+            found = numerals.readings(cell)
+            if len(found) == 1:
+                marks.update(found)
+    return marks
+
+
+def _orders_shown(cells: Iterable[str]) -> set[dates.Order]:
+    orders: set[dates.Order] = set()
+    for cell in cells:
+        if start := re.match(r"[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2,4}", cell):
+            found = dates.readings(start[0])
+            if len(found) == 1:
+                orders.update(found)
+    return orders
+
+
+@dataclass(slots=True)
+class Row:
+    """Each reader of a cell gives None for a blank cell or for no column, and raises InvalidError for a
+    bad one. The message names the column; `where` gives the rest. It never quotes words from a cell."""
+
+    table: Table
+    line: int
+    cells: list[str]
+
+    @property
+    def where(self) -> str:
+        return self.table.sheet.where(self.line)
+
+    def cell(self, column: Column) -> str:
+        """As it stands, unchecked."""
+        return self.cells[column.index] if column.index < len(self.cells) else ""
+
+    def text(self, column: Column | None) -> str | None:
+        if column is None:
+            return None
+        width = self.table.header.width
+        if len(self.cells) > width and any(self.cells[width:]):
+            raise InvalidError("has more cells than the header: quote any cell that holds the delimiter")
+        first = self.cells[0] or next(filter(None, self.cells))
+        if first[0].isalpha() and len(first) < 16 and key(first) in _TOTALS:
+            raise InvalidError("sums up other rows")
+        cell = self.cell(column)
+        return None if len(cell) < 5 and cell.lower() in _BLANKS else cell
+
+    def quantity(self, column: Column | None, *, whole: bool = False) -> Quantity | None:
+        """A number, with any unit typed beside it. `whole` says that 1,024 cannot be a fraction."""
+        if column is None or (text := self.text(column)) is None:
+            return None
+        found = numerals.readings(text)
+        if not found:
+            raise _unreadable(column, text, "a number")
+        if type(text) is Exact or len(found) == 1 or found["point"] == found["comma"]:
+            return found.get("point") or found["comma"]
+        if mark := self.table.decimal_mark(column):
+            return found[mark]
+        wholes = [each for each in found.values() if each.value == each.value.to_integral_value()]
+        if whole and len(wholes) == 1:
+            return wholes[0]
+        if "." in text and self.table.sheet.delimiter in (",", "|"):
+            return found["point"]  # where a point groups thousands, programs put semicolons between cells
+        point, comma = (f"{found[each].value.normalize():f}" for each in ("point", "comma"))
+        raise AmbiguousError(
+            f"{self.where}, {column.label}: give decimal_mark=point to read {point}, "
+            f"or decimal_mark=comma to read {comma}",
+            field="decimal_mark",
+        )
+
+    def number(
+        self, column: Column | None, units: Mapping[str, float] | None = None, *, whole: bool = False
+    ) -> float | None:
+        """A finite number. `units` gives a factor for the `key` of each unit that the cell may hold,
+        with "" for none; by default it may hold none."""
+        if column is None or (quantity := self.quantity(column, whole=whole)) is None:
+            return None
+        factor = (units or {"": 1}).get(key(quantity.unit))
+        if factor is None:
+            raise InvalidError(f"{column.label} has {'an unknown' if quantity.unit else 'no'} unit")
+        if quantity.value.adjusted() > 30:
+            raise InvalidError(f"{column.label} is out of range")
+        return float(quantity.value * Decimal(str(factor)))
+
+    def integer(self, column: Column | None, units: Mapping[str, float] | None = None) -> int | None:
+        if column is None or (number := self.number(column, units, whole=True)) is None:
+            return None
+        if not number.is_integer():
+            raise _unreadable(column, self.cell(column), "a whole number")
+        return int(number)
+
+    def day(self, column: Column | None) -> date | None:
+        """A date, less any time of day; also from Excel's serial numbers and Unix time."""
+        if column is None or (text := self.text(column)) is None:
+            return None
+        if re.fullmatch(r"[0-9]{5,13}(?:[.,][0-9]+)?", text) and (
+            day := dates.from_number(float(text.replace(",", ".")))
+        ):
+            return day
+        return self._date(column, dates.split_clock(text)[0])
+
+    def moment(self, column: Column) -> tuple[date | None, float]:
+        """A date, unless there is only a time, and the seconds from its midnight, in UTC by default."""
+        before, seconds = dates.split_clock(self.text(column) or "")
+        if seconds is not None and not before.strip():
+            return None, seconds
+        return self._date(column, before), seconds or 0
+
+    def _date(self, column: Column, text: str) -> date:
+        found = dates.readings(text)
+        if not found:
+            raise _unreadable(column, self.cell(column), "a date")
+        if len(found) == 1 or found["dmy"] == found["mdy"]:
+            return next(iter(found.values()))
+        if order := self.table.date_order(column):
+            return found[order]
+        if text.count(".") >= 2:
+            return found["dmy"]  # no common locale puts the month first with points
+        raise AmbiguousError(
+            f"{self.where}, {column.label}: give date_order=dmy to read {found['dmy']}, "
+            f"or date_order=mdy to read {found['mdy']}",
+            field="date_order",
+        )
+
+
+def _unreadable(column: Column, text: str, wanted: str) -> InvalidError:
+    shown = f": {text}" if _SAFE_TO_QUOTE.fullmatch(text) else ""
+    return InvalidError(f"{column.label} is not {wanted}{shown}")

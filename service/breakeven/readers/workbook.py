@@ -1,0 +1,117 @@
+"""An xlsx workbook as sheets."""
+
+import io
+import re
+import zipfile
+from collections.abc import Iterator
+from datetime import date, time, timedelta
+from decimal import Decimal
+from typing import Any
+
+from breakeven.errors import BreakevenError, InvalidError, TooLargeError
+from breakeven.readers.decoding import too_large
+from breakeven.readers.sheets import Block, Exact, Line, Sheet
+
+_MAX_PARTS = 1000
+_MAX_SHEETS = 100
+_MAX_TAGS = 2_500_000  # four to a cell; openpyxl reads about 300,000 a second
+_MAX_PADDED_CELLS = 5_000_000  # openpyxl fills in the gaps between cells, and between rows
+_MAX_TEXT = 2**27  # one shared string may stand in any number of cells
+_BLOCK_ROWS = 4096
+_CURRENCY = re.compile(r'\[\$([^-\]]+)|"\s*([A-Z]{3}|[A-Z]{1,2}\$)\s*"|(?<!\[)([$€£¥₹₩])')
+
+
+def is_zip(data: bytes) -> bool:
+    return data.startswith(b"PK\x03\x04")
+
+
+def unpacked_size(data: bytes) -> int:
+    """As declared, which zipfile holds each part to."""
+    if data.count(b"PK\x01\x02") > _MAX_PARTS:
+        raise TooLargeError(f"the workbook has over {_MAX_PARTS:,} parts: save the table as CSV")
+    try:
+        return sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist())
+    except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
+        raise _damaged() from error
+
+
+def read_sheets(data: bytes, prefix: str, limit: int) -> list[Sheet]:
+    """The visible sheets. A formula gives the value that was saved with it."""
+    if unpacked_size(data) > limit:
+        raise too_large()
+    try:
+        _check_parts(zipfile.ZipFile(io.BytesIO(data)))
+        return list(_sheets(data, prefix))
+    except BreakevenError:
+        raise
+    except Exception as error:  # openpyxl lets through whatever zipfile, zlib, XML or its own checks raise
+        raise _damaged() from error
+
+
+def _damaged() -> InvalidError:
+    return InvalidError("the workbook is damaged: save it again as xlsx or CSV")
+
+
+def _too_many_cells() -> TooLargeError:
+    return TooLargeError("the workbook has too many cells (about 500,000 fit): save the table as CSV")
+
+
+def _check_parts(archive: zipfile.ZipFile) -> None:
+    if "xl/workbook.xml" not in archive.namelist():
+        raise InvalidError("the zip file is not an xlsx workbook: send the files in it, or save it as xlsx")
+    tags = 0
+    for part in archive.infolist():
+        if part.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise _damaged()
+        with archive.open(part) as file:
+            content = file.read(part.file_size)
+        if b"<!DOCTYPE" in content.replace(b"\0", b""):
+            raise _damaged()
+        # Styles and the like become an object for each tag, at several times the cost of a cell.
+        weight = 1 if part.filename.startswith(("xl/worksheets/", "xl/sharedStrings", "xl/media/")) else 8
+        if "calcChain" not in part.filename:
+            tags += weight * content.count(b"<")
+        if tags > _MAX_TAGS:
+            raise _too_many_cells()
+
+
+def _sheets(data: bytes, prefix: str) -> Iterator[Sheet]:
+    from openpyxl import load_workbook  # only when needed: it is slow to import
+
+    book = load_workbook(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)
+    if len(book.worksheets) > _MAX_SHEETS:
+        raise TooLargeError(f"the workbook has over {_MAX_SHEETS} sheets")
+    cells = characters = 0
+    for sheet in book.worksheets:
+        if sheet.sheet_state != "visible":
+            continue
+        sheet.reset_dimensions()
+        lines: list[Line] = []
+        for number, row in enumerate(sheet.iter_rows(), 1):
+            texts = [_text(cell) for cell in row]
+            cells += len(texts) + 1
+            characters += sum(map(len, texts))
+            if cells > _MAX_PADDED_CELLS or characters > _MAX_TEXT:
+                raise _too_many_cells()
+            if any(texts):
+                lines.append((number, texts))
+        blocks = [Block(lines=lines[n : n + _BLOCK_ROWS]) for n in range(0, len(lines), _BLOCK_ROWS)]
+        yield Sheet(f"{prefix}sheet {sheet.title[:31]!r}, ", None, blocks.__iter__)
+
+
+def _text(cell: Any) -> str:
+    """What the cell shows, at full precision: a number keeps the currency or percent sign of its format."""
+    value = cell.value
+    if value is None:
+        return ""
+    if isinstance(value, str | bool):
+        return str(value)
+    if isinstance(value, date | time):
+        return Exact(value.isoformat())
+    if isinstance(value, timedelta):
+        return Exact(f"{value.total_seconds()} s")
+    digits, style = f"{value:.15g}" if isinstance(value, float) else str(value), cell.number_format[:100]
+    if re.search(r'(?<!["\\_])%(?!")', style):
+        return Exact(f"{Decimal(digits).scaleb(2):f}%")
+    currency = _CURRENCY.search(style)
+    return Exact(f"{digits} {''.join(currency.groups(''))}" if currency else digits)
