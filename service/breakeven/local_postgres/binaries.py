@@ -57,8 +57,10 @@ def _major_version(binaries: Path, account: Account) -> int | None:
     try:
         if not all((binaries / program).is_file() for program in _PROGRAMS):
             return None
-        command = [binaries / "postgres", "--version"]
-        output, _ = account.start(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL).communicate()
+        postgres = account.start(
+            [binaries / "postgres", "--version"], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+        )
+        output, _ = postgres.communicate()
     except OSError:
         return None
     version = re.search(rb"\(PostgreSQL\) (\d+)", output)

@@ -123,6 +123,9 @@ class Folder:
                 f"the user {account.name}. Remove it."
             )
 
+    def log_size(self) -> int:
+        return self.log.stat().st_size if self.log.exists() else 0
+
     def log_since(self, start: int) -> str:
         """What was logged from byte `start` on."""
         with self.log.open("rb") as log:

@@ -29,3 +29,13 @@ def try_to_hold(lock: BinaryIO) -> bool:
         fcntl.flock(lock, fcntl.LOCK_UN)
         return False
     return True
+
+
+def is_held(path: Path) -> bool:
+    """Whether someone holds the lock alone. Two who ask at once do not mistake each other for that."""
+    with open_private(path) as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+        return False

@@ -7,7 +7,6 @@ import signal
 import socket
 import subprocess
 import time
-from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
@@ -73,18 +72,19 @@ def start(folder: Folder, binaries: Path) -> "subprocess.Popen[bytes]":
     options = [f"--{name}={value}" for name, value in settings.items()]
     with vacated(folder) as lock:
         folder.create_socket_dir()
-        command = [binaries / "postgres", "-D", folder.cluster, *options]
-        return folder.account.start(command, pass_fds=[lock.fileno()])
+        return folder.account.start(
+            [binaries / "postgres", "-D", folder.cluster, *options], pass_fds=[lock.fileno()]
+        )
 
 
-@contextlib.contextmanager
-def vacated(folder: Folder) -> Iterator[BinaryIO]:
+def vacated(folder: Folder) -> BinaryIO:
     """Hold the server lock once every earlier process has ended. Only for a folder with no live watchdog.
 
     A server that outlived its watchdog is stopped. A dead one's pid files are removed, because
     PostgreSQL refuses to start while their pid is a zombie's or has passed to another program.
     """
-    with locks.open_private(folder.server_lock) as lock:
+    with contextlib.ExitStack() as on_failure:
+        lock = on_failure.enter_context(locks.open_private(folder.server_lock))
         deadline = time.monotonic() + _LEFTOVERS_TIMEOUT_SECONDS
         while not locks.try_to_hold(lock):
             if _is_listening(folder) and (pid := _recorded_pid(folder)):
@@ -93,11 +93,11 @@ def vacated(folder: Folder) -> Iterator[BinaryIO]:
             if time.monotonic() > deadline:
                 raise SetupError(f"PostgreSQL processes of an earlier run still use {folder.path}. End them.")
             time.sleep(POLL_SECONDS)
-        if not _is_listening(folder):
-            if _recorded_pid(folder):
-                (folder.cluster / "postmaster.pid").unlink()
-            shutil.rmtree(folder.socket_dir, ignore_errors=True)
-        yield lock
+        if _recorded_pid(folder) and not _is_listening(folder):
+            for stale in (folder.socket, Path(f"{folder.socket}.lock"), folder.cluster / "postmaster.pid"):
+                stale.unlink(missing_ok=True)
+        on_failure.pop_all()
+        return lock
 
 
 def sync_directory(directory: Path) -> None:

@@ -1,7 +1,6 @@
 """Lets any number of processes use one data folder's server, which a watchdog runs for them."""
 
 import contextlib
-import os
 import subprocess
 import sys
 import threading
@@ -20,6 +19,7 @@ from breakeven.local_postgres.folder import Folder
 
 _READY_TIMEOUT_SECONDS = 300  # replaying the log after a crash can take minutes
 _FAILED_STARTS = 3
+_WATCH_SECONDS = 1
 _LOG_LIMIT_BYTES = 10 * 2**20
 
 _log = structlog.get_logger()
@@ -49,9 +49,10 @@ def using(folder: Folder, *, alone: bool = False) -> Iterator[None]:
             if alone:
                 _refuse_company(folder, users)
             locks.share(users)
-            log_start = _ensure_watchdog(folder)
+            log_start = _start_unless_running(folder)
             if not alone:
                 door.close()
+                stack.enter_context(_replacing_a_killed_watchdog(folder))
             _wait_until_ready(folder, log_start)
         yield
 
@@ -61,7 +62,7 @@ def as_setup_error(what: str, cure: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise SetupError(f"{what}: {error.strerror} ({error.filename}). {cure}") from error
+        raise SetupError(f"{what}: {error}. {cure}") from error
 
 
 def _refuse_company(folder: Folder, users: BinaryIO) -> None:
@@ -70,29 +71,59 @@ def _refuse_company(folder: Folder, users: BinaryIO) -> None:
         raise SetupError(f"another process is using {folder.path.parent}. Stop the service first.")
 
 
-def _ensure_watchdog(folder: Folder) -> int:
-    """Start one unless one lives, and return where in the log its news will begin."""
-    with locks.open_private(folder.watchdog_lock) as lock:
-        if not locks.try_to_hold(lock):
-            return folder.log.stat().st_size
-        binaries = find_binaries(folder)
-        if not folder.cluster.exists():
-            _log.info("creating a local database", folder=str(folder.path), binaries=str(binaries))
-            server.create_cluster(folder, binaries)
-        if folder.log.exists() and folder.log.stat().st_size > _LOG_LIMIT_BYTES:
-            folder.log.replace(folder.log.with_suffix(".log.1"))
-        with locks.open_private(folder.log) as log:
-            log_start = os.fstat(log.fileno()).st_size
-            watchdog = subprocess.Popen(
-                [sys.executable, "-P", "-m", "breakeven.local_postgres.watchdog", folder.path, binaries],
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                pass_fds=[lock.fileno()],
-                start_new_session=True,
-            )
-        threading.Thread(target=watchdog.wait, daemon=True).start()  # leaves no zombie
-        return log_start
+def _start_unless_running(folder: Folder) -> int:
+    """Return the place in the log at which news of this start begins."""
+    folder.create_socket_dir()
+    if locks.is_held(folder.watchdog_lock):
+        return folder.log_size()
+    binaries = find_binaries(folder)
+    if not folder.cluster.exists():
+        _log.info("creating a local database", folder=str(folder.path), binaries=str(binaries))
+        server.create_cluster(folder, binaries)
+    if folder.log_size() > _LOG_LIMIT_BYTES:
+        folder.log.replace(folder.log.with_suffix(".log.1"))
+    log_start = folder.log_size()
+    _start_watchdog(folder, binaries)
+    return log_start
+
+
+def _start_watchdog(folder: Folder, binaries: Path) -> None:
+    with locks.open_private(folder.watchdog_lock) as lock, locks.open_private(folder.log) as log:
+        locks.hold(lock)
+        server.vacated(folder).close()  # or we would take a server that is about to be stopped for ours
+        arguments = (str(folder.path), str(binaries), str(lock.fileno()))
+        watchdog = subprocess.Popen(
+            [sys.executable, "-P", "-m", "breakeven.local_postgres.watchdog", *arguments],
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            pass_fds=[lock.fileno()],
+            start_new_session=True,
+        )
+    threading.Thread(target=watchdog.wait, daemon=True).start()  # leaves no zombie
+
+
+@contextlib.contextmanager
+def _replacing_a_killed_watchdog(folder: Folder) -> Iterator[None]:
+    leaving = threading.Event()
+
+    def watch() -> None:
+        while not leaving.wait(_WATCH_SECONDS):
+            try:
+                with locks.open_private(folder.door_lock) as door:
+                    if locks.try_to_hold(door) and not locks.is_held(folder.watchdog_lock):
+                        _log.warning("restarting the local database's watchdog", log=str(folder.log))
+                        _start_watchdog(folder, find_binaries(folder))
+            except (OSError, SetupError) as error:
+                _log.error("cannot watch the local database", cause=str(error))
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        leaving.set()
+        watcher.join()
 
 
 def _wait_until_ready(folder: Folder, log_start: int) -> None:
@@ -101,19 +132,14 @@ def _wait_until_ready(folder: Folder, log_start: int) -> None:
         try:
             psycopg.connect(folder.url(), connect_timeout=10).close()
         except psycopg.OperationalError as error:
+            orphaned = not locks.is_held(folder.watchdog_lock)
             news = folder.log_since(log_start)
-            gave_up = news.count(server.EXITED) >= _FAILED_STARTS or not _has_watchdog(folder)
-            if gave_up or time.monotonic() > deadline:
-                cause = "\n".join(folder.log_since(log_start).splitlines()[-8:]) or error
+            if orphaned or news.count(server.EXITED) >= _FAILED_STARTS or time.monotonic() > deadline:
+                cause = "\n".join(news.splitlines()[-8:]) or error
                 raise SetupError(f"PostgreSQL did not start. From {folder.log}:\n{cause}") from None
             time.sleep(server.POLL_SECONDS)
         else:
             return
-
-
-def _has_watchdog(folder: Folder) -> bool:
-    with locks.open_private(folder.watchdog_lock) as lock:
-        return not locks.try_to_hold(lock)
 
 
 def _leave(folder: Folder, users: BinaryIO) -> None:
@@ -125,5 +151,5 @@ def _leave(folder: Folder, users: BinaryIO) -> None:
         if last:
             with locks.open_private(folder.watchdog_lock) as watchdog:
                 locks.hold(watchdog)
-                with server.vacated(folder):  # in case the watchdog was killed
-                    pass
+                with server.vacated(folder), contextlib.suppress(OSError):
+                    folder.socket_dir.rmdir()

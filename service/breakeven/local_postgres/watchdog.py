@@ -1,10 +1,13 @@
 """Keeps PostgreSQL up for as long as any process uses it, and no longer.
 
-It runs as `python -m breakeven.local_postgres.watchdog FOLDER BINARIES`, in a session of its own.
+It runs as `python -m breakeven.local_postgres.watchdog FOLDER BINARIES LOCK`, in a session of its own,
+where LOCK is the descriptor by which it inherits the watchdog lock.
+
 Users share a lock, and the watchdog waits to hold that lock alone. So the server belongs to no one
 user, and stops when the last has gone, however it went.
 """
 
+import os
 import signal
 import subprocess
 import sys
@@ -22,8 +25,7 @@ _SHUTDOWN_TIMEOUT_SECONDS = 30
 _IMMEDIATE_SHUTDOWN = signal.SIGQUIT  # skips the checkpoint; the next start replays the log
 
 
-def _watch(folder: Folder, binaries: Path) -> None:
-    # The lock stays held until this process ends, so a new user waits for the shutdown to finish.
+def _watch(folder: Folder, binaries: Path, own_lock: int) -> None:
     users = locks.open_private(folder.users_lock)
     in_use = threading.Thread(target=locks.hold, args=[users], daemon=True)
     in_use.start()
@@ -36,6 +38,9 @@ def _watch(folder: Folder, binaries: Path) -> None:
         else:
             print(f"{server.EXITED} with status {postgres.returncode}", flush=True)
             in_use.join(_RESTART_PAUSE_SECONDS)
+    # In this order, so that a new user who waited out the shutdown finds no watchdog and starts one.
+    os.close(own_lock)
+    users.close()
 
 
 def _stop(postgres: "subprocess.Popen[bytes]") -> None:
@@ -49,6 +54,6 @@ if __name__ == "__main__":
     # A process manager may signal every process of the service at once. Its requests still need us.
     signal.signal(signal.SIGTERM, lambda *_: None)
     try:
-        _watch(Folder(Path(sys.argv[1])), Path(sys.argv[2]))
+        _watch(Folder(Path(sys.argv[1])), Path(sys.argv[2]), int(sys.argv[3]))
     except SetupError as error:
         sys.exit(str(error))
