@@ -24,6 +24,10 @@ class ConflictError(BreakevenError):
     """The write disagrees with what is stored."""
 
 
+class StaleVersionError(BreakevenError):
+    """The write was conditional on a version that is not the latest."""
+
+
 class UnavailableError(BreakevenError):
     """The same request may succeed later."""
 

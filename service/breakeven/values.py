@@ -26,16 +26,18 @@ def number(**bounds: float) -> Meta:
 
 
 _ID = "[a-z0-9][a-z0-9._-]{0,127}"
-_NO_NUL = r"^[^\u0000]*$"
+NO_NUL_PATTERN = r"^[^\u0000]*$"
+YEAR_PATTERN = "^[12]"
 
 Id = Annotated[str, Meta(pattern=f"^{_ID}$", max_length=128)]
 Version = Annotated[int, Meta(ge=1, le=999_999_999)]
 Reference = Annotated[
     str, Meta(pattern=f"^{_ID}(@[1-9][0-9]{{0,8}})?$", max_length=138, description="`id` or `id@version`.")
 ]
-Name = Annotated[str, Meta(min_length=1, max_length=300, pattern=_NO_NUL)]
-Text = Annotated[str, Meta(max_length=2000, pattern=_NO_NUL)]
-Day = Annotated[date, Meta(extra_json_schema={"pattern": "^[12]"})]
+Name = Annotated[str, Meta(min_length=1, max_length=300, pattern=NO_NUL_PATTERN)]
+Text = Annotated[str, Meta(max_length=2000, pattern=NO_NUL_PATTERN)]
+Day = Annotated[date, Meta(extra_json_schema={"pattern": YEAR_PATTERN})]
+Moment = Annotated[datetime, Meta(tz=True, extra_json_schema={"maxLength": 40})]
 Currency = Annotated[str, Meta(pattern="^[A-Z]{3}$", max_length=3, description="An ISO 4217 code.")]
 
 Money = Annotated[Decimal, number(minimum=0, maximum=1e12)]
@@ -65,7 +67,7 @@ class Versioned(Value, frozen=True, kw_only=True):
 
     id: Id | None = None
     version: Version | None = None
-    written_at: datetime | None = None
+    written_at: Moment | None = None
     written_by: Annotated[Name, Meta(description="The name of the key that wrote this version.")] | None = (
         None
     )
