@@ -1,0 +1,56 @@
+# Needs only Python 3.11+ and make. Each target first installs what it needs into .venv.
+# ARGS reaches the command behind run, test and fuzz: make run ARGS="--port 9000"
+
+PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.11; do \
+	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$python && break; done)
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+BENCHMARKS := $(shell grep -l '^if __name__ == "__main__"' tests/benchmarks/*.py)
+
+.PHONY: help setup run test lint contract bench fuzz
+
+help:
+	@sed -n 's/^\([a-z]*\):.*## /make \1	/p' Makefile | expand -t 16
+
+setup: .venv/.dev ## Install the service and the tools that test it
+
+run: .venv/.service ## Serve on http://127.0.0.1:8000
+	exec $(BIN)/breakeven serve $(ARGS)
+
+test: .venv/.dev ## Run the tests
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+
+lint: .venv/.dev ## Check style, types and the direction of imports
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+contract: .venv/.service ## Write openapi/openapi.json from the code
+	$(BIN)/python -m breakeven.api.openapi > .venv/openapi.json
+	mv .venv/openapi.json openapi/openapi.json
+
+bench: .venv/.dev ## Measure speed against the targets
+	@missed=; \
+	for name in $(filter-out long_fuzz,$(basename $(notdir $(BENCHMARKS)))); do \
+		printf '\n== %s\n' $$name; \
+		$(BIN)/python -m tests.benchmarks.$$name || missed="$$missed $$name"; \
+	done; \
+	[ -z "$$missed" ] || { echo "Missed or failed:$$missed"; exit 1; }
+
+fuzz: .venv/.dev ## Fuzz the contract at length
+	$(BIN)/python -m tests.benchmarks.long_fuzz $(ARGS)
+
+$(BIN)/pip:
+	$(if $(PYTHON),,$(error Python 3.11 or newer is needed. If it is installed, name it: make PYTHON=/path/to/python))
+	$(PYTHON) -m venv .venv
+
+.venv/.service: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing the service into .venv"
+	$(INSTALL) --editable .
+	@touch $@
+
+.venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing the service and its test tools into .venv"
+	$(INSTALL) --editable '.[dev]'
+	@touch .venv/.service $@
