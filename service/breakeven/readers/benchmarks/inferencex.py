@@ -1,0 +1,83 @@
+"""The agg_*.json results of SemiAnalysis InferenceX: times in seconds, throughput per GPU."""
+
+import math
+
+from breakeven.errors import InvalidError
+from breakeven.readers.benchmarks.run import Run, Setup, each_run, json_records
+from breakeven.readers.checkpoints import precision_in
+from breakeven.readers.fields import Fields
+from breakeven.readers.reading import ImportOptions, Skipped
+from breakeven.readers.upload import Upload
+
+FORMAT = "inferencex"
+
+_DRAWN_MEAN = 0.9  # lengths are drawn evenly from 0.8 to 1 times isl and osl
+_FIXED_FROM = 0.97  # of osl: some multi-node recipes draw nothing
+_IN_FLIGHT = (0.4, 1.25)  # of the concurrency; outside it, the GPU count cannot be the one that was used
+
+
+def read(upload: Upload, options: ImportOptions) -> list[Run | Skipped]:
+    return each_run(json_records(upload, lambda result: "conc" in result and "tput_per_gpu" in result), _run)
+
+
+def _run(where: str, result: Fields) -> Run:
+    if result.text("engine_mode") == "offline":
+        raise InvalidError("an offline run times decode steps, not requests")
+    latency, ttft, tpot = (result.number(f"mean_{name}") for name in ("e2el", "ttft", "tpot"))
+    prompt, output, concurrency = map(result.required, ("isl", "osl", "conc"))
+    if not (prompt and output):
+        raise InvalidError("states no lengths, as with a replayed trace")
+    fixed = latency and ttft and tpot and (latency - ttft) / tpot + 1 >= _FIXED_FROM * output
+    share = 1 if fixed else _DRAWN_MEAN
+    setup = _setup(result)
+    speed = _output_tokens_per_s(result, setup, output / (prompt + output))
+    in_flight = speed / (share * output) * latency if speed and latency else concurrency
+    if not _IN_FLIGHT[0] * concurrency <= in_flight <= _IN_FLIGHT[1] * concurrency:
+        raise InvalidError(f"its throughput, latency and GPU count imply {in_flight:.1f} requests in flight")
+    return Run(
+        where=where,
+        setup=setup,
+        input_tokens=share * prompt,
+        output_tokens=share * output,
+        concurrency=concurrency,
+        latency_ms=latency and 1000 * latency,
+        ttft_ms=ttft and 1000 * ttft,
+        tpot_ms=tpot and 1000 * tpot,
+        output_tokens_per_s=speed,
+    )
+
+
+def _output_tokens_per_s(result: Fields, setup: Setup, output_share: float) -> float | None:
+    """`tput_per_gpu` counts input too, over all GPUs. `output_tput_per_gpu` is over those that decode."""
+    decoding = result.integer("num_decode_gpu") if setup.topology else setup.gpus
+    if decoding and (per_gpu := result.number("output_tput_per_gpu")):
+        return per_gpu * decoding
+    return setup.gpus and setup.gpus * result.required("tput_per_gpu") * output_share
+
+
+def _setup(result: Fields) -> Setup:
+    prefill, decode = (result.integer(f"num_{role}_gpu") or 0 for role in ("prefill", "decode"))
+    # Early results have no `disagg`, and served that way only through Dynamo.
+    disaggregated = result.flag("disagg")
+    if disaggregated is None:
+        disaggregated = "dynamo" in (result.text("framework") or "")
+    parallel = (result.integer("tp") or 0) * math.prod(result.integer(key) or 1 for key in ("pp", "pcp_size"))
+    layout = {
+        "prefill": disaggregated and prefill,
+        "PTP": result.integer("prefill_tp"),
+        "DTP": result.integer("decode_tp"),
+        "EP": result.integer("ep", "decode_ep"),
+        "PP": result.integer("pp"),
+    }
+    traits = [f"{name}{size}" for name, size in layout.items() if size and size > 1]
+    traits += ["DP attention"] * bool(result.flag("dp_attention", "decode_dp_attention"))
+    traits += ["speculative"] * bool(result.text("spec_decoding") or result.get("mtp") == "on")
+    return Setup(
+        model=result.text("model"),
+        accelerator=result.text("hw"),
+        gpus=result.integer("num_gpus") or prefill + decode or parallel or None,
+        engine=result.text("framework"),
+        topology="disaggregated" if disaggregated else None,
+        weight_precision=precision_in(result.text("precision")),
+        variant=" ".join(traits) or None,
+    )

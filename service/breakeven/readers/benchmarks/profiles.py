@@ -1,0 +1,188 @@
+"""Runs, grouped into one profile for each setup."""
+
+import hashlib
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import msgspec
+from msgspec.structs import asdict, replace
+
+from breakeven.capacity.profile import MeasuredCurve, Point
+from breakeven.catalog.names import accelerator_id, model_id
+from breakeven.catalog.records import ProfileRecord
+from breakeven.errors import InvalidError, TooLargeError
+from breakeven.readers.benchmarks.points import CAVEATS, Checked, check
+from breakeven.readers.benchmarks.run import Run, Setup
+from breakeven.readers.checkpoints import last_part, precision_in
+from breakeven.readers.ids import make_id
+from breakeven.readers.reading import ImportOptions, Skips
+from breakeven.values import MAX_POINTS, Notice
+
+_MAX_PROFILES = 500
+_MAX_PLACES = 5
+_DISAGREEMENT = 1.5  # repeats of one run differ by less, a cold first one aside
+_OPTIONS = tuple(name for name in Setup.__struct_fields__ if name in ImportOptions.__struct_fields__)
+_REFERENCES = ("model", "accelerator")
+_UNKNOWN_WIDTH = re.compile("gguf|gptq|dynamic|quantised", re.IGNORECASE)
+
+
+def to_profiles(
+    runs: Iterable[Run], options: ImportOptions, skips: Skips
+) -> tuple[tuple[ProfileRecord, ...], tuple[Notice, ...]]:
+    """The profiles in the order of their ids, and warnings. Unusable and repeated runs go to `skips`."""
+    usable = []
+    for run in runs:
+        with skips.at(run.where):
+            usable.append(check(replace(run, setup=_tidy(run.setup)), options))
+    groups = _grouped(usable, skips)
+    if len(groups) > _MAX_PROFILES or any(len(group) > MAX_POINTS for group in groups.values()):
+        raise TooLargeError(f"an import takes {_MAX_PROFILES} profiles of {MAX_POINTS:,} runs each: split it")
+    warnings = (*_overrides(list(groups), options), *_caveats(list(groups.values())))
+    profiles = [_profile(setup, group, options) for setup, group in groups.items()]
+    return tuple(sorted(profiles, key=lambda profile: profile.id or "")), warnings
+
+
+def _tidy(setup: Setup) -> Setup:
+    model = last_part(setup.model)
+    return replace(
+        setup,
+        model=model,
+        accelerator=last_part(setup.accelerator),
+        engine=last_part(setup.engine),
+        weight_precision=setup.weight_precision or precision_in(model),
+    )
+
+
+def _grouped(usable: Sequence[Checked], skips: Skips) -> dict[Setup, list[Checked]]:
+    """A run counts once, also as both JSON and a log, which rounds the figures and says less."""
+    groups: dict[Setup, list[Checked]] = defaultdict(list)
+    seen: dict[tuple[object, ...], dict[Setup, str]] = defaultdict(dict)
+    for each in sorted(usable, key=_fullest_first):
+        setup, point = each.run.setup, each.point
+        lengths = round(point.input_tokens, 2), round(point.output_tokens, 2)
+        figures = point.requests_per_s, point.ttft_ms, point.tpot_ms, point.output_tokens_per_s
+        latency = None if all(figures[1:]) else point.latency_ms
+        twins = seen[point.concurrency, *lengths, *(x and round(x, 2) for x in (*figures, latency))]
+        twin = twins.get(setup)
+        if twin is None and len(twins) < _MAX_PLACES:
+            twin = next((where for other, where in twins.items() if _says_less(setup, other)), None)
+        if twin:
+            skips.add(each.run.where, f"repeats the run at {twin}")
+        else:
+            twins[setup] = each.run.where
+            groups[setup].append(each)
+    return groups
+
+
+def _stated(setup: Setup) -> dict[str, Any]:
+    return {name: value for name, value in asdict(setup).items() if value is not None}
+
+
+def _says_less(setup: Setup, other: Setup) -> bool:
+    return _stated(setup).items() <= _stated(other).items()
+
+
+def _fullest_first(each: Checked) -> tuple[int, int, bytes, str]:
+    encoded = msgspec.json.encode(each.point)
+    return -len(_stated(each.run.setup)), -len(encoded), encoded, repr(each.run.setup)
+
+
+def _profile(stated: Setup, group: Sequence[Checked], options: ImportOptions) -> ProfileRecord:
+    """Options win over the file. The id keeps the file's own words, so that two setups never share one."""
+    given = {name: value for name in _OPTIONS if (value := getattr(options, name)) is not None}
+    points = tuple(sorted((each.point for each in group), key=_by_load))
+    named = {name: given[name].partition("@")[0] for name in _REFERENCES if name in given}
+    key = _words(Setup(**given | named | _stated(stated)))
+    if stated.model is None and options.model is None:
+        # With no model to go by, unrelated imports would otherwise replace each other.
+        key = ["benchmark", *key, hashlib.sha256(msgspec.json.encode(points)).hexdigest()[:8]]
+    fields: dict[str, Any] = _stated(stated) | _links(stated, options) | given
+    fields.pop("variant", None)
+    capacities = [each.run.kv_capacity_tokens for each in group if each.run.kv_capacity_tokens]
+    words = _words(Setup(**_stated(stated) | given | named))
+    return ProfileRecord(
+        id=make_id(*(word.replace(" ", "-").replace("_", "-") for word in key)),
+        name=", ".join(words)[:300] or None,
+        curve=MeasuredCurve(points=points),
+        kv_capacity_tokens=options.kv_capacity_tokens or min(capacities, default=None),
+        **fields,
+    )
+
+
+def _by_load(point: Point) -> tuple[float, float, float, float, bytes]:
+    load = point.requests_per_s or 0, point.concurrency or 0
+    return *load, point.input_tokens, point.output_tokens, msgspec.json.encode(point)
+
+
+def _words(setup: Setup) -> list[str]:
+    """Everything that tells one setup from another."""
+    spelled_in_name = setup.weight_precision == precision_in(setup.model)
+    words = (
+        setup.model,
+        None if spelled_in_name else setup.weight_precision,
+        setup.accelerator,
+        setup.gpus and f"{setup.gpus} GPU",
+        setup.engine,
+        setup.batching,
+        setup.topology,
+        setup.kv_precision and f"{setup.kv_precision} KV",
+        setup.max_batch_size and f"batch {setup.max_batch_size}",
+        setup.max_batched_tokens and f"chunk {setup.max_batched_tokens}",
+        None if setup.prefix_caching is None else "cached" if setup.prefix_caching else "uncached",
+        setup.variant,
+    )
+    return [word for word in words if word]
+
+
+def _links(setup: Setup, options: ImportOptions) -> dict[str, str | None]:
+    """Starter records that the names certainly mean. Weights of unknown width would misjudge memory."""
+    quantised = setup.engine == "llama.cpp" or _UNKNOWN_WIDTH.search(f"{setup.model} {setup.variant}")
+    width_known = setup.weight_precision or options.weight_precision or not quantised
+    return {
+        "model": model_id(setup.model) if setup.model and width_known else None,
+        "accelerator": accelerator_id(setup.accelerator) if setup.accelerator else None,
+    }
+
+
+def _overrides(setups: Sequence[Setup], options: ImportOptions) -> Iterator[Notice]:
+    for name in _OPTIONS:
+        given = getattr(options, name)
+        stated = sorted({str(value) for setup in setups if (value := getattr(setup, name)) is not None})
+        if given is None or stated in ([], [str(given)]):
+            continue
+        listed = ", ".join(stated[:_MAX_PLACES])
+        if name == "gpus" and len(stated) > 1:
+            raise InvalidError(f"leave it out, since the runs state different counts: {listed}", field=name)
+        if name not in _REFERENCES or len(stated) > 1:
+            yield Notice(code="option_overrides_file", detail=f"{name}={given} replaces the stated {listed}.")
+
+
+def _caveats(groups: Sequence[Sequence[Checked]]) -> Iterator[Notice]:
+    for code, text in CAVEATS.items():
+        if affected := [each for group in groups for each in group if code in each.caveats]:
+            yield Notice(code=code, detail=f"{text} ({_places(affected)}).")
+    if conflicting := [each for group in groups for each in _conflicting(group)]:
+        text = (
+            "Runs at one load and length differ widely; if they are of different servers, import them apart"
+        )
+        yield Notice(code="runs_disagree", detail=f"{text} ({_places(conflicting)}).")
+
+
+def _conflicting(group: Sequence[Checked]) -> Iterator[Checked]:
+    repeats: dict[tuple[object, ...], list[tuple[float, Checked]]] = defaultdict(list)
+    for each in group:
+        point = each.point
+        if time := point.tpot_ms or point.latency_ms:
+            lengths = round(point.input_tokens), round(point.output_tokens)
+            repeats[point.concurrency, point.requests_per_s, *lengths, not point.tpot_ms].append((time, each))
+    for runs in repeats.values():
+        if max(time for time, _ in runs) > _DISAGREEMENT * min(time for time, _ in runs):
+            yield from (each for _, each in runs)
+
+
+def _places(runs: Sequence[Checked]) -> str:
+    places = sorted({each.run.where for each in runs}, key=lambda where: (len(where), where))
+    more = f" and {len(places) - _MAX_PLACES} more" if len(places) > _MAX_PLACES else ""
+    return "; ".join(places[:_MAX_PLACES]) + more

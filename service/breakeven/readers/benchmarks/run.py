@@ -1,0 +1,86 @@
+"""What every benchmark format is read into.
+
+A format is a module with a `FORMAT` name and `read(upload, options) -> list[Run | Skipped]`.
+The list is empty when the upload is in some other format.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import Literal, TypeVar
+
+from breakeven.capacity.profile import Precision
+from breakeven.errors import InvalidError
+from breakeven.readers.fields import Fields
+from breakeven.readers.reading import AmbiguousError, Skipped
+from breakeven.readers.upload import Upload
+from breakeven.values import Value
+
+MAX_RUNS = 20_000
+
+_Entry = TypeVar("_Entry")
+
+
+class Setup(Value, frozen=True, kw_only=True):
+    """What was measured, in the file's own words. Runs with equal setups make one profile."""
+
+    model: str | None = None
+    accelerator: str | None = None
+    gpus: int | None = None
+    engine: str | None = None
+    batching: Literal["continuous", "static"] | None = None
+    topology: Literal["colocated", "disaggregated"] | None = None
+    prefix_caching: bool | None = None
+    weight_precision: Precision | None = None
+    kv_precision: Precision | None = None
+    max_batch_size: int | None = None
+    max_batched_tokens: int | None = None
+    variant: str | None = None
+    """Any other setting that changes the speed, such as speculative decoding."""
+
+
+class Run(Value, frozen=True, kw_only=True):
+    """One run as its file reports it, unchecked. Lengths and times are means; None is "not stated"."""
+
+    where: str
+    setup: Setup = Setup()
+    input_tokens: float | None = None
+    output_tokens: float | None = None
+    concurrency: float | None = None
+    requests_per_s: float | None = None
+    arrival_cv: float = 1
+    latency_ms: float | None = None
+    ttft_ms: float | None = None
+    tpot_ms: float | None = None
+    output_tokens_per_s: float | None = None
+    kv_capacity_tokens: int | None = None
+
+    infer_load: bool = False
+    """With no rate and no concurrency, as in a burst, the load is the mean number in flight."""
+    completed: float | None = None
+    """From tools whose throughput and latency cover the same requests, so that Little's law holds."""
+    failed: float = 0
+    unfinished: float = 0
+    """Still running when the time was up, and so missing from the means."""
+
+
+def each_run(entries: Iterable[tuple[str, _Entry]], run: Callable[[str, _Entry], Run]) -> list[Run | Skipped]:
+    """Convert each (place, entry). One for which `run` raises InvalidError is skipped, with the reason."""
+    runs: list[Run | Skipped] = []
+    for where, entry in entries:
+        try:
+            runs.append(run(where, entry))
+        except AmbiguousError:
+            raise
+        except InvalidError as error:
+            runs.append(Skipped(where=where, reason=str(error)))
+    return runs
+
+
+def json_records(upload: Upload, is_record: Callable[[Fields], bool]) -> list[tuple[str, Fields]]:
+    """Every JSON document with its place, provided that one of them is of the format."""
+    records = [(document.where, Fields(document.value)) for document in upload.documents()]
+    return records if any(is_record(fields) for _, fields in records) else []
+
+
+def gamma_cv(shape: float | None) -> float:
+    """The CV of gamma-distributed gaps, 1 / √shape. Shape 1, the default, is Poisson."""
+    return float(shape**-0.5) if shape else 1
