@@ -1,0 +1,59 @@
+"""The records that a new database starts with, read from the TOML files beside this module.
+
+A file is a list of groups. A group's `records` maps ids to fields, and its other keys are fields
+that all those records share. One id in two groups is two entries of a price's timeline.
+"""
+
+import tomllib
+from collections.abc import Iterator
+from decimal import Decimal
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import msgspec
+
+from breakeven.capacity.profile import Accelerator, Model
+from breakeven.capacity.workload import Workload
+from breakeven.catalog.records import ProfileRecord
+from breakeven.cost.prices import Hardware, HostedPrice
+from breakeven.values import Record
+
+STARTER_EDITION = 1
+"""Raised whenever the data changes, so that a database can tell that it holds an older set."""
+
+_SHAPES: dict[str, Any] = {
+    "accelerators": Accelerator,
+    "models": Model,
+    "hardware-prices": Hardware,
+    "hosted-prices": HostedPrice,
+    "profiles": ProfileRecord,
+    "workloads": Workload,
+}
+_POINT_COLUMNS = ("input_tokens", "output_tokens", "concurrency", "ttft_ms", "tpot_ms")
+
+
+def starter_records() -> dict[str, tuple[Record, ...]]:
+    """Each collection's records. A collection comes after those that it refers to."""
+    return {collection: _records(collection) for collection in _SHAPES}
+
+
+@cache
+def _records(collection: str) -> tuple[Record, ...]:
+    text = (files(__name__) / f"{collection}.toml").read_text(encoding="utf-8")
+    groups = tomllib.loads(text, parse_float=Decimal)["group"]
+    return tuple(
+        msgspec.convert(fields, _SHAPES[collection]) for group in groups for fields in _expand(group)
+    )
+
+
+def _expand(group: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    shared = {key: value for key, value in group.items() if key != "records"}
+    for record_id, own in group["records"].items():
+        fields = shared | own | {"id": record_id}
+        if "notes" in shared and "notes" in own:
+            fields["notes"] = f"{shared['notes']} {own['notes']}"
+        if rows := fields.pop("points", None):
+            points = [dict(zip(_POINT_COLUMNS, row, strict=True)) for row in rows]
+            fields["curve"] = {"type": "measured", "points": points}
+        yield fields
