@@ -63,6 +63,8 @@ def readings(text: str) -> dict[Order, date]:
     words = [word for word in words if not _FILLERS.fullmatch(word)]
     if len(numbers) == 1 and len(numbers[0]) == 8:
         numbers = [numbers[0][:4], numbers[0][4:6], numbers[0][6:]]
+    if len(words) + len(numbers) == 2 and any(len(number) == 4 for number in numbers):
+        numbers = [*sorted(numbers, key=len, reverse=True), "1"]  # a month stands for its first day
     if len(words) == 1 and len(numbers) == 2:
         month = next((n for n, names in enumerate(_MONTHS, 1) if re.match(names, words[0])), 0)
         day, year = reversed(numbers) if len(numbers[0]) == 4 else numbers

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from breakeven import schemas
 from breakeven.catalog.records import Importable
+from breakeven.cost.prices import Quote
 from breakeven.errors import BreakevenError, InvalidError
 from breakeven.readers.ids import make_id, prefixed
 from breakeven.readers.reading import (
@@ -38,7 +39,7 @@ def _reader(collection: Importable, uploads: Sequence[Upload], options: ImportOp
 
 
 def read(collection: Importable, files: Sequence[bytes], options: ImportOptions) -> Reading:
-    """Read the files into records with distinct ids, each within the contract's bounds.
+    """Read the files into records within the contract's bounds. Only a price's dated entries share an id.
 
     Raises InvalidError if nothing in them is usable, and TooLargeError past a limit.
     """
@@ -49,11 +50,12 @@ def read(collection: Importable, files: Sequence[bytes], options: ImportOptions)
         _refuse_if_misdirected(collection, uploads, options)
         raise
     skips = Skips()
-    items: dict[str | None, Record] = {}
+    items: dict[object, Record] = {}
     for item in _identified(reading, options):
         with skips.at(f"record {item.id}"):
             schemas.check(item)
-            if items.setdefault(item.id, item) != item:
+            identity = item.id, item.valid_from if isinstance(item, Quote) else None
+            if items.setdefault(identity, item) != item:
                 raise InvalidError("an earlier record has the same id and other figures")
     skipped = tuple(map(_printable, (*reading.skipped[: MAX_SKIPPED + 1], *skips.listed())))
     if not items:
@@ -75,10 +77,11 @@ def _refuse_if_misdirected(collection: Importable, uploads: Sequence[Upload], op
 
 def _identified(reading: Reading, options: ImportOptions) -> list[Record]:
     """The items with the options that every collection takes."""
-    several = len(reading.items) > 1
+    ids = [item.id or make_id(item.name or reading.format) for item in reading.items]
+    several = len(set(ids)) > 1
     items = []
-    for item in reading.items:
-        id, name = item.id or make_id(item.name or reading.format), item.name
+    for item, id in zip(reading.items, ids, strict=True):
+        name = item.name
         if options.id:
             id = prefixed(options.id, id) if several else options.id
         if options.name:

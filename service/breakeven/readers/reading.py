@@ -46,6 +46,10 @@ class ImportOptions(Value, frozen=True, kw_only=True):
     source: Text | None = None
     date_order: Annotated[Literal["dmy", "mdy"], Meta(description="Settles 03/04/2026.")] | None = None
     decimal_mark: Annotated[Literal["point", "comma"], Meta(description="Settles 1,234.")] | None = None
+    time_unit: (
+        Annotated[Literal["s", "ms", "us", "ns"], Meta(description="Of a traffic log's numeric times.")]
+        | None
+    ) = None
 
     gpus: Annotated[Gpus, Meta(description="Per replica, or per server.")] | None = None
     model: Reference | None = None
@@ -64,6 +68,28 @@ class ImportOptions(Value, frozen=True, kw_only=True):
     provider: Name | None = None
     currency: Currency | None = None
     valid_from: Day | None = None
+    price_per: Annotated[Literal["gpu", "server"], Meta(description="Where a table does not say.")] | None = (
+        None
+    )
+    price_period: (
+        Annotated[
+            Literal["hour", "day", "month", "year", "term"], Meta(description="Where a table does not say.")
+        ]
+        | None
+    ) = None
+    billing: (
+        Annotated[
+            Literal["on_demand", "spot", "reserved", "owned"], Meta(description="Where a table does not say.")
+        ]
+        | None
+    ) = None
+    token_unit: (
+        Annotated[
+            Literal["token", "thousand", "million"],
+            Meta(description="The tokens that a price is for, where a table does not say."),
+        ]
+        | None
+    ) = None
 
     parameters: Annotated[int, Meta(ge=1000, le=10**14)] | None = None
 

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -38,10 +38,18 @@ class Block:
     delimiter: str = ","
     lines: Sequence[Line] = ()
 
-    def rows(self) -> Iterator[Line]:
-        """The rows that are not empty, with their cells stripped."""
-        split = (line.split(self.delimiter) if line else [] for line in self.text.split("\n"))
-        for number, cells in self.lines or enumerate(split, self.first_line):
+    @property
+    def line_numbers(self) -> Sequence[int]:
+        if self.lines:
+            return [number for number, _ in self.lines]
+        return range(self.first_line, self.first_line + self.text.count("\n"))
+
+    def rows(self, only: Container[int] | None = None) -> Iterator[Line]:
+        """The rows that are not empty, with their cells stripped; `only` picks them by line number."""
+        for number, row in self.lines or enumerate(self.text.split("\n"), self.first_line):
+            if not row or (only is not None and number not in only):
+                continue
+            cells = row.split(self.delimiter) if isinstance(row, str) else row
             if len(cells) > MAX_COLUMNS:
                 raise TooLargeError(f"line {number} has over {MAX_COLUMNS:,} columns")
             if "".join(cells).strip():
@@ -66,9 +74,10 @@ class Sheet:
     prefix: str
     delimiter: str | None
     blocks: Callable[[], Iterator[Block]]
+    row_name: str = "line"
 
     def where(self, line: int) -> str:
-        return f"{self.prefix}{'line' if self.delimiter else 'row'} {line}"
+        return f"{self.prefix}{self.row_name} {line}"
 
     def rows(self) -> Iterator[Line]:
         for block in self.blocks():

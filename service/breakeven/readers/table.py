@@ -1,7 +1,7 @@
 """Rows under a header, with cells read as text, numbers and dates."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
@@ -13,10 +13,10 @@ from breakeven.readers import dates, numerals
 from breakeven.readers.header import Column, Header, key
 from breakeven.readers.numerals import Mark, Quantity
 from breakeven.readers.reading import AmbiguousError, ImportOptions
-from breakeven.readers.sheets import Exact, Line, Sheet
+from breakeven.readers.sheets import Block, Exact, Line, Sheet
 
 MAX_ROWS = 200_000
-_EVIDENCE_CELLS = 100_000
+_EVIDENCE_CELLS = 20_000
 _BLANKS = frozenset(("", "-", "--", "–", "—", "n/a", "#n/a", "na", "n.a.", "nan", "null", "none", "\\n"))
 _TOTALS = frozenset(
     ("total", "totals", "grandtotal", "subtotal", "sum", "summe", "gesamt", "average", "mean")
@@ -32,7 +32,7 @@ class Table:
         self.sheet = sheet
         self.header_line, self._titles = header_row
         self.header = Header(self._titles)
-        self._options = options
+        self.options = options
         self._marks: dict[int, set[Mark]] = {}
         self._orders: dict[int, set[dates.Order]] = {}
 
@@ -60,10 +60,21 @@ class Table:
             if not _RULE.fullmatch("".join(cells)):
                 yield Row(self, line, cells)
 
+    def batches(self, columns: Sequence[Column]) -> Iterator["Batch"]:
+        """The same rows column by column, for tables of any length."""
+        indexes = [column.index for column in columns]
+        for block in self.sheet.blocks():
+            lines = block.line_numbers
+            if lines[0] > self.header_line and (cells := block.columns(self.header.width, indexes)):
+                yield Batch(self, block, lines, cells)
+            elif rows := list(self.rows(block.rows())):
+                cells = [["" if row.is_too_wide else row.cell(column) for row in rows] for column in columns]
+                yield Batch(self, block, [row.line for row in rows], cells)
+
     def decimal_mark(self, column: Column) -> Mark | None:
         """The mark that the options give, or else that the column shows, or else the whole table."""
-        if self._options.decimal_mark:
-            return self._options.decimal_mark
+        if self.options.decimal_mark:
+            return self.options.decimal_mark
         if column.index not in self._marks:
             rows = islice(self.rows(self.sheet.rows()), _EVIDENCE_CELLS)
             self._marks[column.index] = _marks_shown(row.cell(column) for row in rows)
@@ -72,23 +83,42 @@ class Table:
 
     @cached_property
     def _marks_anywhere(self) -> set[Mark]:
-        cells = (cell for row in self.rows(self.sheet.rows()) for cell in row.cells)
-        return _marks_shown(islice(cells, _EVIDENCE_CELLS))
+        return _marks_shown(self._first_cells())
 
     def date_order(self, column: Column) -> dates.Order | None:
         """The order that the options give, or else that the column shows, or else the whole table."""
-        if self._options.date_order:
-            return self._options.date_order
+        if self.options.date_order:
+            return self.options.date_order
         if column.index not in self._orders:
-            starts = {row.cell(column)[:11] for row in self.rows(self.sheet.rows())}
+            starts: set[str] = set()
+            for batch in self.batches([column]):
+                starts.update(cell.strip()[:10] for cell in batch.columns[0])
+                if len(starts) > _EVIDENCE_CELLS:
+                    break
             self._orders[column.index] = _orders_shown(starts)
         orders = self._orders[column.index] or self._orders_anywhere
         return next(iter(orders)) if len(orders) == 1 else None
 
     @cached_property
     def _orders_anywhere(self) -> set[dates.Order]:
-        cells = (cell for row in self.rows(self.sheet.rows()) for cell in row.cells)
-        return _orders_shown(islice(cells, _EVIDENCE_CELLS))
+        return _orders_shown(self._first_cells())
+
+    def _first_cells(self) -> Iterator[str]:
+        return islice((cell for row in self.rows(self.sheet.rows()) for cell in row.cells), _EVIDENCE_CELLS)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Some columns of consecutive rows, unchecked: ask `rows` about any cell that does not read."""
+
+    table: Table
+    block: Block
+    lines: Sequence[int]
+    columns: list[list[str]]
+
+    def rows(self, lines: Container[int]) -> Iterator["Row"]:
+        """The data rows among these lines."""
+        return self.table.rows(self.block.rows(lines))
 
 
 def _marks_shown(cells: Iterable[str]) -> set[Mark]:
@@ -124,6 +154,10 @@ class Row:
     def where(self) -> str:
         return self.table.sheet.where(self.line)
 
+    @property
+    def is_too_wide(self) -> bool:
+        return any(self.cells[self.table.header.width :])
+
     def cell(self, column: Column) -> str:
         """As it stands, unchecked."""
         return self.cells[column.index] if column.index < len(self.cells) else ""
@@ -131,11 +165,10 @@ class Row:
     def text(self, column: Column | None) -> str | None:
         if column is None:
             return None
-        width = self.table.header.width
-        if len(self.cells) > width and any(self.cells[width:]):
+        if self.is_too_wide:
             raise InvalidError("has more cells than the header: quote any cell that holds the delimiter")
-        first = self.cells[0] or next(filter(None, self.cells))
-        if first[0].isalpha() and len(first) < 16 and key(first) in _TOTALS:
+        first = self.cells[0] or next(filter(None, self.cells), "")
+        if first[:1].isalpha() and len(first) < 16 and key(first) in _TOTALS:
             raise InvalidError("sums up other rows")
         cell = self.cell(column)
         return None if len(cell) < 5 and cell.lower() in _BLANKS else cell

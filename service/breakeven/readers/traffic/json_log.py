@@ -1,0 +1,142 @@
+"""JSON records as tables, so that a JSON log reads like a CSV one."""
+
+from collections.abc import Container, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Any
+
+import msgspec
+
+from breakeven.errors import InvalidError, TooLargeError
+from breakeven.readers import documents
+from breakeven.readers.reading import ImportOptions, Skips
+from breakeven.readers.sheets import Block, Exact, Line, Sheet
+from breakeven.readers.table import Table
+from breakeven.readers.traffic import openai
+from breakeven.readers.traffic.columns import Effort
+from breakeven.readers.upload import Upload
+
+_Record = dict[str, Any]
+
+_BLOCK_BYTES = 2**19
+_MAX_LINE_BYTES = 4 * 2**20
+_BLOCK_RECORDS = 8192
+_MAX_FIELDS = 100
+_NESTED = (
+    "usage",
+    "prompt_tokens_details",
+    "completion_tokens_details",
+    "input_tokens_details",
+    "output_tokens_details",
+)
+_DECODER = msgspec.json.Decoder(_Record)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Records(Block):
+    numbers: Sequence[int]
+    records: Sequence[_Record]
+    fields: Sequence[str]
+
+    @property
+    def line_numbers(self) -> Sequence[int]:
+        return self.numbers
+
+    def rows(self, only: Container[int] | None = None) -> Iterator[Line]:
+        for number, record in zip(self.numbers, self.records, strict=True):
+            if only is None or number in only:
+                yield number, [_cell(record.get(field)) for field in self.fields]
+
+    def columns(self, width: int, wanted: Sequence[int]) -> list[list[str]]:
+        columns = ([record.get(self.fields[i]) for record in self.records] for i in wanted)
+        return [list(map(str if set(map(type, each)) == {int} else _cell, each)) for each in columns]
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return Exact(value)
+    if isinstance(value, str):
+        return value.strip()
+    return "" if value is None else str(value) if isinstance(value, int) else "?"
+
+
+def tables(upload: Upload, options: ImportOptions, skips: Skips, effort: Effort) -> Iterator[Table]:
+    """A table for each run of records, since a field may first appear anywhere in a log."""
+    is_lines = _is_json_lines(upload.utf8)
+    for numbers, records in _lines(upload, skips, effort) if is_lines else _documents(upload):
+        fields = _fields(records)
+        if not {"data", "results"}.isdisjoint(fields):
+            pairs = [(n, row) for n, each in zip(numbers, records, strict=True) for row in openai.rows(each)]
+            numbers, records = [n for n, _ in pairs], [row for _, row in pairs]
+            fields = _fields(records)
+        if not set(_NESTED).isdisjoint(fields):
+            records = list(map(_flattened, records))
+            fields = _fields(records)
+        if records:
+            block = _Records(numbers=numbers, records=records, fields=fields)
+            sheet = Sheet(upload.prefix, None, [block].__iter__, "line" if is_lines else "record")
+            yield Table(sheet, (0, fields), options)
+
+
+def _fields(records: Iterable[_Record]) -> list[str]:
+    return list(islice(dict.fromkeys(chain.from_iterable(records)), _MAX_FIELDS))
+
+
+def _flattened(record: _Record) -> _Record:
+    """With the fields of an API response's `usage`, and of its details, at the top."""
+    for field in _NESTED:
+        if isinstance(nested := record.get(field), dict):
+            record = nested | record
+    return record
+
+
+def _is_json_lines(utf8: bytes) -> bool:
+    """Whether each of the first lines is one object."""
+    lines = [line.strip() for line in utf8[:_MAX_LINE_BYTES].split(b"\n", 20)[:-1] if line.strip()]
+    return len(lines) > 1 and all(line.startswith(b"{") and line.endswith(b"}") for line in lines[:2])
+
+
+def _documents(upload: Upload) -> Iterator[tuple[Sequence[int], list[_Record]]]:
+    records = [each.value if isinstance(each.value, dict) else {} for each in upload.documents()]
+    for start in range(0, len(records), _BLOCK_RECORDS):
+        block = records[start : start + _BLOCK_RECORDS]
+        yield range(start + 1, start + 1 + len(block)), block
+
+
+def _lines(upload: Upload, skips: Skips, effort: Effort) -> Iterator[tuple[Sequence[int], list[_Record]]]:
+    utf8, start, first = upload.utf8, 0, 1
+    while start < len(utf8):
+        end = utf8.find(b"\n", start + _BLOCK_BYTES) + 1 or len(utf8)
+        if end - start > _MAX_LINE_BYTES + _BLOCK_BYTES:
+            raise TooLargeError(
+                f"{upload.prefix}near line {first}: a line is over {_MAX_LINE_BYTES >> 20} MiB"
+            )
+        lines = utf8[start:end].removesuffix(b"\n").split(b"\n")
+        try:
+            block = range(first, first + len(lines)), list(map(_DECODER.decode, lines))
+        except (msgspec.DecodeError, RecursionError):
+            yield _line_by_line(enumerate(lines, first), upload.prefix, skips, effort)
+        else:
+            yield block
+        start, first = end, first + len(lines)
+
+
+def _line_by_line(
+    lines: Iterable[tuple[int, bytes]], prefix: str, skips: Skips, effort: Effort
+) -> tuple[list[int], list[_Record]]:
+    numbers, records = [], []
+    for number, line in lines:
+        if not line.strip():
+            continue
+        try:
+            found = [_DECODER.decode(line)]
+        except (msgspec.DecodeError, RecursionError):
+            effort.spend(3)
+            try:
+                found = [each.value for each in documents.parse(line.decode(), "", exact=False)]
+            except InvalidError:
+                skips.add(f"{prefix}line {number}", "the JSON is damaged or cut short")
+                continue
+        records += [record if isinstance(record, dict) else {} for record in found]
+        numbers += [number] * len(found)
+    return numbers, records
