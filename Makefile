@@ -4,8 +4,8 @@
 PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.11; do \
 	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$python && break; done)
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
-BENCHMARKS := $(shell grep -l '^if __name__ == "__main__"' tests/benchmarks/*.py)
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
+BENCHMARKS := $(filter-out long_fuzz,$(basename $(notdir $(wildcard tests/benchmarks/*.py))))
 
 .PHONY: help setup run test lint contract bench fuzz
 
@@ -32,7 +32,7 @@ contract: .venv/.service ## Write openapi/openapi.json from the code
 
 bench: .venv/.dev ## Measure speed against the targets
 	@missed=; \
-	for name in $(filter-out long_fuzz,$(basename $(notdir $(BENCHMARKS)))); do \
+	for name in $(BENCHMARKS); do \
 		printf '\n== %s\n' $$name; \
 		$(BIN)/python -m tests.benchmarks.$$name || missed="$$missed $$name"; \
 	done; \

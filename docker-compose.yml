@@ -1,5 +1,5 @@
 # Put two secrets of your own in .env, then run `docker compose up --wait`:
-#   printf 'POSTGRES_PASSWORD=%s\nBREAKEVEN_API_KEY=%s\n' $(openssl rand -hex 24) $(openssl rand -hex 24) > .env
+#   printf 'POSTGRES_PASSWORD=%s\nBREAKEVEN_BOOTSTRAP_KEY=%s\n' $(openssl rand -hex 24) $(openssl rand -hex 24) > .env
 name: breakeven
 
 services:
@@ -9,7 +9,7 @@ services:
       DATABASE_URL: postgresql://breakeven@postgres/breakeven
       # Apart from the URL, so that the password may hold any character.
       PGPASSWORD: &password ${POSTGRES_PASSWORD:?set it in .env, to a password of your own}
-      BREAKEVEN_API_KEY: ${BREAKEVEN_API_KEY:?set it in .env, to a secret of at least 24 characters}
+      BREAKEVEN_BOOTSTRAP_KEY: ${BREAKEVEN_BOOTSTRAP_KEY:?set it in .env, to a secret of at least 24 characters}
     ports:
       - ${BREAKEVEN_PUBLISH:-127.0.0.1:8000}:8000
     depends_on:
