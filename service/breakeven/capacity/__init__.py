@@ -1,1 +1,8 @@
 """Profile, workload and SLO in; batch size, latency and safe rate out."""
+
+from breakeven.capacity.estimate import estimate
+from breakeven.capacity.rates import replicas_for
+from breakeven.capacity.recommend import recommend, safe_rate
+from breakeven.capacity.simulate import simulate, simulate_requests, warm_up
+
+__all__ = ["estimate", "recommend", "replicas_for", "safe_rate", "simulate", "simulate_requests", "warm_up"]

@@ -61,11 +61,11 @@ class Estimate(Value, frozen=True, kw_only=True):
     batch_size: int
     replicas: int
     requests_per_s: Annotated[float, Meta(description="The peak rate that the latencies are for.")]
-    stable: bool
-    utilization: float
-    capacity_requests_per_s: float
-    output_tokens_per_s: float
-    tokens_per_s_per_user: float | None
+    stable: Annotated[bool, Meta(description="False when the queue grows without end.")]
+    utilization: Annotated[float, Meta(description="The peak rate over capacity.")]
+    capacity_requests_per_s: Annotated[float, Meta(description="All replicas, with batches full.")]
+    output_tokens_per_s: Annotated[float, Meta(description="One replica, with batches full.")]
+    tokens_per_s_per_user: Annotated[float, Meta(description="One over the mean TPOT.")] | None
     latency_ms: Spread | None
     ttft_ms: Spread | None
     tpot_ms: Spread | None
@@ -73,7 +73,8 @@ class Estimate(Value, frozen=True, kw_only=True):
     breakdown_ms: Breakdown | None
     basis: Basis
     relative_error: float | None
-    saving_vs_unbatched: float
+    saving_vs_unbatched: Annotated[float, Meta(description="A share of the cost at capacity.")]
+    task_latency_ms: Annotated[Spread, Meta(description="An agent's steps in sequence.")] | None = None
     meets_slo: Annotated[bool, Meta(description="Null without an SLO.")] | None = None
     rule_of_thumb: RuleOfThumb | None = None
     servers: int | None = None
@@ -83,7 +84,7 @@ class Estimate(Value, frozen=True, kw_only=True):
 
 
 class Candidate(Estimate, frozen=True, kw_only=True):
-    throughput_gain: Annotated[float, Meta(description="Per replica, over the candidate before.")] | None
+    throughput_gain: Annotated[float, Meta(description="A share of the candidate before's.")] | None
 
 
 class Recommended(Estimate, frozen=True, kw_only=True):
@@ -97,9 +98,11 @@ class Memory(Value, frozen=True, kw_only=True):
 
 
 class EngineFlags(Value, frozen=True, kw_only=True):
+    """The recommended batch size in each engine's own settings."""
+
     vllm: str
     sglang: str
-    triton: str
+    triton: Annotated[str, Meta(description="Lines of config.pbtxt.")]
     llama_cpp: str
 
 
@@ -124,7 +127,7 @@ class Simulation(Answer, frozen=True, kw_only=True):
     ttft_ms: Spread
     tpot_ms: Spread | None
     queue_ms: Spread
-    slot_utilization: float
+    slot_utilization: Annotated[float, Meta(description="Output tokens over batch size × steps run.")]
     basis: Basis
     requests: tuple[RequestTimes, ...] | None = None
 

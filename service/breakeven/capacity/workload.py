@@ -39,6 +39,14 @@ class Slo(Value, frozen=True, kw_only=True):
     queue_ms: Milliseconds | None = None
 
 
+class ListedRequest(Value, frozen=True, kw_only=True):
+    """One request to simulate."""
+
+    at_ms: Annotated[float, Meta(ge=0, le=1e13, description="When it arrives, on any clock.")]
+    input_tokens: Annotated[int, Meta(ge=1, le=10_000_000)]
+    output_tokens: Annotated[int, Meta(ge=1, le=1_000_000)]
+
+
 class TraceSummary(Value, frozen=True, kw_only=True):
     """Names an imported trace, which is stored beside its workload."""
 
@@ -91,6 +99,21 @@ class Workload(Record, frozen=True, kw_only=True):
         shape = self.hourly_shape or (1.0,)
         scale = self.mean_rate * len(shape) / sum(shape)
         return tuple(weight * scale for weight in shape) * (168 // len(shape))
+
+    @property
+    def peak_rate(self) -> float:
+        """The requests a second to size for: the busiest hour, times `peak_factor`.
+
+        Offline work may wait for the whole hours of its deadline. It then needs the lowest steady rate that
+        finishes every run of hours in time: the most, over runs, of work / (hours in the run + deadline).
+        """
+        rates, wait_hours = self.hourly_rates, int(self.deadline_hours or 0)
+        if self.kind != "offline" or not wait_hours:
+            return max(rates) * self.peak_factor
+        starts = np.arange(len(self.hourly_shape or (1,)))
+        total = np.cumsum((0, *rates, *rates))
+        work = (total[starts[:, None] + starts + 1] - total[starts, None]).max(axis=0)
+        return max(self.mean_rate, float((work / (starts + 1 + wait_hours)).max()))
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,29 @@
+"""A batch size in the settings of each engine."""
+
+import math
+
+import numpy as np
+
+from breakeven.capacity.answers import EngineFlags
+from breakeven.capacity.replica import Replica
+
+
+def engine_flags(replica: Replica, batch_size: int) -> EngineFlags | None:
+    """None for a disaggregated profile, whose prefill and decode servers each have their own settings."""
+    profile, traffic = replica.profile, replica.traffic
+    if profile.topology == "disaggregated":
+        return None
+    longest = traffic.longest_input(0.01) + float(traffic.longest_outputs(np.array([0.01]))[0])
+    vllm, sglang = f"--max-num-seqs {batch_size}", f"--max-running-requests {batch_size}"
+    llama_cpp = f"--parallel {batch_size} --ctx-size {batch_size * math.ceil(longest)}"
+    if (tokens := profile.max_batched_tokens) and tokens >= batch_size:
+        vllm += f" --enable-chunked-prefill --max-num-batched-tokens {tokens}"
+        sglang += f" --chunked-prefill-size {tokens}"
+        llama_cpp += f" --batch-size {tokens}"
+    triton = f"max_batch_size: {batch_size}"
+    if replica.static:
+        delay = ""
+        if replica.max_wait_ms is not None:
+            delay = f" max_queue_delay_microseconds: {round(replica.max_wait_ms * 1000)}"
+        triton += f"\ndynamic_batching {{ preferred_batch_size: [ {batch_size} ]{delay} }}"
+    return EngineFlags(vllm=vllm, sglang=sglang, triton=triton, llama_cpp=llama_cpp)

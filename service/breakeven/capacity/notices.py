@@ -1,0 +1,143 @@
+"""What a user must know before trusting an estimate, a simulation or a recommendation."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from breakeven.capacity.replica import Replica
+from breakeven.errors import InvalidError
+from breakeven.values import Notice
+
+CEILINGS = {
+    "memory": "the KV cache",
+    "max_batch_size": "the profile's max_batch_size",
+    "plateau": "the plateau in the measurements",
+    "max_batched_tokens": "the profile's max_batched_tokens",
+    "service_limit": "the largest batch size that this service considers",
+    "measured_range": "the measured range",
+    "tpot": "slo.tpot_ms",
+    "batch_sizes": "batch_sizes",
+}
+
+SHORT_RUN = Notice(
+    code="short_run",
+    detail="This traffic needs a longer run than was simulated, so the tails are rough and may be low. "
+    "Check them with a simulation of more requests, on several seeds.",
+)
+
+_LONG_PROMPT_TOKENS = 2048
+"""vLLM's default step for its server on smaller GPUs: shorter prompts would not be chunked anyway."""
+
+_RARE = 0.001
+
+
+def misfit(replica: Replica) -> Notice | None:
+    """Why not even one mean request can run, if it cannot."""
+    budget, workload = replica.budget, replica.workload
+    if budget is None or replica.ceilings["memory"]:
+        return None
+    if budget.capacity_tokens <= 0 and budget.weights_gib is not None:
+        more = f"at least {budget.gpus_needed:,} GPUs" if budget.gpus_needed else "GPUs with more memory"
+        detail = (
+            f"The weights take {budget.weights_gib:,.1f} GiB of the {budget.usable_gib or 0:,.1f} GiB that "
+            f"a replica can use, which leaves no KV cache. Use {more}, or a narrower weight_precision."
+        )
+        return Notice(code="weights_do_not_fit", detail=detail)
+    return too_long(replica, workload.input_tokens + workload.output_tokens)
+
+
+def too_long(replica: Replica, tokens: float) -> Notice | None:
+    budget = replica.budget
+    if budget is None or 0 < budget.capacity_tokens >= budget.footprint(tokens):
+        return None
+    detail = (
+        f"A request of {tokens:,.0f} tokens does not fit in a KV cache of {budget.capacity_tokens:,} tokens. "
+        "Use more GPUs a replica, a narrower kv_precision, or shorter requests."
+    )
+    return Notice(code="request_does_not_fit", detail=detail)
+
+
+def refuse_misfit(replica: Replica) -> None:
+    if reason := misfit(replica):
+        raise InvalidError(f"{reason.code}: {reason.detail}", field="profile")
+
+
+def about_inputs(replica: Replica) -> tuple[Notice, ...]:
+    """The warnings that hold at any batch size and rate."""
+    known = (*replica.timing.warnings, *(replica.budget.warnings if replica.budget else ()))
+    return tuple(dict.fromkeys((*known, *_unused(replica), *_lengths(replica))))
+
+
+def about_size(replica: Replica, batch_size: int) -> tuple[Notice, ...]:
+    found = []
+    name = min(replica.ceilings, key=replica.ceilings.__getitem__)
+    if batch_size > replica.ceilings[name]:
+        detail = (
+            f"Batch size {batch_size:,} is never reached reliably: {CEILINGS[name]} allows "
+            f"{replica.ceilings[name]:,}. The figures are for the requests that do run at once."
+        )
+        found.append(Notice(code="batch_size_capped", detail=detail))
+    measured = replica.timing.measured_up_to
+    if measured and replica.running_limit(batch_size) > measured:
+        detail = (
+            f"The measurements stop at {measured:,} running requests, so capacity at batch size "
+            f"{batch_size:,} is extrapolated. Measure at that concurrency."
+        )
+        found.append(Notice(code="beyond_measured_range", detail=detail))
+    return tuple(found)
+
+
+def about_deadline(replica: Replica, latency_ms: float) -> tuple[Notice, ...]:
+    hours = replica.workload.deadline_hours
+    if replica.workload.kind != "offline" or hours is None or latency_ms <= hours * 3.6e6:
+        return ()
+    detail = (
+        f"Some requests take {latency_ms / 3.6e6:,.3g} hours, which is past deadline_hours. Set "
+        "slo.latency_ms to size for the deadline, or max_wait_ms if static batches fill slowly."
+    )
+    return (Notice(code="deadline_missed", detail=detail),)
+
+
+def overloaded(utilization: float, consequence: str) -> Notice:
+    detail = (
+        f"The peak rate is {utilization:,.3g} times the capacity, so {consequence}. "
+        "Add replicas, or raise the batch size."
+    )
+    return Notice(code="overloaded", detail=detail)
+
+
+def _unused(replica: Replica) -> Iterator[Notice]:
+    workload = replica.workload
+    if workload.cache_read_tokens and not replica.profile.prefix_caching:
+        yield Notice(
+            code="prefix_caching_off",
+            detail="The profile has no prefix_caching, so cached prompt tokens are computed again and only "
+            "a hosted API gains from them. Set it if the engine caches prefixes.",
+        )
+    if workload.steps != replica.steps:
+        yield Notice(code="steps_ignored", detail='steps counts only when the workload\'s kind is "agent".')
+
+
+def _lengths(replica: Replica) -> Iterator[Notice]:
+    profile, traffic = replica.profile, replica.traffic
+    prompt = traffic.longest_input(0.05)
+    if not replica.static and profile.max_batched_tokens is None and prompt >= _LONG_PROMPT_TOKENS:
+        engine = replica.engine(len(replica.sizes))
+        stall_ms = engine.per_prompt_token_ms * prompt * (1 - engine.cached_share)
+        if stall_ms > 4 * engine.base_ms[1] and traffic.output_tokens > 1:
+            yield Notice(
+                code="prefill_not_chunked",
+                detail=f"A prompt of {prompt:,.0f} tokens stalls every running request for about "
+                f"{stall_ms:,.0f} ms, which mean TPOT hides. Turn on chunked prefill, and give its budget "
+                "as the profile's max_batched_tokens.",
+            )
+    longest = max(
+        traffic.longest_input(_RARE) + traffic.output_tokens,
+        traffic.input_tokens + float(traffic.longest_outputs(np.array([_RARE]))[0]),
+    )
+    if not misfit(replica) and too_long(replica, longest):
+        yield Notice(
+            code="long_requests_do_not_fit",
+            detail=f"The longest requests, of about {longest:,.0f} tokens, do not fit in the KV cache. They "
+            "are simulated running alone, but an engine refuses them. Add memory, or cap the lengths.",
+        )

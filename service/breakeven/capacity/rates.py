@@ -1,0 +1,199 @@
+"""The rates at which one replica meets an SLO at a given batch size, found by simulation."""
+
+import hashlib
+import math
+from collections.abc import Callable
+from functools import lru_cache
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from breakeven.capacity.replica import Replica
+from breakeven.capacity.runs import Verdict
+from breakeven.capacity.workload import TracedWorkload
+from breakeven.values import MAX_REPLICAS, Record
+
+MARGIN = 1.015
+"""A safe rate stays this far inside the rate at which its run missed: about one standard error."""
+
+_HIGHEST_UTILIZATION = 0.99
+"""Closer to capacity, no run of bounded length shows how long the queue gets."""
+
+_LADDER = (1, 0.87, 0.7, 0.5, 0.25, 0.06, 0.01, 0.001)
+_TRICKLE = 1e-13
+"""The lowest rate over the most replicas."""
+
+_ROUGH_TOLERANCE = 1.06
+_VERDICTS_KEPT = 1000
+_UNNAMED = dict.fromkeys(Record.__struct_fields__)
+
+_Excess = Callable[[float], float]
+
+
+class Edge(NamedTuple):
+    """The highest safe rate at a batch size; 0 if there is none."""
+
+    batch_size: int
+    rate: float
+    verdict: Verdict | None = None
+    """Of the nearest run that missed the SLO; None when utilization sets the rate."""
+
+
+def replicas_for(rate: float, safe_rate: float) -> int:
+    """⌈rate / safe rate⌉, which rounding error does not push up."""
+    return max(1, math.ceil(rate / safe_rate * (1 - 1e-9)))
+
+
+class RateSearch:
+    """Rough runs find the neighbourhood, and full runs on the same seed settle the rate.
+
+    Verdicts are kept by content. Under Poisson traffic no run depends on the volume, so a question that
+    differs only in volume is answered from them.
+    """
+
+    def __init__(self, replica: Replica, max_utilization: float, replicas: int | None) -> None:
+        self.replica, self.max_utilization, self._replicas = replica, max_utilization, replicas
+        self.peak = replica.workload.peak_rate
+        self._verdicts = _verdicts_of(_digest(replica)) if replica.slo else {}
+
+    def allowed_rate(self, size: int) -> float:
+        return self.max_utilization * self.replica.capacity(size)
+
+    def verdict(self, size: int, rate: float, replicas: int | None = None, *, rough: bool = False) -> Verdict:
+        """Unless `replicas` is given, the fleet is the one that would take the peak at this rate."""
+        replica = self.replica
+        assert replica.slo is not None
+        fleet = replicas or self._replicas or min(MAX_REPLICAS, replicas_for(self.peak, rate))
+        key = (size, rate, 1 if replica.traffic.poisson else fleet, rough)
+        if (found := self._verdicts.get(key)) is None:
+            if len(self._verdicts) >= _VERDICTS_KEPT:
+                self._verdicts.clear()
+            found = replica.run(size, rate, fleet, rough=rough).against(replica.slo, replica.steps)
+            self._verdicts[key] = found
+        return found
+
+    def highest(self, size: int) -> Edge:
+        allowed = self.allowed_rate(size)
+        if self.replica.slo is None:
+            return Edge(size, allowed)
+        top = min(allowed * MARGIN, _HIGHEST_UTILIZATION * self.replica.capacity(size))
+        ladder = self._ladder(top)
+
+        def rough(rate: float) -> float:
+            return self.verdict(size, rate, rough=True).excess
+
+        def full(rate: float) -> float:
+            return self.verdict(size, rate).excess
+
+        start = _first_met(rough, ladder, dips=self.replica.static)
+        if rough(start) <= 0 and start < top:
+            start = _crossing(rough, start, min(rate for rate in ladder if rate > start), _ROUGH_TOLERANCE)[0]
+        elif rough(start) > 0.2:  # further off than the two lengths of run ever disagree
+            return Edge(size, 0, self.verdict(size, start, rough=True))
+        met, missed = _bracket(full, start, ladder[-1], top)
+        if missed is None:
+            return Edge(size, min(allowed, top))
+        if met is None:
+            return Edge(size, 0, self.verdict(size, start))
+        crossing, met, missed = _crossing(full, met, missed, MARGIN)
+        rate = crossing / MARGIN
+        if self.replica.static and full(rate) > 0:  # batches fill too slowly just below
+            rate = met
+        return Edge(size, min(allowed, rate), self.verdict(size, missed))
+
+    def lowest(self, edge: Edge) -> float:
+        """The rate below which static batches fill too slowly for the SLO; 0 if they never do.
+
+        With a window, the worst rate is the one at which batches fill just as the window closes.
+        """
+        replica, size = self.replica, edge.batch_size
+        if not replica.static or replica.slo is None or size == 1:
+            return 0
+        fleet = self._replicas or min(MAX_REPLICAS, replicas_for(self.peak, edge.rate))
+
+        def full(rate: float) -> float:
+            return self.verdict(size, rate, fleet).excess
+
+        just_fills = 1000 * size / replica.max_wait_ms if replica.max_wait_ms else math.inf
+        suspects = (just_fills, just_fills * 0.7, just_fills * 0.4, edge.rate / 2, edge.rate / 16, _TRICKLE)
+        for rate in sorted(suspects, reverse=True):
+            if rate < edge.rate and full(rate) > 0:
+                if full(edge.rate) > 0:
+                    return edge.rate
+                return min(edge.rate, _crossing(full, edge.rate, rate, MARGIN)[0] * MARGIN)
+        return 0
+
+    def _ladder(self, top: float) -> list[float]:
+        """Falling rates, down to one at which requests all but never meet."""
+        floor = self.replica.capacity(1) / 2000
+        if not self.replica.traffic.poisson:
+            floor = min(floor, self.peak / 2000)  # only many replicas break up a burst
+        return [top * share for share in _LADDER if top * share > floor] + [min(floor, top / 2000)]
+
+
+def _first_met(excess: _Excess, ladder: list[float], *, dips: bool) -> float:
+    """The first rate that meets the SLO, or else the one that comes closest.
+
+    Static batches miss at both ends, and may meet it only in a dip between two rungs.
+    """
+    for rate in ladder:
+        if excess(rate) <= 0:
+            return rate
+    at = min(range(len(ladder)), key=lambda index: excess(ladder[index]))
+    high, best, low = ladder[max(0, at - 1)], ladder[at], ladder[min(len(ladder) - 1, at + 1)]
+    for _ in range(3 if dips else 0):
+        rates = (high, math.sqrt(high * best), best, math.sqrt(best * low), low)
+        at = min((2, 1, 3), key=lambda index: excess(rates[index]))
+        high, best, low = rates[at - 1 : at + 2]
+        if excess(best) <= 0:
+            break
+    return best
+
+
+def _bracket(excess: _Excess, start: float, floor: float, top: float) -> tuple[float | None, float | None]:
+    """Stride away from `start` to a rate that meets the SLO and a higher one that misses it."""
+    rate, stride, rising = start, MARGIN, excess(start) <= 0
+    while rate != (top if rising else floor):
+        before, rate = rate, min(top, rate * stride) if rising else max(floor, rate / stride)
+        if (excess(rate) <= 0) != rising:
+            return (before, rate) if rising else (rate, before)
+        stride **= 2
+    return (rate, None) if rising else (None, rate)
+
+
+def _crossing(excess: _Excess, met: float, missed: float, tolerance: float) -> tuple[float, float, float]:
+    """Close in on where the excess is zero, on a log scale. Returns that rate, and the last bracket."""
+    while True:
+        width, below, above = math.log(missed / met), max(-10, excess(met)), excess(missed)
+        share = below / (below - above)
+        if abs(width) <= math.log(tolerance) * 1.001:
+            return met * math.exp(width * share), met, missed
+        end = min(0.5, max(0.25, math.log(tolerance) / abs(width)))
+        rate = met * math.exp(width * min(1 - end, max(end, share)))
+        met, missed = (rate, missed) if excess(rate) <= 0 else (met, rate)
+
+
+@lru_cache(maxsize=128)
+def _verdicts_of(digest: bytes) -> dict[tuple[int, float, int, bool], Verdict]:
+    """Threads may share the dict: a verdict follows from its key, so a race only repeats a run."""
+    return {}
+
+
+def _digest(replica: Replica) -> bytes:
+    """All that a verdict depends on. Names, sources and the volume of traffic are left out."""
+    profile, workload = replica.profile, replica.workload
+    content = (
+        replace(
+            profile,
+            **_UNNAMED,
+            engine=None,
+            model=profile.model and replace(profile.model, **_UNNAMED),
+            accelerator=profile.accelerator and replace(profile.accelerator, **_UNNAMED),
+        ),
+        (workload.input_tokens, workload.input_tokens_cv, workload.cache_read_tokens),
+        (workload.output_tokens, workload.output_tokens_cv, workload.arrival_cv),
+        (replica.slo, replica.steps, replica.max_wait_ms, replica.traffic.peak_over_run_rate),
+        workload.requests.sha256 if isinstance(workload, TracedWorkload) else None,
+    )
+    return hashlib.blake2b(msgspec.msgpack.encode(content, enc_hook=float)).digest()
