@@ -1,0 +1,79 @@
+"""Decimal arithmetic for bills, and the charge that every line is made from."""
+
+from dataclasses import dataclass
+from datetime import date
+from decimal import ROUND_HALF_UP, Context, Decimal
+
+from breakeven.cost.answers import Line
+from breakeven.cost.prices import Quote
+from breakeven.values import Notice, Versioned
+
+EXACT = Context(prec=100, rounding=ROUND_HALF_UP)
+"""Wide enough to keep the cents of the largest bill that the bounds on a request allow."""
+
+ONE = Decimal(1)
+
+# A double holds 15 digits, so a client that parses JSON numbers as doubles sees the same price.
+_SHOWN = Context(prec=15, rounding=ROUND_HALF_UP, Emin=-30)
+_CENT = Decimal("0.01")
+_STALE_AFTER_DAYS = 180
+
+
+def cents(amount: Decimal | float) -> Decimal:
+    return EXACT.plus(Decimal(amount).quantize(_CENT, context=EXACT))
+
+
+def shown(price: Decimal) -> Decimal:
+    """Keep a computed price to 15 significant digits, without trailing zeros."""
+    return Decimal(f"{_SHOWN.normalize(price):f}") if price else Decimal(0)
+
+
+def to_decimal(value: float) -> Decimal:
+    """Keep 12 significant digits of a computed quantity, which drops the noise of binary arithmetic."""
+    return Decimal(f"{value:.12g}")
+
+
+def total(lines: list[Line]) -> Decimal:
+    return sum((line.amount for line in lines), cents(0))
+
+
+def label(record: Versioned) -> str | None:
+    """Name a stored value as `id@version`."""
+    return f"{record.id}@{record.version}" if record.id and record.version else None
+
+
+def staleness_warnings(quote: Quote, as_of: date) -> list[Notice]:
+    confirmed = max(filter(None, (quote.source_date, quote.valid_from)), default=as_of)
+    if (as_of - confirmed).days <= _STALE_AFTER_DAYS:
+        return []
+    detail = f"The price dates from {confirmed}, over {_STALE_AFTER_DAYS} days before {as_of}. Check it."
+    return [Notice(code="stale_price", detail=detail)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Charge:
+    """A unit price in the comparison's currency, and where it came from."""
+
+    code: str
+    name: str
+    unit: str
+    unit_price: Decimal
+    quote: Quote | None = None
+    workload: str | None = None
+
+    def line(self, quantity: float, price_factor: Decimal = ONE) -> Line:
+        count = to_decimal(quantity)
+        unit_price = shown(self.unit_price * price_factor)
+        quote = self.quote
+        return Line(
+            code=self.code,
+            name=self.name,
+            workload=self.workload,
+            quantity=count,
+            unit=self.unit,
+            unit_price=unit_price,
+            amount=cents(EXACT.multiply(count, unit_price)),
+            price=label(quote) if quote else None,
+            source=quote.source if quote else None,
+            source_date=(quote.source_date or quote.valid_from) if quote else None,
+        )
