@@ -20,6 +20,7 @@ class Fields:
         items = value.items() if isinstance(value, dict) else ()
         self.values: dict[str, Any] = {key.strip().lower().replace("-", "_"): each for key, each in items}
         self._path = path
+        self._children: dict[str, Fields] = {}
 
     def __contains__(self, key: str) -> bool:
         return key in self.values
@@ -84,11 +85,16 @@ class Fields:
 
     def _find(self, paths: tuple[str, ...]) -> tuple[str, Any]:
         for path in paths:
-            first, *rest = path.split(".")
-            value = self.values.get(first)
-            for key in rest:
-                value = Fields(value).values.get(key)
-            is_blank = isinstance(value, str | float) and str(value).strip().lower() in _NOTHING
+            value = self._at(path)
+            is_blank = isinstance(value, str | float) and str(value)[:80].strip().lower() in _NOTHING
             if value is not None and not is_blank:
                 return self._path + path, value
         return self._path + paths[0], None
+
+    def _at(self, path: str) -> Any:
+        key, _, rest = path.partition(".")
+        if not rest:
+            return self.values.get(key)
+        if key not in self._children:
+            self._children[key] = Fields(self.values.get(key))
+        return self._children[key]._at(rest)
