@@ -18,7 +18,7 @@ _ONE_FORM = {
     "mi325x": {256},
     "mi355x": {288},
 }
-_CHIP = re.compile(r"(?<![a-z])(?:\d+x)?(g?[abh]\d{2,4}|[ltv]\d{1,3}s?|mi\d{3}[ax]?)(?![a-z0-9])")
+_CHIP = re.compile(r"(?<![a-z])(?:\d+x)?(g?[abh]\d{2,4}|l40?s?|t4|v100|mi\d{3}[ax]?)(?![a-z0-9])")
 _GIGABYTES = re.compile(r"(?<![\d.])(\d{1,3}) ?gi?b?(?![a-z0-9])")
 _PART_OF_A_GPU = re.compile(r"(?<![a-z])(mig|vgpu)(?![a-z])|\dg \d+gb")
 
@@ -27,7 +27,7 @@ _FAMILIES = {
     r"p4d \d+xlarge|nd96asr( a100)? v4|a2 (high|mega)gpu": "40gb",
     r"p4de \d+xlarge|nd96ams?r? a100 v4|a2 ultragpu": "80gb sxm",
     r"nc\d+ads a100 v4": "80gb pcie",
-    r"p5 \d+xlarge|nd96isr? h100 v5|a3 (high|mega|edge)gpu|bm gpu h100": "sxm",
+    r"p5 \d+xlarge|nd96isr? h100 v5|a3 (high|mega|edge)gpu|bm gpu h100|h100 80s": "sxm",
     r"ncc?\d+adi?s h100 v5": "nvl",
 }
 

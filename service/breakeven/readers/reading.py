@@ -47,7 +47,7 @@ class ImportOptions(Value, frozen=True, kw_only=True):
     date_order: Annotated[Literal["dmy", "mdy"], Meta(description="Settles 03/04/2026.")] | None = None
     decimal_mark: Annotated[Literal["point", "comma"], Meta(description="Settles 1,234.")] | None = None
     time_unit: (
-        Annotated[Literal["s", "ms", "us", "ns"], Meta(description="Of a traffic log's numeric times.")]
+        Annotated[Literal["s", "ms", "us", "ns"], Meta(description="Of a table's times, if it does not say.")]
         | None
     ) = None
 

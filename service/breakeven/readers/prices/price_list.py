@@ -1,0 +1,171 @@
+"""The prices of one import: their ids, their timelines, and what the options say about them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from typing import Any, NamedTuple, TypeVar
+
+from msgspec.structs import replace
+
+from breakeven.cost.prices import HostedPrice, Quote, ReservedHardware, Server
+from breakeven.errors import InvalidError, TooLargeError
+from breakeven.readers.ids import make_id
+from breakeven.readers.reading import ImportOptions, Reading, Skips
+from breakeven.values import Notice
+
+_MAX_PRICES = 100_000
+_MAX_PRICE = Decimal("1e12")
+_FINEST = Decimal("1e-10")
+_T = TypeVar("_T")
+
+
+def price_id(price: Quote) -> str:
+    """From the provider, the model or SKU, the billing with its term, and the region.
+
+    Letter case and the choice of separator do not count, so `Together_AI` is `together-ai`.
+    """
+    if isinstance(price, Server):
+        product = price.sku or f"{price.gpu_name or price.accelerator or 'gpu'} x{price.gpus}"
+        key = [price.provider, product, _billing(price), price.region]
+    else:
+        assert isinstance(price, HostedPrice)
+        key = [price.provider, price.provider_model, price.region]
+    return make_id(*(re.sub(r"[-\s_/:@~(),]+", "-", part).strip("-") for part in key if part))
+
+
+def _billing(server: Server) -> str:
+    billing = str(server.__struct_config__.tag)
+    if isinstance(server, ReservedHardware) and server.term_months:
+        billing += f" {server.term_months}m"
+        if server.upfront_price:
+            billing += " part upfront" if server.price_per_hour else " upfront"
+    return billing
+
+
+def money(value: Decimal, name: str) -> Decimal:
+    """To ten decimal places, which drops the noise of binary floats, and with no trailing zeros."""
+    if not value.is_finite() or not 0 <= value <= _MAX_PRICE:
+        raise InvalidError(f"{name} is negative or out of range")
+    return Decimal(f"{abs(value).quantize(_FINEST).normalize():f}")
+
+
+class _Entry(NamedTuple):
+    where: str
+    price: Quote
+
+
+class PriceList:
+    """Collects prices, what was skipped and what to warn of."""
+
+    def __init__(self, options: ImportOptions) -> None:
+        self.options = options
+        self.skips = Skips()
+        self.day = options.valid_from or datetime.now(UTC).date()
+        """The day on which an undated price holds."""
+        self._entries: list[_Entry] = []
+        self._warnings: dict[tuple[str, str], list[str]] = defaultdict(list)
+
+    def add(self, where: str, price: Quote) -> None:
+        if len(self._entries) >= _MAX_PRICES:
+            raise TooLargeError(f"an import takes at most {_MAX_PRICES:,} prices: split the file")
+        self._entries.append(_Entry(where, price))
+
+    def warn(self, where: str, code: str, detail: str) -> None:
+        """One warning is given for each detail, with the first place and a count of the others."""
+        self._warnings[code, detail].append(where)
+
+    def stated(self, where: str, option: str, in_file: _T | None) -> _T | None:
+        """What the file says, or else the option. A new label on a stated figure would change the price."""
+        given: _T | None = getattr(self.options, option)
+        if in_file is not None and given not in (None, in_file):
+            self.warn(where, "option_not_used", f"The file gives its own {option}, which was kept.")
+        return given if in_file is None else in_file
+
+    def reading(self, format: str) -> Reading:
+        timelines: dict[str, list[_Entry]] = defaultdict(list)
+        for where, price in self._with_options():
+            named = replace(price, id=price_id(price))
+            timelines[price_id(price)].append(_Entry(where, named))
+        items = tuple(price for entries in timelines.values() for price in self._timeline(entries))
+        warnings = tuple(
+            Notice(code=code, detail=f"{detail} ({_places(places)})")
+            for (code, detail), places in list(self._warnings.items())[:100]
+        )
+        return Reading(format=format, items=items, skipped=self.skips.listed(), warnings=warnings)
+
+    def _with_options(self) -> Iterator[_Entry]:
+        options = self.options
+        for option, name in ("model", "provider_model"), ("accelerator", "gpu_name"):
+            if getattr(options, option) and self._several(name):
+                raise InvalidError(
+                    f"would link unlike products to one {option}: give it in a column named {option}",
+                    field=option,
+                )
+        several_providers = self._several("provider")
+        for where, price in self._entries:
+            changes: dict[str, Any] = {"currency": self.stated(where, "currency", price.currency)}
+            if several_providers:
+                changes["provider"] = self.stated(where, "provider", price.provider)
+            elif options.provider:
+                changes["provider"] = options.provider
+            link = "accelerator" if isinstance(price, Server) else "model"
+            changes[link] = getattr(options, link) or getattr(price, link)
+            if isinstance(price, Server) and not changes[link]:
+                detail = (
+                    "The GPU's name does not tell which accelerator it is, so searches pass the price over. "
+                    "Give accelerator, as a parameter or as a column beside the name."
+                )
+                self.warn(where, "accelerator_not_linked", detail)
+            yield _Entry(where, replace(price, **changes))
+
+    def _several(self, field: str) -> bool:
+        return len({getattr(price, field, None) for _, price in self._entries} - {None}) > 1
+
+    def _timeline(self, entries: list[_Entry]) -> Iterator[Quote]:
+        """One price for each date. The option `valid_from` redates the one in force on it, or the first."""
+        by_day: dict[date | None, list[_Entry]] = defaultdict(list)
+        for entry in entries:
+            by_day[entry.price.valid_from].append(entry)
+        if None in by_day and self.day in by_day:
+            by_day[self.day] += by_day.pop(None)
+        days = sorted(by_day, key=lambda day: day or self.day)
+        first = max((n for n, day in enumerate(days) if (day or self.day) <= self.day), default=0)
+        for number, day in enumerate(days):
+            where, price = by_day[day][0]
+            if self._disagree(by_day[day]):
+                continue
+            with self.skips.at(where):
+                if self.options.valid_from and number < first:
+                    raise InvalidError(f"a later price had replaced this one by {self.day}")
+                redated = self.options.valid_from and number == first
+                if (redated or day is None) and price.valid_to and price.valid_to <= self.day:
+                    raise InvalidError(f"the price ended on {price.valid_to}: give an earlier valid_from")
+                yield replace(price, valid_from=self.day) if redated else price
+
+    def _disagree(self, entries: list[_Entry]) -> bool:
+        """Whether entries for one id and date differ. Nothing tells which is right, so all are skipped."""
+        figures = [_figures(price) for _, price in entries]
+        other = next((n for n, each in enumerate(figures) if each != figures[0]), None)
+        if other is None:
+            return False
+        for (where, price), each in zip(entries, figures, strict=True):
+            rival = entries[other if each == figures[0] else 0].where
+            self.skips.add(
+                where,
+                f"{rival} gives other figures for {price.id} on the same date: keep one, "
+                "or tell them apart by name, region or date",
+            )
+        return True
+
+
+def _figures(price: Quote) -> Quote:
+    """The price without its labels, which may be spelled in several ways."""
+    labels = "id", "name", "notes", "source", "provider", "provider_model", "sku", "gpu_name", "region"
+    return replace(price, valid_from=None, **{name: None for name in labels if hasattr(price, name)})
+
+
+def _places(places: list[str]) -> str:
+    others = len(set(places)) - 1
+    return places[0] + (f", and {others:,} more" if others else "")

@@ -1,0 +1,166 @@
+"""What tables of hosted prices and of hardware prices have in common."""
+
+import re
+from collections.abc import Sequence
+from datetime import timedelta
+from decimal import Decimal
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from breakeven.errors import InvalidError
+from breakeven.readers.header import Column, key
+from breakeven.readers.prices.price_list import PriceList, money
+from breakeven.readers.prices.units import Unit, merged, unit_in_title, unit_of
+from breakeven.readers.reading import AmbiguousError
+from breakeven.readers.table import Row, Table
+
+_COMMON = {
+    "provider": (
+        "provider",
+        "vendor",
+        "supplier",
+        "cloud",
+        "seller",
+        "cloud provider",
+        "anbieter",
+        "fournisseur",
+    ),
+    "region": ("region", "location", "data center", "data centre"),
+    "currency": ("currency", "ccy", "currency code", "wahrung", "devise", "moneda"),
+    "unit": ("unit", "units", "price unit", "pricing unit", "billing unit", "per", "price per", "basis"),
+    "valid_from": (
+        *("valid from", "effective from", "effective date", "effective", "start date", "start", "from"),
+        *("date", "as of", "quote date", "datum", "gultig ab", "fecha"),
+    ),
+    "valid_to": ("valid to",),
+    "last_day": ("valid until", "valid through", "until", "expires", "expiry", "expiry date", "end date"),
+    "name": ("name", "description"),
+    "source": ("source",),
+    "source_date": ("source date",),
+    "notes": ("notes", "note", "comments", "comment"),
+}
+_THOUSANDS = re.compile(r"^([A-Z]{0,3}[$€£¥₹₩]?)[kK](?![A-Za-z])")  # $250k
+_SHARED_SIGNS = {"$": {"USD", "CAD", "AUD", "NZD", "SGD", "HKD", "TWD", "MXN", "BRL"}, "¥": {"JPY", "CNY"}}
+
+
+class Amount(NamedTuple):
+    value: Decimal
+    unit: Unit
+    column: Column
+
+
+class QuoteTable:
+    """A table whose columns are claimed, one by one, for the fields of a price."""
+
+    def __init__(self, table: Table, prices: PriceList, aliases: dict[str, Sequence[str]]) -> None:
+        self.table = table
+        self.prices = prices
+        self._unclaimed = {column.index: column for column in table.header}
+        self.columns: dict[str, Column | None] = {}
+        for field, names in (aliases | _COMMON).items():
+            found = (table.header.find(name) for name in names)
+            column = next((each for each in found if each and each.index in self._unclaimed), None)
+            self.columns[field] = column and self.claim(column)
+        self._title = merged(map(unit_in_title, table.titles_above))
+
+    @property
+    def unclaimed(self) -> list[Column]:
+        return list(self._unclaimed.values())
+
+    def claim(self, column: Column) -> Column:
+        return self._unclaimed.pop(column.index)
+
+    def warn_of_unclaimed(self) -> None:
+        """A discount or a fee in a column that nothing reads would otherwise pass unseen."""
+        if titles := [repr(column.title[:40]) for column in self.unclaimed[:20]]:
+            self.prices.warn(self.table.where, "columns_not_read", f"Not read: {', '.join(titles)}.")
+
+    def text(self, row: Row, field: str) -> str | None:
+        text = row.text(self.columns[field])
+        return text and " ".join(text.split())
+
+    def amount(self, row: Row, column: Column | None, title: Unit, *, main: bool = True) -> Amount | None:
+        """A cell of money, with all that the cell, its row, its column and the table's title say of it.
+
+        A unit column and the table's title give the measure of the `main` prices only, not of fees.
+        """
+        if column is None or (quantity := row.quantity(column)) is None:
+            return None
+        spelled, thousands = _THOUSANDS.subn(r"\1 ", quantity.unit, count=1)
+        cell = unit_of(spelled)
+        beside = unit_of(f"per {self.text(row, 'unit') or ''}")
+        above = self._title
+        if not main:
+            beside, above = (Unit(currency=each.currency, sign=each.sign) for each in (beside, above))
+        if cell.rest or beside.rest:
+            raise InvalidError(f"{column.label} has an unknown unit")
+        named = Unit(currency=self._currency_cell(row)) if self.columns["currency"] else Unit()
+        if (sign := unit_of(self.text(row, "currency") or "").sign) and not named.currency:
+            named = Unit(sign=sign)
+        unit = _agreed((cell, beside, named, title), above, column)
+        return Amount(_checked(quantity.value * 1000**thousands, column), unit, column)
+
+    def _currency_cell(self, row: Row) -> str | None:
+        if not (text := self.text(row, "currency")):
+            return None
+        unit = unit_of(text)
+        if unit.currency or unit.sign:
+            return unit.currency
+        if not re.fullmatch("[A-Za-z]{3}", text):
+            raise InvalidError("the currency is not a code such as USD")
+        return text.upper()
+
+    def share(self, row: Row, field: str) -> Decimal | None:
+        """A fraction, or a percentage that its cell or its title marks as one."""
+        column = self.columns[field]
+        if column is None or (quantity := row.quantity(column)) is None:
+            return None
+        value = quantity.value / 100 if "%" in quantity.unit + column.title else quantity.value
+        if quantity.unit not in ("", "%") or not 0 <= value <= 1:
+            raise InvalidError(f"{column.label} is not a share: write it as 0.5 or 50%")
+        return money(value, column.label)
+
+    def quote_fields(self, row: Row, amounts: Sequence[Amount]) -> dict[str, Any]:
+        """The fields that every kind of price has."""
+        region, last_day = self.text(row, "region"), row.day(self.columns["last_day"])
+        return {
+            **{field: self.text(row, field) for field in ("provider", "name", "source", "notes")},
+            **{field: row.day(self.columns[field]) for field in ("valid_from", "source_date")},
+            "valid_to": row.day(self.columns["valid_to"]) or (last_day and last_day + timedelta(days=1)),
+            "region": None if key(region or "") in ("global", "all", "any") else region,
+            "currency": self._currency(row, [amount.unit for amount in amounts]),
+        }
+
+    def _currency(self, row: Row, units: list[Unit]) -> str:
+        codes = {unit.currency for unit in units if unit.currency}
+        signs = {unit.sign for unit in units if unit.sign}
+        given = self.prices.options.currency
+        if len(codes) > 1 or len(signs) > 1 or any(not codes <= _SHARED_SIGNS[sign] for sign in signs):
+            raise InvalidError("mixes currencies")
+        if codes:
+            return codes.pop()
+        if given and all(given in _SHARED_SIGNS[sign] for sign in signs):
+            return given
+        if "¥" in signs:
+            raise AmbiguousError(f"{row.where}: give currency=JPY or currency=CNY for ¥", field="currency")
+        if not signs:
+            detail = "No currency is stated, so it was taken as USD. Give currency for another."
+            self.prices.warn(row.where, "currency_assumed", detail)
+        return "USD"
+
+
+def _checked(value: Decimal, column: Column) -> Decimal:
+    """Within bounds but not yet rounded, since a price per token has many decimal places."""
+    money(value, column.label)
+    return value
+
+
+@lru_cache(maxsize=1024)
+def _agreed(units: tuple[Unit, ...], title: Unit, column: Column) -> Unit:
+    for field in "currency", "sign", "tokens", "basis", "period":
+        if len({getattr(unit, field) for unit in units} - {None}) > 1:
+            raise InvalidError(f"{column.label}: the cell, its row and its title give different units")
+    own = merged(units)
+    if own.currency or (own.sign and title.currency not in _SHARED_SIGNS[own.sign]):
+        title = Unit(tokens=title.tokens, basis=title.basis, period=title.period)
+    return merged([own, title])

@@ -1,0 +1,114 @@
+"""Token rates, as the published JSON price lists give them."""
+
+import re
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import Any
+
+from breakeven.cost.prices import HostedPrice, Tier
+from breakeven.errors import InvalidError
+from breakeven.readers.prices.price_list import PriceList, money
+
+INPUT, OUTPUT = "input_per_million", "output_per_million"
+CACHE_READ, CACHE_WRITE = "cache_read_per_million", "cache_write_per_million"
+MILLION = 1_000_000
+MAX_TIERS = 16
+
+Rates = dict[str, Decimal]
+"""Prices per million tokens, under the names of our fields."""
+
+_NUMBER = re.compile(r"-?[0-9]{0,30}\.?[0-9]{1,40}(?:[eE][-+]?[0-9]{1,3})?")
+
+
+def amount(value: Any, name: str, factor: int = 1) -> Decimal:
+    """A JSON number, or a string that holds one, times the factor."""
+    if not isinstance(value, int | Decimal | str) or not _NUMBER.fullmatch(str(value)):
+        raise InvalidError(f"{name} is not a number")
+    return money(Decimal(value) * factor, name)
+
+
+def rates_in(entry: Mapping[str, Any], keys: Mapping[str, str], factor: int, suffix: str = "") -> Rates:
+    """The rates that an entry has, where `keys` gives the file's key for each of our fields."""
+    return {
+        field: amount(entry[key + suffix], key + suffix, factor)
+        for field, key in keys.items()
+        if entry.get(key + suffix) is not None
+    }
+
+
+def count(value: Any, most: int) -> int | None:
+    """A positive whole number, or None for anything else."""
+    if isinstance(value, int | Decimal) and _NUMBER.fullmatch(str(value)) and 1 <= value <= most:
+        return int(value)
+    return None
+
+
+def label(value: Any, name: str) -> str:
+    if not isinstance(value, str) or not 0 < len(value.strip()) <= 300 or not value.isprintable():
+        raise InvalidError(f"{name} is not a name of up to 300 characters")
+    return value.strip()
+
+
+def quoted(name: Any) -> str:
+    """A key or a model's name, fit to stand in a place."""
+    return ascii(name[:100]) if isinstance(name, str) else "with no name"
+
+
+def hosted_price(by_threshold: Mapping[int, Rates], **fields: Any) -> HostedPrice:
+    """A price from the base rates, at threshold 0, and the rates that change above each other threshold."""
+    base = rates = by_threshold.get(0, {})
+    if missing := [field for field in (INPUT, OUTPUT) if field not in base]:
+        kinds = " or ".join(field.partition("_")[0] for field in missing)
+        raise InvalidError(f"has no price for {kinds} tokens, and unknown is not free")
+    if not base[INPUT] or not base[OUTPUT]:
+        raise InvalidError("has a price of 0, which stands for unknown, a free trial or no text output")
+    if len(by_threshold) > MAX_TIERS + 1:
+        raise InvalidError(f"has over {MAX_TIERS} tiers")
+    tiers = []
+    for threshold in sorted(by_threshold)[1:]:
+        rates = rates | by_threshold[threshold]
+        if not rates[INPUT] or not rates[OUTPUT]:
+            raise InvalidError(f"has a price of 0 above {threshold:,} tokens")
+        tiers.append(Tier(above_input_tokens=threshold, **_billed(rates)))
+    return HostedPrice(tiers=tuple(tiers), **_billed(base), **fields)
+
+
+def _billed(rates: Rates) -> dict[str, Any]:
+    """A cache rate of 0 means that there is no separate charge, so those tokens cost the input rate."""
+    return {field: rate for field, rate in rates.items() if rate}
+
+
+def batch_discount(standard: Rates, batch: Rates) -> Decimal | None:
+    """1 − batch rate / standard rate, for input or for output, whichever saves less."""
+    if not all(standard.get(field) and batch.get(field) for field in (INPUT, OUTPUT)):
+        return None
+    share = max(batch[field] / standard[field] for field in (INPUT, OUTPUT))
+    return money(round(1 - share, 4), "the batch discount") if share < 1 else None
+
+
+def caveat(prices: PriceList, where: str, code: str, detail: str) -> str:
+    """Warn of something in the reply, and return it for the record's notes, where it stays in view."""
+    prices.warn(where, code, detail)
+    return detail
+
+
+def reasoning_caveat(prices: PriceList, where: str, rates: Rates, reasoning: Decimal | None) -> str:
+    if not reasoning or reasoning == rates.get(OUTPUT):
+        return ""
+    detail = "Reasoning tokens have a rate of their own, but are priced here as output."
+    return caveat(prices, where, "reasoning_rate_not_used", detail)
+
+
+def dearest_hours(prices: PriceList, where: str, choices: list[Rates]) -> tuple[int, str]:
+    """Which of a day's sets of rates is the dearest, and a note on the cheapest."""
+    totals = [rates.get(INPUT, 0) + rates.get(OUTPUT, 0) for rates in choices]
+    dearest, cheapest = totals.index(max(totals)), choices[totals.index(min(totals))]
+    if max(totals) == min(totals):
+        return dearest, ""
+    detail = "The price varies by the hour, and these are the dearest rates."
+    caveat(prices, where, "time_of_day_price", detail)
+    return dearest, f"{detail} The cheapest are {cheapest.get(INPUT)} in and {cheapest.get(OUTPUT)} out."
+
+
+def notes(*sentences: str) -> str | None:
+    return " ".join(filter(None, sentences)) or None

@@ -1,0 +1,97 @@
+from decimal import Decimal
+
+import pytest
+
+from breakeven.errors import InvalidError
+from tests.readers.prices.reading import DAY, codes, figures, hosted, only, token_rates
+
+
+def entry(**fields):
+    return {
+        "litellm_provider": "acme",
+        "input_cost_per_token": 1.1e-07,
+        "output_cost_per_token": 2.9e-06,
+    } | fields
+
+
+def test_floats_per_token_become_exact_prices_per_million():
+    price = only(
+        hosted({"acme/org/gpt-oss-20b": entry(cache_creation_input_token_cost=1.0399999999999998e-06)})
+    )
+    assert token_rates(price) == ("0.11", "2.9")
+    assert figures(price, "cache_write_per_million", "valid_from") == ("1.04", None)
+    assert (price.provider, price.provider_model, price.model) == ("acme", "org/gpt-oss-20b", "gpt-oss-20b")
+
+
+def test_tiers_and_batch_rates_come_from_key_names_and_other_service_levels_do_not():
+    keys = {
+        "input_cost_per_token_above_200k_tokens": 2e-07,
+        "input_cost_per_token_above_200k_tokens_priority": 9e-06,
+        "output_cost_per_token_above_128k_tokens_batches": 9e-06,
+        "cache_creation_input_token_cost_above_1hr": 9e-06,
+        "input_cost_per_token_batches": 5.5e-08,
+        "output_cost_per_token_batches": 1.45e-06,
+    }
+    price = only(hosted({"m": entry(**keys)}))
+    assert [(tier.above_input_tokens, *token_rates(tier)) for tier in price.tiers] == [
+        (200_000, "0.2", "2.9")
+    ]
+    assert (price.batch_discount, price.cache_write_per_million) == (Decimal("0.5"), None)
+
+
+def test_tiered_pricing_gives_the_base_and_the_tiers_in_any_order():
+    ranges = [
+        {"range": [32e3, 1e6], "input_cost_per_token": 3e-07, "output_cost_per_token": 4e-07},
+        {"range": [0, 32e3], "input_cost_per_token": 1e-07, "output_cost_per_token": 2e-07},
+    ]
+    price = only(hosted({"m": {"litellm_provider": "acme", "tiered_pricing": ranges}}))
+    assert token_rates(price) == ("0.1", "0.2")
+    assert [(tier.above_input_tokens, *token_rates(tier)) for tier in price.tiers] == [(32_000, "0.3", "0.4")]
+
+
+def test_keys_that_are_no_priced_text_model_are_skipped_by_name():
+    others = {
+        "sample_spec": entry(),
+        "rules": {"patterns": []},
+        "embedder": entry(mode="embedding"),
+        "unpriced": {"litellm_provider": "acme"},
+        "zero": entry(input_cost_per_token=0.0, output_cost_per_token=0.0),
+    }
+    reading = hosted({"m": entry(), **others})
+    assert [price.provider_model for price in reading.items] == ["m"]
+    assert [each.where for each in reading.skipped] == [f"key '{name}'" for name in others]
+
+
+def test_a_cache_rate_of_zero_is_no_free_cache():
+    assert only(hosted({"m": entry(cache_creation_input_token_cost=0.0)})).cache_write_per_million is None
+
+
+def test_a_model_listed_twice_is_one_price_if_the_figures_agree_and_none_if_not():
+    assert only(hosted({"m": entry(), "acme/m": entry()})).id == "acme_m"
+    with pytest.raises(InvalidError, match="key 'acme/m' gives other figures for acme_m"):
+        hosted({"m": entry(), "acme/m": entry(input_cost_per_token=2e-07)})
+
+
+@pytest.mark.parametrize(("deprecated_on", "link"), [("2026-06-01", None), ("2026-06-02", "qwen3-32b")])
+def test_a_model_leaves_searches_on_its_deprecation_date(deprecated_on, link):
+    assert only(hosted({"qwen3-32b": entry(deprecation_date=deprecated_on)}, valid_from=DAY)).model == link
+
+
+def test_a_reasoning_rate_that_cannot_be_kept_is_warned_of():
+    assert codes(hosted({"m": entry(output_cost_per_reasoning_token=9e-06)})) == {"reasoning_rate_not_used"}
+    assert codes(hosted({"m": entry(output_cost_per_reasoning_token=2.9e-06)})) == set()
+
+
+def test_options_never_relabel_stated_currencies_or_several_providers():
+    reading = hosted({"m": entry(), "n": entry(litellm_provider="other")}, currency="EUR", provider="x")
+    assert [(price.provider, price.currency) for price in reading.items] == [
+        ("acme", "USD"),
+        ("other", "USD"),
+    ]
+    assert codes(reading) == {"option_not_used"}
+
+
+def test_one_model_is_not_linked_to_a_whole_list():
+    with pytest.raises(InvalidError, match="unlike products") as refusal:
+        hosted({"m": entry(), "n": entry()}, model="qwen3-32b")
+    assert refusal.value.field == "model"
