@@ -142,9 +142,9 @@ class SafeRate(Value, frozen=True, kw_only=True):
     batch_size: int | None
     basis: Basis
     relative_error: float | None
-    min_requests_per_s: float = 0
-    """Below this rate a replica's static batches fill too slowly for the SLO."""
+    batch_size_at_safe_rate: int | None = None
+    """Static batches grow with the load: `batch_size` suits today's peak, and this a replica at the rate."""
     holds_at_any_volume: bool = True
-    """False when the size or the rate was chosen for this volume of traffic."""
+    """False when another volume of traffic may need other than ⌈peak / rate⌉ replicas."""
     reasons: tuple[Notice, ...] = ()
     warnings: tuple[Notice, ...] = ()

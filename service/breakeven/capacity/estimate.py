@@ -4,9 +4,9 @@ from msgspec.structs import replace
 
 from breakeven.capacity import notices
 from breakeven.capacity.answers import Breakdown, Estimate, RuleOfThumb, Spread
+from breakeven.capacity.outcomes import spread
 from breakeven.capacity.profile import Profile
 from breakeven.capacity.replica import Replica
-from breakeven.capacity.runs import spread
 from breakeven.capacity.workload import Workload
 from breakeven.values import Notice
 

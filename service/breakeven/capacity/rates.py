@@ -9,8 +9,8 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from breakeven.capacity.outcomes import Verdict
 from breakeven.capacity.replica import Replica
-from breakeven.capacity.runs import Verdict
 from breakeven.capacity.workload import TracedWorkload
 from breakeven.values import MAX_REPLICAS, Record
 

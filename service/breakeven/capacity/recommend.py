@@ -43,11 +43,12 @@ def safe_rate(
             batch_size=None,
             basis=replica.timing.basis(1),
             relative_error=None,
-            holds_at_any_volume=choice.code != "overloaded" and sizing.holds_at_any_volume,
+            holds_at_any_volume=choice.code != "overloaded" and sizing.holds_at_any_volume(),
             reasons=(choice,),
             warnings=warnings,
         )
-    size, rate = choice.batch_size, choice.safe_rate
+    size, fullest = choice.batch_size, sizing.fullest(choice)
+    rate = fullest.rate
     basis, relative_error = replica.trust(size, rate)
     warnings += notices.about_size(replica, size)
     warnings += notices.about_deadline(replica, float(replica.full_latency_ms[size - 1]))
@@ -58,8 +59,8 @@ def safe_rate(
         batch_size=size,
         basis=basis,
         relative_error=relative_error,
-        min_requests_per_s=choice.min_rate,
-        holds_at_any_volume=sizing.holds_at_any_volume,
+        batch_size_at_safe_rate=fullest.batch_size,
+        holds_at_any_volume=sizing.holds_at_any_volume(),
         warnings=warnings,
     )
 
@@ -97,11 +98,8 @@ def recommend(
         reasons=(choice,) if isinstance(choice, Notice) else (),
         candidates=_candidates(sizing, shown, chosen),
         knee_batch_size=_knee(sizing, shown),
-        engine_flags=chosen and engine_flags(replica, chosen.batch_size),
-        memory=replica.budget
-        and Memory(
-            kv_capacity_tokens=replica.budget.capacity_tokens, max_sequences=replica.ceilings["memory"]
-        ),
+        engine_flags=engine_flags(replica, chosen.batch_size) if chosen else None,
+        memory=_memory(replica),
         warnings=warnings,
     )
 
@@ -113,6 +111,12 @@ def _decide(sizing: Sizing) -> Choice | Notice:
     if choice is None:
         return reasons.why_not(sizing, sizing.unfixed().choose() if sizing.replicas else None)
     return reasons.too_many_replicas(choice) if choice.replicas > MAX_REPLICAS else choice
+
+
+def _memory(replica: Replica) -> Memory | None:
+    if replica.budget is None:
+        return None
+    return Memory(kv_capacity_tokens=replica.budget.capacity_tokens, max_sequences=replica.ceilings["memory"])
 
 
 def _shown_sizes(sizing: Sizing, *, powers_of_two: bool) -> list[int]:

@@ -11,8 +11,8 @@ from breakeven.capacity import curves
 from breakeven.capacity.formulas import Request
 from breakeven.capacity.kernels import Engine, Ints
 from breakeven.capacity.memory import KvBudget, kv_budget
+from breakeven.capacity.outcomes import Outcome, play
 from breakeven.capacity.profile import Basis, Profile
-from breakeven.capacity.runs import Run, play
 from breakeven.capacity.timing import Floats
 from breakeven.capacity.traffic import traffic_of
 from breakeven.capacity.workload import Slo, Workload
@@ -92,7 +92,7 @@ class Replica:
         """
         n, traffic = self.sizes.astype(float), self.traffic
         latency_ms, engine = self.timing.latency_ms(n), self.engine(len(n))
-        context = 0.0
+        context = np.zeros_like(n)
         if traffic.longest_input(0.01) > engine.max_batched_tokens:
             context += (traffic.input_cv * traffic.input_tokens) ** 2 / 2 / engine.max_batched_tokens
         if self.static and traffic.output_cv:
@@ -104,7 +104,7 @@ class Replica:
             latency_ms = latency_ms + padding * (engine.base_ms[1:] + n * engine.per_decode_token_ms)
         else:
             context += traffic.covariance + (traffic.output_cv * traffic.output_tokens) ** 2 / 2
-        return latency_ms + n * engine.per_context_token_ms * context
+        return np.asarray(latency_ms + n * engine.per_context_token_ms * context)
 
     @cached_property
     def capacities(self) -> Floats:
@@ -147,7 +147,7 @@ class Replica:
         if self.static and self.max_wait_ms is None:
             return size
         collected = 1 + rate * (self.max_wait_ms or 0) / 1000
-        return int(min(size, max(collected, np.searchsorted(self._best_capacities, rate) + 1)))
+        return int(min(size, max(collected, int(np.searchsorted(self._best_capacities, rate)) + 1)))
 
     def trust(self, batch_size: int, rate: float) -> tuple[Basis, float | None]:
         """The weaker basis and the wider error of two loads: the typical batch and the full one."""
@@ -167,7 +167,7 @@ class Replica:
         headroom = max(0.01, 1 - rate / self.traffic.peak_over_run_rate / self.capacities[size - 1])
         return self._run_needed(self.typical_batch(size, rate), (0.08 / headroom) ** 2)
 
-    def run(self, batch_size: int, rate: float, replicas: int, *, rough: bool = False) -> Run:
+    def run(self, batch_size: int, rate: float, replicas: int, *, rough: bool = False) -> Outcome:
         """One replica of `replicas` in its steady state. A rough run is shorter."""
         count = min(_LONGEST_RUN, self.run_needed(batch_size, rate)) // (_ROUGH_SHARE if rough else 1)
         run_rate = rate / self.traffic.peak_over_run_rate

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from breakeven.capacity import notices
 from breakeven.capacity.answers import RequestTimes, Simulation
 from breakeven.capacity.kernels import TIE_MS, Ints
+from breakeven.capacity.outcomes import Outcome, play, spread
 from breakeven.capacity.profile import Profile, StepModelCurve
 from breakeven.capacity.replica import Replica
-from breakeven.capacity.runs import Run, play, spread
 from breakeven.capacity.timing import Floats
 from breakeven.capacity.traffic import Requests, TracedTraffic
 from breakeven.capacity.workload import ListedRequest, Trace, TracedWorkload, Workload
@@ -117,7 +117,7 @@ def _as_workload(requests: Requests) -> TracedWorkload:
 
 def _play_split(
     replica: Replica, requests: Requests, batch_size: int, replicas: int, seed: int
-) -> tuple[Run, Ints]:
+) -> tuple[Outcome, Ints]:
     """Send each request to a replica at random. The run's requests are `requests` in the order returned."""
     chosen = np.random.default_rng(seed).integers(replicas, size=len(requests.at_ms))
     order = np.argsort(chosen, kind="stable")
@@ -133,7 +133,7 @@ def _throughput(finished_ms: Floats, start_ms: float) -> float:
 
 
 def _summary(
-    replica: Replica, run: Run, batch_size: int, throughput: float, warnings: tuple[Notice, ...]
+    replica: Replica, run: Outcome, batch_size: int, throughput: float, warnings: tuple[Notice, ...]
 ) -> Simulation:
     return Simulation(
         completed=len(run.latency_ms),

@@ -25,7 +25,6 @@ class Choice:
     replicas: int
     safe_rate: float
     limited_by: str
-    min_rate: float = 0
 
 
 class Sizing:
@@ -59,14 +58,6 @@ class Sizing:
                 self.allowed, self.ceiling = self.runnable[: too_slow.argmax()], "tpot"
 
     @cached_property
-    def holds_at_any_volume(self) -> bool:
-        replica = self.replica
-        if replica.slo and not replica.traffic.poisson:
-            return False
-        follows_load = replica.static and (replica.slo is not None or replica.workload.kind != "offline")
-        return not follows_load or len(self._useful) <= 1
-
-    @cached_property
     def quiet_share(self) -> float:
         """The quietest hour with any traffic, over the peak. A trace's runs hold its quiet hours already."""
         workload = self.replica.workload
@@ -81,6 +72,29 @@ class Sizing:
             return self._best_static()
         edge = self.rates.highest(self._useful[-1])
         return edge if edge.verdict is None or not edge.rate else self._best_continuous(edge)
+
+    def fullest(self, choice: Choice) -> Edge:
+        """The highest safe rate that still calls for the chosen replicas, with its size."""
+        if self.best.rate > choice.safe_rate and replicas_for(self.peak, self.best.rate) == choice.replicas:
+            return self.best
+        return Edge(choice.batch_size, choice.safe_rate)
+
+    def holds_at_any_volume(self) -> bool:
+        """Static batches need a size for every rate up to the best, and gaps open first at either end."""
+        replica = self.replica
+        if replica.slo is None or not len(self.allowed):
+            return True
+        if not replica.traffic.poisson or not replica.static:
+            return replica.traffic.poisson
+        if not self.best.rate:
+            return True
+        sizes = self._useful[: self._useful.index(self.best.batch_size) + 1]
+        neighbours = (pair for pair in (sizes[:2], sizes[-2:]) if len(pair) == 2)
+        return all(
+            self.rates.lowest(self.rates.highest(larger))
+            <= self.rates.highest(smaller).rate * self.quiet_share
+            for smaller, larger in neighbours
+        )
 
     def unfixed(self) -> "Sizing":
         """The same question, with the number of replicas left open."""
@@ -166,13 +180,12 @@ class Sizing:
         if not edge.rate:
             return None
         replicas = self.replicas or replicas_for(self.peak, edge.rate)
-        min_rate = self.rates.lowest(edge)
         if (
             replicas_for(self.peak, edge.rate) > replicas
-            or min_rate > self.peak * self.quiet_share / replicas
+            or self.rates.lowest(edge) > self.peak * self.quiet_share / replicas
         ):
             return None
-        return Choice(edge.batch_size, replicas, edge.rate, limited_by or self._limit(edge), min_rate)
+        return Choice(edge.batch_size, replicas, edge.rate, limited_by or self._limit(edge))
 
     def _choose_static(self) -> Choice | None:
         """The fewest replicas, and then the smallest size. Thin traffic needs a smaller one, on more."""
@@ -219,7 +232,6 @@ class Sizing:
                     replicas,
                     rate,
                     self.rates.verdict(size, rate, replicas).part,
-                    loads[-1] * self.replica.static,
                 )
         return None
 

@@ -91,7 +91,8 @@ class DrawnTraffic:
             return np.full(total, int(mean))
         else:
             extra = np.full(total, mean - 1.0)
-        return 1 + np.diff(np.cumsum(extra).astype(np.int64), prepend=0)  # carries each fraction forward
+        whole = np.diff(np.floor(np.cumsum(extra)), prepend=0)  # carries each fraction forward
+        return whole.astype(np.int64) + 1
 
 
 class TracedTraffic:
@@ -131,7 +132,7 @@ class TracedTraffic:
 
     def longest_outputs(self, shares: Floats) -> Floats:
         ordered = np.sort(self._outputs)
-        return ordered[np.minimum(len(ordered) - 1, ((1 - shares) * len(ordered)).astype(int))].astype(float)
+        return np.take(ordered, ((1 - shares) * len(ordered)).astype(int), mode="clip").astype(float)
 
     def _take(self, index: Ints, fleet_rate: float, counted: slice) -> Requests:
         size, duration_ms = len(self._at_ms), float(self._at_ms[-1])

@@ -33,7 +33,7 @@ class Verdict(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Run:
+class Outcome:
     """The counted requests' times, in ms since each arrived."""
 
     queue_ms: Floats
@@ -89,8 +89,8 @@ class Run:
         )
 
 
-def play(engine: Engine, requests: Requests, *, static: bool, ends: Ints | None = None) -> Run:
-    """Run the requests on one replica, or on several whose requests end at `ends`."""
+def play(engine: Engine, requests: Requests, *, static: bool, ends: Ints | None = None) -> Outcome:
+    """Outcome the requests on one replica, or on several whose requests end at `ends`."""
     count, tokens = len(requests.at_ms), int(requests.output_tokens.sum())
     if tokens >= MAX_STEPS:
         raise InvalidError(f"a run holds at most {MAX_STEPS:.1e} output tokens: simulate fewer requests")
@@ -106,7 +106,7 @@ def play(engine: Engine, requests: Requests, *, static: bool, ends: Ints | None 
     times[1:] += engine.delay_ms
     queue_ms, ttft_ms, latency_ms = times[:, requests.counted]
     at_ms = requests.at_ms[requests.counted]
-    return Run(
+    return Outcome(
         queue_ms,
         ttft_ms,
         latency_ms,
