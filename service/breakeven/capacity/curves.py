@@ -1,5 +1,6 @@
 """A profile's speed against load, whatever its kind of curve."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -8,10 +9,12 @@ import numpy as np
 from breakeven.capacity import memory
 from breakeven.capacity.answers import CurveAnswer, CurvePoint, FitSummary
 from breakeven.capacity.formulas import PowerLawTiming, Request, StepTiming
-from breakeven.capacity.measured import MeasuredTiming
+from breakeven.capacity.measured import QUEUE_ERROR, MeasuredTiming
+from breakeven.capacity.measurements import measurements
 from breakeven.capacity.profile import MeasuredCurve, PowerLawCurve, Profile, StepModelCurve
 from breakeven.capacity.roofline import RELATIVE_ERROR, roofline
 from breakeven.capacity.timing import Timing
+from breakeven.capacity.workload import Workload
 from breakeven.errors import InvalidError
 from breakeven.values import Notice
 
@@ -31,9 +34,10 @@ def timing(profile: Profile, input_tokens: float, output_tokens: float, cached_t
         static=profile.batching == "static",
     )
     warnings = memory.context_warnings(profile, input_tokens + output_tokens)
-    curve = profile.curve
+    curve, disaggregated = profile.curve, profile.topology == "disaggregated"
     if isinstance(curve, MeasuredCurve):
-        return MeasuredTiming(curve, request, warnings)
+        measured = measurements(profile, curve)
+        return MeasuredTiming(measured, request, disaggregated=disaggregated, warnings=warnings)
     if isinstance(curve, PowerLawCurve):
         return PowerLawTiming(curve, output_tokens, (_NO_PREFILL, *warnings))
     if isinstance(curve, StepModelCurve):
@@ -61,7 +65,7 @@ def timing(profile: Profile, input_tokens: float, output_tokens: float, cached_t
             error=RELATIVE_ERROR,
             warnings=warnings + memory.precision_warnings(profile),
         )
-    if profile.topology == "disaggregated":
+    if disaggregated:
         delay = steps.per_prompt_token_ms * request.prompt_tokens
         return replace(steps, per_prompt_token_ms=0, first_token_delay_ms=delay)
     return steps
@@ -72,27 +76,64 @@ def curve_points(
 ) -> CurveAnswer:
     """What a fixed-concurrency benchmark would read. Clients beyond the engine's limits queue."""
     speed = timing(profile, input_tokens, output_tokens)
+    limit, warnings = _running_limit(profile, speed, input_tokens, output_tokens)
     clients = np.array(concurrency, dtype=float)
-    running = np.minimum(clients, profile.max_batch_size or np.inf)
+    running = np.minimum(clients, limit)
     service = speed.latency_ms(running)
-    decode = service - speed.ttft_ms(running)
-    latency = service * clients / running
-    points = tuple(
-        CurvePoint(
-            concurrency=n,
-            latency_ms=float(latency[at]),
-            tpot_ms=float(decode[at] / (output_tokens - 1)) if output_tokens > 1 else None,
-            output_tokens_per_s=float(1000 * n * output_tokens / latency[at]),
-            basis=speed.basis(n),
-            relative_error=speed.relative_error(n),
-        )
-        for at, n in enumerate(concurrency)
+    decode = (
+        speed.decode_ms(running) if isinstance(speed, MeasuredTiming) else service - speed.ttft_ms(running)
     )
-    return CurveAnswer(points=points, warnings=speed.warnings)
+    latency = service * clients / running
+    points = []
+    for at, n in enumerate(concurrency):
+        basis, error = speed.basis(running[at]), speed.relative_error(running[at])
+        if n > limit and basis != "estimated":
+            basis, error = "extrapolated", error and math.hypot(error, QUEUE_ERROR)
+        points.append(
+            CurvePoint(
+                concurrency=n,
+                latency_ms=float(latency[at]),
+                tpot_ms=float(decode[at] / (output_tokens - 1)) if output_tokens > 1 else None,
+                output_tokens_per_s=float(1000 * n * output_tokens / latency[at]),
+                basis=basis,
+                relative_error=error,
+            )
+        )
+    return CurveAnswer(points=tuple(points), warnings=tuple(dict.fromkeys(speed.warnings + warnings)))
 
 
 def summarize(profile: Profile) -> FitSummary | None:
-    """How well a measured profile predicts its own points."""
-    if not isinstance(profile.curve, MeasuredCurve):
-        return None
-    return FitSummary(leave_one_out_error=None, exponent=None)
+    """How well a measured profile predicts its own points. Refuses points that tell nothing."""
+    curve = profile.curve
+    return measurements(profile, curve).summary() if isinstance(curve, MeasuredCurve) else None
+
+
+def _running_limit(
+    profile: Profile, speed: Timing, input_tokens: float, output_tokens: float
+) -> tuple[float, tuple[Notice, ...]]:
+    """The cap or the KV memory, unless the measurements already show a queue before it."""
+    limit: float = profile.max_batch_size or math.inf
+    budget = memory.kv_budget(profile)
+    if budget is not None:
+        request = Workload(requests_per_s=1, input_tokens=input_tokens, output_tokens=output_tokens)
+        fits = budget.max_sequences(request)
+        if isinstance(speed, MeasuredTiming) and speed.lengths_measured:
+            fits = max(fits, speed.measured_up_to)  # it did run that many
+        if not fits:
+            raise InvalidError(_no_room(budget, input_tokens + output_tokens), field="profile")
+        limit = min(limit, fits)
+    if speed.plateau and speed.plateau <= limit:
+        limit = math.inf
+    return limit, budget.warnings if budget else ()
+
+
+def _no_room(budget: memory.KvBudget, tokens: float) -> str:
+    if budget.capacity_tokens <= 0:
+        return (
+            f"the weights take {budget.weights_gib:,.1f} GiB of the {budget.usable_gib:,.1f} GiB that can be "
+            "used, which leaves no KV cache: use more gpus or a narrower weight_precision"
+        )
+    return (
+        f"a request of {tokens:,.0f} tokens does not fit in a KV cache of {budget.capacity_tokens:,}: "
+        "use more gpus, a narrower kv_precision or shorter requests"
+    )

@@ -45,7 +45,7 @@ class Request:
         if budget is None:
             return np.ones_like(n)
         if self.static:
-            return np.ceil(n * self.prompt_tokens / budget)
+            return np.asarray(np.ceil(n * self.prompt_tokens / budget))
         crowded = n * (self.prompt_tokens + self.decode_steps) / budget - self.decode_steps
         return np.asarray(np.maximum(self._chunks(n), crowded))
 
@@ -56,14 +56,14 @@ class Request:
         return chunks * (self.input_tokens - self.prompt_tokens + earlier)
 
     def _chunks(self, n: Floats) -> Floats:
-        return np.ceil(self.prompt_tokens / self._chunk_tokens(n))
+        return np.asarray(np.ceil(self.prompt_tokens / self._chunk_tokens(n)))
 
     def _chunk_tokens(self, n: Floats) -> Floats:
         budget = self.max_batched_tokens
         if budget is None or self.static:
             return np.full_like(n, min(budget or np.inf, self.prompt_tokens))
         decoding = np.minimum(n - 1, budget * self.decode_steps / (self.prompt_tokens + self.decode_steps))
-        return np.clip(budget - decoding, 1, self.prompt_tokens)
+        return np.asarray(np.clip(budget - decoding, 1, self.prompt_tokens))
 
 
 class _Formula:

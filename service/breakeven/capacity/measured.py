@@ -1,58 +1,213 @@
-"""A timing from measured points."""
+"""The timing that a profile's measurements give at one pair of lengths."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
-from scipy.optimize import nnls
+from numpy.typing import NDArray
 
-from breakeven.capacity.formulas import Request, batch_sizes_up_to
-from breakeven.capacity.profile import Basis, MeasuredCurve
+from breakeven.capacity import physics
+from breakeven.capacity.formulas import Request, StepTiming, batch_sizes_up_to
+from breakeven.capacity.measurements import Measurements
+from breakeven.capacity.physics import ATTENTION, CONTEXT, DECODE, DELAY, PROMPT, STEP, Loads
+from breakeven.capacity.points import SAME_LENGTH, SAME_LOAD
+from breakeven.capacity.profile import Basis
 from breakeven.capacity.timing import Floats, StepCosts
-from breakeven.values import Notice
+from breakeven.values import MAX_BATCH_SIZE, Notice
+
+_GRID = np.unique(np.concatenate([np.round(2 ** np.arange(0, 12.1, 0.25)), 2.0 ** np.arange(13, 22)]))
+"""The loads at which the fit is evaluated, with the measured ones. Latency is straight between them."""
+
+_DEVIATIONS = 1.9
+"""A 90% band. A normal's is 1.645; errors on runs left out have heavier tails."""
+
+_REPEAT_ERROR = 0.02
+"""How far a repeat of a measured run may fall from it."""
+
+QUEUE_ERROR = 0.06
+"""Throughput past a plateau is only nearly flat."""
+
+_KEPT_STEP = 0.8
+"""Prefill and KV reads may take no more of the curve than leaves a step this share of its unloaded time."""
 
 
-def _terms(n: Floats, i: Floats | float, o: Floats | float) -> Floats:
-    return np.stack([o + 0 * n, o * np.sqrt(n), n * o, n * i, n * o * (i + o / 2)], axis=-1)
-
-
-@dataclass
 class MeasuredTiming:
-    curve: MeasuredCurve
-    request: Request
-    warnings: tuple[Notice, ...] = ()
-    plateau: int | None = None
+    """Past the plateau, `n` counts clients: latency includes their queue, and throughput stays flat."""
 
-    def __post_init__(self) -> None:
-        rows = []
-        for p in self.curve.points:
-            speed = p.output_tokens_per_s or 1
-            latency = p.latency_ms or (
-                (p.ttft_ms or p.tpot_ms) + p.tpot_ms * (p.output_tokens - 1)
-                if p.tpot_ms
-                else 1000 * (p.concurrency or 1) * p.output_tokens / speed
-            )
-            n = p.concurrency or 1 + (p.requests_per_s or 0) * latency / 1000
-            rows.append((n, p.input_tokens, p.output_tokens, latency))
-        self._n, i, o, latencies = np.array(sorted(rows), dtype=float).T
-        terms = _terms(self._n, i, o) / latencies[:, None]
-        scale = terms.max(axis=0)
-        ridged = np.vstack([terms / scale, 0.03 * np.eye(len(scale))])
-        self._weights = nnls(ridged, np.r_[np.ones(len(rows)), np.zeros(len(scale))])[0] / scale
-        self._residuals = -np.log(terms @ self._weights)
-        self.measured_up_to = round(self._n[-1])
+    def __init__(
+        self, measured: Measurements, request: Request, *, disaggregated: bool, warnings: tuple[Notice, ...]
+    ) -> None:
+        self._fit, self._request, self._disaggregated = measured.fit, request, disaggregated
+        self._has_error_band = measured.has_error_band
+        self._covered = covered = measured.coverage(request.input_tokens, request.output_tokens)
+        self._full = covered.plateau or math.inf
+        self._queued = covered.nearest.queued if covered.same_lengths else ()
+        self._as_measured = request.cached_tokens <= SAME_LENGTH * request.input_tokens
+        self.lengths_measured = covered.same_lengths
+        self.plateau = round(covered.plateau) if covered.plateau else None
+        self.measured_up_to = round(covered.heaviest)
+        self.warnings = measured.warnings + self._coverage_warnings() + warnings
+
+        knots = np.array([run.in_flight for run in covered.nearest.runs])
+        self._grid = np.unique(np.concatenate([_GRID, knots]))
+        latencies, self._deviations = self._fit.predict(self._loads(self._grid))
+        self._latencies = _shaped(self._grid, latencies, np.searchsorted(self._grid, knots))
 
     def latency_ms(self, n: Floats) -> Floats:
-        physics = _terms(n, self.request.input_tokens, self.request.output_tokens) @ self._weights
-        return np.asarray(physics * np.exp(np.interp(np.log(n), np.log(self._n), self._residuals)))
+        running = np.minimum(n, self._full)
+        latency = self._unqueued_ms(running) * np.maximum(1, n / running)
+        return latency * np.interp(n, *self._slowdowns) if self._queued else latency
 
     def ttft_ms(self, n: Floats) -> Floats:
-        return self.latency_ms(n) / self.request.output_tokens
+        return np.maximum(0, self.latency_ms(n) - self.decode_ms(n))
+
+    def decode_ms(self, n: Floats) -> Floats:
+        """TPOT × (output tokens − 1), as the benchmark would read it.
+
+        The odds of TTFT against decode time follow the physical terms, scaled to pass through the runs.
+        """
+        if self._request.output_tokens == 1:
+            return np.zeros_like(n)
+        running = np.minimum(n, self._full)
+        odds = self._physical_odds(self._loads(running))
+        sweep = self._covered.nearest
+        if runs := [run for run in sweep.runs + self._queued if run.tpot_ms]:
+            at = Loads.of(runs)
+            served = replace(at, n=np.minimum(at.n, sweep.plateau or math.inf))
+            decode_ms = np.array([run.tpot_ms for run in runs]) * (at.output_tokens - 1)
+            scale = (self._fit.predict(served)[0] / decode_ms - 1) / self._physical_odds(served)
+            if not self._covered.same_lengths:
+                scale = np.maximum(scale, 0.1)
+            odds = odds * np.interp(n if self._queued else running, at.n, scale)
+        return np.asarray(self._unqueued_ms(running) / (1 + np.maximum(odds, -0.5)))
 
     def step_costs(self, batch_size: int) -> StepCosts:
-        return StepCosts(self.ttft_ms(batch_sizes_up_to(batch_size)))
+        """The base of a step is whatever latency the per-token terms and the delay leave unexplained."""
+        n, work = batch_sizes_up_to(batch_size), self._work
+        steps = self._request.prefill_steps(n) + self._request.decode_steps
+        return replace(work.step_costs(batch_size), base_ms=(self.latency_ms(n) - work.latency_ms(n)) / steps)
 
     def basis(self, n: float) -> Basis:
-        return "interpolated" if self._n[0] <= n <= self._n[-1] else "extrapolated"
+        covered = self._covered
+        heaviest = self._queued[-1].in_flight if self._queued else covered.heaviest
+        if not (covered.surrounded and self._as_measured and covered.lightest - 1 < n < heaviest + 1):
+            return "extrapolated"
+        return "measured" if self._was_run(n) else "interpolated"
 
     def relative_error(self, n: float) -> float | None:
-        return None
+        if not self._has_error_band:
+            return None
+        deviation = float(np.interp(min(n, self._full), self._grid, self._deviations))
+        floor = QUEUE_ERROR if n > self._full and not self._was_run(n) else _REPEAT_ERROR
+        return math.expm1(min(3, math.hypot(_DEVIATIONS * deviation, floor)))
+
+    def _was_run(self, n: float) -> bool:
+        request, sweep = self._request, self._covered.nearest
+        return any(
+            not run.inferred
+            and math.isclose(run.in_flight, n, rel_tol=SAME_LOAD)
+            and math.isclose(run.input_tokens, request.input_tokens, rel_tol=SAME_LENGTH / 2)
+            and math.isclose(run.output_tokens, request.output_tokens, rel_tol=SAME_LENGTH / 2)
+            for run in sweep.runs + sweep.queued
+        )
+
+    def _loads(self, n: Floats) -> Loads:
+        request = self._request
+        lengths = request.input_tokens, request.output_tokens, request.prompt_tokens
+        return Loads(n, *(np.full(len(n), float(tokens)) for tokens in lengths))
+
+    def _unqueued_ms(self, n: Floats) -> Floats:
+        return np.asarray(np.interp(n, self._grid, self._latencies))
+
+    @cached_property
+    def _slowdowns(self) -> tuple[Floats, Floats]:
+        """Loads from the plateau on, and their latency over what a plain queue would give."""
+        at = Loads.of(self._queued)
+        plain = self._fit.predict(replace(at, n=np.full(len(at.n), self._full)))[0] * at.n / self._full
+        return np.append(self._full, at.n), np.append(1, [run.latency_ms for run in self._queued] / plain)
+
+    def _physical_odds(self, at: Loads) -> Floats:
+        prompts = physics.prompts_per_first_token(at.n, static=self._request.static)
+        first_token = physics.first_token_terms(at, prompts)
+        weights = self._fit.weights
+        return np.asarray(first_token @ weights / ((physics.latency_terms(at) - first_token) @ weights))
+
+    def _unloaded_ttft_ms(self) -> float:
+        """The nearest sweep's lowest TTFT, carried to one request of these lengths by the physical terms."""
+        weights = self._fit.weights
+        ttft_ms = float(physics.first_token_terms(self._loads(np.ones(1)), np.ones(1))[0] @ weights)
+        run = self._covered.nearest.quickest_start
+        if run is None or run.ttft_ms is None:
+            return ttft_ms
+        together = np.array([1.0 if run.offered_per_s else run.in_flight])
+        prompts = physics.prompts_per_first_token(together, static=self._request.static)
+        return ttft_ms * run.ttft_ms / float(physics.first_token_terms(Loads.of([run]), prompts)[0] @ weights)
+
+    @cached_property
+    def _work(self) -> StepTiming:
+        """All of a step but its base: the fitted terms, cut down to what TTFT and the curve allow."""
+        request, weights, n = self._request, self._fit.weights, self._grid[self._grid <= MAX_BATCH_SIZE]
+        latency = self.latency_ms(n)
+        physical_ms = float(physics.latency_terms(self._loads(np.ones(1)))[0] @ weights)
+        step_ms = float(weights[STEP] * latency[0] / physical_ms)
+        first_token_ms = max(0, self._unloaded_ttft_ms() - step_ms * request.prefill_steps(np.ones(1))[0])
+        per_prompt = weights[PROMPT] + weights[ATTENTION] * (2 * request.input_tokens - request.prompt_tokens)
+        per_prompt = 0 if self._disaggregated else min(per_prompt, first_token_ms / request.prompt_tokens)
+
+        def scaled(share: float) -> StepTiming:
+            return StepTiming(
+                request=request,
+                base_ms=np.zeros_like,
+                per_decode_token_ms=float(share * weights[DECODE]),
+                per_prompt_token_ms=float(share * per_prompt),
+                per_context_token_ms=float(share * weights[CONTEXT]),
+            )
+
+        steps_ms = step_ms * (request.prefill_steps(n) + request.decode_steps)
+        room = latency - _KEPT_STEP * np.clip(steps_ms, latency / 1000, latency)
+        work = scaled(1).latency_ms(n)
+        fitted_delay = min(weights[DELAY], room.min() / 2)
+        share = min(1, float(((room - fitted_delay) / np.maximum(work, 1e-30)).min()))
+        delay = min(first_token_ms - share * per_prompt * request.prompt_tokens, (room - share * work).min())
+        return replace(scaled(share), first_token_delay_ms=max(0.0, float(delay)))
+
+    def _coverage_warnings(self) -> tuple[Notice, ...]:
+        covered, request, found = self._covered, self._request, {}
+        run = covered.nearest.runs[0]
+        if not covered.surrounded:
+            found["lengths_not_measured"] = (
+                f"The nearest runs had {run.input_tokens:,.0f} tokens in and {run.output_tokens:,.0f} out. "
+                f"Longer requests may also fill the KV cache sooner. Measure at {request.input_tokens:,.0f} "
+                f"in and {request.output_tokens:,.0f} out before you rely on this."
+            )
+        if self.plateau and self.plateau <= self.measured_up_to:
+            found["plateau_found"] = (
+                f"The measurements show that the engine runs about {self.plateau} of these requests at once, "
+                "and queues the rest. Its cap or its KV memory is the limit."
+            )
+        return tuple(Notice(code=code, detail=detail) for code, detail in found.items())
+
+
+def _shaped(n: Floats, latency: Floats, knots: NDArray[np.intp]) -> Floats:
+    """Invent no dip or bump. `knots` are the indices of the measured loads.
+
+    Between two of them, latency and throughput each stay between their two values. Outside them, latency
+    never falls with load; nor does throughput, which stays flat after a last step that lost some.
+    """
+    shaped = latency.copy()
+    first, last = knots[0], knots[-1]
+    inner = np.arange(first, last)
+    segment = np.searchsorted(knots, inner, side="right")
+    ends = np.array([knots[segment - 1], knots[segment]])
+    pace = latency[ends] / n[ends]
+    low = np.maximum(latency[ends].min(axis=0), pace.min(axis=0) * n[inner])
+    high = np.minimum(latency[ends].max(axis=0), pace.max(axis=0) * n[inner])
+    shaped[inner] = np.clip(latency[inner], low, high)
+
+    lighter = np.minimum.accumulate(latency[first::-1])
+    shaped[first::-1] = np.maximum(lighter, latency[first] * n[first::-1] / n[first])
+    heavier = np.maximum.accumulate(latency[last:]) / n[last:]
+    lost = len(knots) > 1 and heavier[0] >= latency[knots[-2]] / n[knots[-2]]
+    shaped[last:] = n[last:] * (np.maximum if lost else np.minimum).accumulate(heavier)
+    return shaped

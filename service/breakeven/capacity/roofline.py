@@ -37,8 +37,12 @@ class Roofline:
     def per_token_ms(self) -> float:
         return 2 * self._active / self.flops_per_ms
 
+    @property
+    def per_attended_token_ms(self) -> float:
+        return self.per_token_ms / 12 / memory.hidden_size(self._active)
+
     def per_prompt_token_ms(self, input_tokens: float) -> float:
-        return self.per_token_ms * (1 + input_tokens / 12 / memory.hidden_size(self._active))
+        return self.per_token_ms + self.per_attended_token_ms * input_tokens
 
     def per_context_token_ms(self, context_tokens: float) -> float:
         model = self.model

@@ -1,0 +1,160 @@
+"""Latency at any load and lengths: physical terms, times a correction that passes through the runs.
+
+log latency = log(terms × weights) + a Gaussian process. The weights are the most probable ones under
+a prior, so they stay positive, and those that the runs cannot tell apart keep sensible proportions.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.linalg import lapack
+
+from breakeven.capacity import physics
+from breakeven.capacity.physics import DECODE, TERMS, Loads, Prior
+from breakeven.capacity.plateau import Sweep
+from breakeven.capacity.timing import Floats
+
+# The correction's parts: a standard deviation in log latency, and how far it carries in log load or log
+# length. They are round values that suit eleven public sources at once.
+_STEP_SPREAD, _STEP_REACH = 0.04, 1.5
+"""Bends in the time of a step, which every length shares."""
+_KINK_SPREAD, _KINK_REACH = 0.014, 0.15
+"""Jumps in it, as where the engine changes kernel."""
+_SMOOTH_SPREAD, _LOAD_REACH, _LENGTH_REACH = 0.06, 2.5, 2.5
+_SWEEP_SPREAD = 0.02
+_RUN_SPREAD = 0.01
+
+_TTFT_SPREAD, _STATIC_TTFT_SPREAD, _WAVE_SPREAD = 0.1, 0.04, 0.4
+_USUAL_RUNS = 3
+"""The usual roughness counts for this many runs, against the roughness that the runs show."""
+
+
+class Fit:
+    """Fitted to the runs below each plateau."""
+
+    def __init__(self, sweeps: Sequence[Sweep], prior: Prior, *, static: bool) -> None:
+        runs = [run for sweep in sweeps for run in sweep.runs]
+        self._known = Loads.of(runs)
+        terms = physics.latency_terms(self._known)
+        observed = np.log([run.latency_ms for run in runs])
+        first_tokens = _first_tokens(sweeps, static=static)
+
+        expected: Floats = prior.mean + np.mean(observed - np.log(terms @ np.exp(prior.mean)))
+        precision = np.linalg.inv(prior.covariance).astype(float)
+        self.weights: Floats = np.exp(expected)
+        for _ in range(2):  # the correction's size depends on the weights
+            self._kernel_weights: Floats = self.weights
+            self._known_share = self._step_share(terms)
+            covariance = self._covariance(self._known, self._known_share)
+            self._whiten = _whitener(covariance)
+            self.weights, curvature = _most_probable(
+                self.weights, expected, precision, (terms, observed, self._whiten), first_tokens
+            )
+        self._weight_covariance = np.linalg.inv(curvature)
+        whitened = self._whiten @ _linearized(terms, observed, self.weights)
+        self._slopes, self._residuals = whitened[:, :TERMS], whitened[:, TERMS]
+
+        pull = self._whiten.T @ self._slopes
+        certainty = (self._whiten**2).sum(axis=0) - ((pull @ self._weight_covariance) * pull).sum(axis=1)
+        certainty = np.maximum(certainty, 1e-3)
+        self.left_out_errors: Floats = self._whiten.T @ self._residuals / certainty
+        """Each run's log error when it is left out, in the closed form that a linear model has."""
+        surprise = np.abs(self.left_out_errors) @ np.sqrt(certainty) / math.sqrt(2 / math.pi)
+        self._roughness = (_USUAL_RUNS + surprise) / (_USUAL_RUNS + len(runs))
+
+    def predict(self, at: Loads) -> tuple[Floats, Floats]:
+        """Latency in ms, and the standard deviation of its log."""
+        terms = physics.latency_terms(at)
+        physical = terms @ self.weights
+        share = self._step_share(terms)
+        near = self._covariance(at, share) @ self._whiten.T
+        unconditioned = (_STEP_SPREAD**2 + _KINK_SPREAD**2) * share**2
+        unconditioned += _SMOOTH_SPREAD**2 + _SWEEP_SPREAD**2 + _RUN_SPREAD**2
+        of_correction = np.maximum(0, unconditioned - (near**2).sum(axis=1))
+        slopes = terms * self.weights / physical[:, None] - near @ self._slopes
+        of_weights = ((slopes @ self._weight_covariance) * slopes).sum(axis=1)
+        variance = of_correction * self._roughness**2 + of_weights * max(1, self._roughness) ** 2
+        return physical * np.exp(np.clip(near @ self._residuals, -40, 40)), np.sqrt(np.abs(variance))
+
+    def _step_share(self, terms: Floats) -> Floats:
+        """The part of latency that is neither prefill, KV reads nor delay."""
+        weights = self._kernel_weights
+        return np.asarray(terms[:, : DECODE + 1] @ weights[: DECODE + 1] / (terms @ weights))
+
+    def _covariance(self, at: Loads, share: Floats) -> Floats:
+        known = self._known
+        load = np.abs(np.subtract.outer(np.log(at.n), np.log(known.n)))
+        length = np.sqrt(
+            np.subtract.outer(np.log(at.input_tokens), np.log(known.input_tokens)) ** 2
+            + np.subtract.outer(np.log(at.output_tokens), np.log(known.output_tokens)) ** 2
+        )
+        kink = np.exp(-load / _KINK_REACH)
+        covariance: Floats = _STEP_SPREAD**2 * _matern(load / _STEP_REACH) + _KINK_SPREAD**2 * kink
+        covariance *= np.outer(share, self._known_share)
+        covariance += _SMOOTH_SPREAD**2 * _matern(load / _LOAD_REACH) * _matern(length / _LENGTH_REACH)
+        covariance += _SWEEP_SPREAD**2 * np.exp(-length / _LENGTH_REACH)
+        covariance += _RUN_SPREAD**2 * kink * np.exp(-length / _KINK_REACH)
+        return covariance
+
+
+def _first_tokens(sweeps: Sequence[Sweep], *, static: bool) -> tuple[Floats, Floats, Floats]:
+    """The terms, log values and spreads of the TTFTs that say something of prefill.
+
+    Every static batch's does. Otherwise only a sweep's lowest does, and less the more prompts were sent
+    together. They err alike, so many count for no more than one.
+    """
+    if static:
+        runs = [run for sweep in sweeps for run in sweep.runs if run.ttft_ms]
+    else:
+        runs = [run for sweep in sweeps if (run := sweep.quickest_start)]
+    at = Loads.of(runs)
+    together = np.array([1.0 if run.offered_per_s else run.in_flight for run in runs])
+    prompts = physics.prompts_per_first_token(together, static=static)
+    spreads = (
+        np.full(len(runs), _STATIC_TTFT_SPREAD) if static else _TTFT_SPREAD + _WAVE_SPREAD * np.log(prompts)
+    )
+    observed = np.log([run.ttft_ms or 0 for run in runs])
+    return physics.first_token_terms(at, prompts), observed, spreads * math.sqrt(len(runs))
+
+
+def _most_probable(
+    weights: Floats,
+    expected: Floats,
+    precision: Floats,
+    latencies: tuple[Floats, Floats, Floats],
+    first_tokens: tuple[Floats, Floats, Floats],
+) -> tuple[Floats, Floats]:
+    """Gauss–Newton on the log weights. Also returns the curvature there."""
+    terms, observed, whiten = latencies
+    ttft_terms, ttft_observed, spreads = first_tokens
+    for _ in range(12):
+        rows = whiten @ _linearized(terms, observed, weights)
+        ttft_rows = _linearized(ttft_terms, ttft_observed, weights) / spreads[:, None]
+        normal = rows.T @ rows + ttft_rows.T @ ttft_rows
+        curvature = normal[:TERMS, :TERMS] + precision
+        step = np.linalg.solve(curvature, normal[:TERMS, TERMS] - precision @ (np.log(weights) - expected))
+        size = np.abs(step).max()
+        weights = weights * np.exp(step / max(1, size))
+        if size < 0.05:
+            break
+    return weights, curvature
+
+
+def _linearized(terms: Floats, observed: Floats, weights: Floats) -> Floats:
+    """Each row: the slopes of its log prediction in the log weights, then its residual."""
+    total = terms @ weights
+    return np.column_stack([terms * weights / total[:, None], observed - np.log(total)])
+
+
+def _matern(distance: Floats) -> Floats:
+    """The Matérn 3/2 correlation: smooth, yet able to turn a corner."""
+    scaled = math.sqrt(3) * distance
+    return np.asarray((1 + scaled) * np.exp(-scaled))
+
+
+def _whitener(covariance: Floats) -> Floats:
+    """The inverse of the Cholesky factor. It overwrites its argument."""
+    covariance[np.diag_indices_from(covariance)] += 1e-10
+    lower, _ = lapack.dpotrf(covariance.T, lower=True, overwrite_a=True)
+    return np.asarray(lapack.dtrtri(lower, lower=True, overwrite_c=True)[0])

@@ -1,0 +1,121 @@
+"""A profile's points, cleaned and fitted once, and what they cover."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from breakeven.capacity.answers import FitSummary
+from breakeven.capacity.fit import Fit
+from breakeven.capacity.physics import Prior
+from breakeven.capacity.plateau import Limits, Sweep, limits, split
+from breakeven.capacity.points import SAME_LENGTH, Problems, sweeps_of
+from breakeven.capacity.profile import MeasuredCurve, Point, Profile
+from breakeven.capacity.roofline import roofline
+from breakeven.capacity.timing import Floats
+from breakeven.values import Notice
+
+_ENOUGH_RUNS = 3
+_POOR_FIT = 0.1
+_MANY_POINTS = 200
+"""A fit keeps a square matrix of its runs: 0.3 MB at this many, and 32 MB at 2,000."""
+
+_ANGLES = np.linspace(0, 2 * np.pi, 64, endpoint=False)
+_DIRECTIONS = np.array([np.cos(_ANGLES), np.sin(_ANGLES)])
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """How one length pair stands to the measured ones."""
+
+    nearest: Sweep
+    same_lengths: bool
+    surrounded: bool
+    """Inside the convex hull of the measured pairs, in logs."""
+    lightest: float
+    heaviest: float
+    plateau: float | None
+
+
+class Measurements:
+    def __init__(self, points: tuple[Point, ...], prior: Prior, static: bool, max_batch_size: int | None):
+        problems = Problems()
+        self._sweeps = [
+            Sweep(tuple(runs)) if static else split(runs, max_batch_size, problems)
+            for runs in sweeps_of(points, problems)
+        ]
+        self._limits: Limits = limits(self._sweeps, max_batch_size)
+        self.fit = Fit(self._sweeps, prior, static=static)
+        placed = [(at, run) for at, sweep in enumerate(self._sweeps) for run in sweep.runs + sweep.queued]
+        self._sweep_of = np.array([at for at, _ in placed])
+        self._lengths = np.log([(run.input_tokens, run.output_tokens) for _, run in placed])
+        self._loads = np.log([run.in_flight for _, run in placed])
+        self._speeds = np.log([run.tokens_per_ms for _, run in placed])
+        self.has_error_band = len(placed) >= _ENOUGH_RUNS
+        self.warnings = problems.notices() + self._fit_warnings(static)
+
+    def coverage(self, input_tokens: float, output_tokens: float) -> Coverage:
+        offsets = self._lengths - np.log([input_tokens, output_tokens])
+        distances = np.abs(offsets).max(axis=1)
+        nearest = self._sweeps[self._sweep_of[distances.argmin()]]
+        if distances.min() <= SAME_LENGTH:
+            first, last = nearest.runs[0].in_flight, nearest.runs[-1].in_flight
+            return Coverage(nearest, True, True, first, last, nearest.plateau)
+        closeness = np.zeros(len(self._sweeps))
+        np.maximum.at(closeness, self._sweep_of, distances**-4.0)
+        ranges = np.log([(sweep.runs[0].in_flight, sweep.runs[-1].in_flight) for sweep in self._sweeps])
+        first, last = np.exp(closeness @ ranges / closeness.sum()).round(6)
+        surrounded = bool((offsets @ _DIRECTIONS).max(axis=0).min() >= -SAME_LENGTH)
+        plateau = self._limits.plateau(input_tokens, output_tokens)
+        return Coverage(nearest, False, surrounded, float(first), float(last), plateau)
+
+    def summary(self) -> FitSummary:
+        return FitSummary(
+            leave_one_out_error=self._left_out_error(), exponent=self._exponent(), warnings=self.warnings
+        )
+
+    def _left_out_error(self) -> float | None:
+        errors = self.fit.left_out_errors
+        if len(errors) < _ENOUGH_RUNS:
+            return None
+        return float(np.median(np.abs(np.expm1(np.clip(-errors, -20, 20)))))
+
+    def _exponent(self) -> float | None:
+        """The slope of log throughput on log load, with a level of its own for each length pair."""
+        loads, speeds = self._centred(self._loads), self._centred(self._speeds)
+        return float(loads @ speeds / (loads @ loads)) if loads @ loads > 1e-9 else None
+
+    def _centred(self, values: Floats) -> Floats:
+        means = np.bincount(self._sweep_of, values) / np.bincount(self._sweep_of)
+        return np.asarray(values - means[self._sweep_of])
+
+    def _fit_warnings(self, static: bool) -> tuple[Notice, ...]:
+        found = {}
+        if not self.has_error_band or np.ptp(self._loads) < 0.1:
+            found["too_few_points"] = (
+                "How latency grows with load is mostly assumed. Measure at least three loads, and better "
+                "every power of two up to saturation."
+            )
+        elif (error := self._left_out_error()) and error > _POOR_FIT:
+            found["poor_fit"] = (
+                f"The other points predict a point left out only to within {error:.0%}. Check that all come "
+                "from one setup, and measure more loads."
+            )
+        if not static and not any(sweep.quickest_start for sweep in self._sweeps):
+            found["prefill_assumed"] = (
+                "No run without a queue has ttft_ms, so the split of latency into prefill and decode is "
+                "assumed, and predicted TTFT with it. Add ttft_ms to the lightest point."
+            )
+        return tuple(Notice(code=code, detail=detail) for code, detail in found.items())
+
+
+_small_fits = lru_cache(maxsize=64)(Measurements)
+_large_fits = lru_cache(maxsize=2)(Measurements)
+
+
+def measurements(profile: Profile, curve: MeasuredCurve) -> Measurements:
+    """Cached by content. The roofline, if the profile has one, says what proportions to expect."""
+    limits = roofline(profile)
+    cache = _small_fits if len(curve.points) <= _MANY_POINTS else _large_fits
+    prior = Prior.of(limits) if limits else Prior()
+    return cache(curve.points, prior, profile.batching == "static", profile.max_batch_size)

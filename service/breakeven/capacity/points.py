@@ -1,0 +1,273 @@
+"""Benchmark points of every kind, checked and restated as requests in flight against latency."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from statistics import median
+
+import numpy as np
+
+from breakeven.capacity.profile import Point
+from breakeven.errors import InvalidError
+from breakeven.values import Notice
+
+SAME_LENGTH = 0.1
+"""Mean lengths within this much, in logs, are one length pair: sampled prompts differ from run to run."""
+
+SAME_LOAD = 0.005
+_REPEAT_LENGTH = 0.03
+
+_SUSTAINED = 0.9
+"""The share of the offered rate that a healthy run completes, its ramps up and down included."""
+
+_FULL_RUN = 0.8
+"""The share of its concurrency that a run of a few waves or more keeps in flight."""
+
+_DISAGREE = 1.25
+_NOISE = 1.05
+_MOST_IN_FLIGHT = 1e6
+
+_PROBLEMS = {
+    "point_unusable": "a request rate and a throughput alone say nothing of latency, so it is left out",
+    "ttft_missing": "with TPOT alone, latency leaves out the time to the first token",
+    "inconsistent_point": "latency, TTFT, TPOT and throughput disagree, so latency is believed",
+    "short_benchmark": (
+        "throughput × latency is well under the concurrency, so the run is placed at the load it really had. "
+        "Send at least ten times as many requests as the concurrency"
+    ),
+    "overloaded_run": "the offered rate was not sustained, so the run tells capacity only",
+    "repeats_disagree": "repeats of one load differ by over 10%, and their median is used",
+    "cold_first_run": (
+        "the lightest run was slower than a heavier one, as on a cold server. It is left out if its whole "
+        "latency was over 10% higher. Warm the server up and repeat it"
+    ),
+    "latency_not_rising": "latency is higher than at the next load, so the measurements are noisy",
+    "throughput_falls": "throughput is lower than at a lighter load, so a larger batch costs more",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class BenchmarkRun:
+    """A point as the fixed-concurrency run that would have the same latency."""
+
+    input_tokens: float
+    output_tokens: float
+    in_flight: float
+    latency_ms: float
+    ttft_ms: float | None = None
+    tpot_ms: float | None = None
+    offered_per_s: float | None = None
+    """Set when the rate, and not a count of clients, made the load."""
+    overloaded: bool = False
+    inferred: bool = False
+    """Not run, but worked out from runs past the plateau."""
+    load: str = ""
+    """As the user gave it, for messages."""
+
+    @property
+    def requests_per_ms(self) -> float:
+        return self.in_flight / self.latency_ms
+
+    @property
+    def tokens_per_ms(self) -> float:
+        return self.requests_per_ms * self.output_tokens
+
+    @property
+    def ms_per_token(self) -> float:
+        return self.latency_ms / self.output_tokens
+
+
+class Problems:
+    """Collects the loads that each problem was seen at, to give one warning for each."""
+
+    def __init__(self) -> None:
+        self._loads: dict[str, dict[str, None]] = defaultdict(dict)
+
+    def add(self, code: str, load: str) -> None:
+        self._loads[code][load] = None
+
+    def notices(self) -> tuple[Notice, ...]:
+        return tuple(
+            Notice(code=code, detail=f"At {_listed(list(loads))}: {_PROBLEMS[code]}.")
+            for code, loads in self._loads.items()
+        )
+
+
+def sweeps_of(points: Sequence[Point], problems: Problems) -> list[list[BenchmarkRun]]:
+    """One list of runs for each length pair, lightest first, with one run for each load."""
+    runs = [run for point in points if (run := _run(point, problems))]
+    if not runs:
+        raise InvalidError(
+            "no point gives a latency: add latency_ms, or ttft_ms and tpot_ms, or the concurrency",
+            field="curve.points",
+        )
+    sweeps = [_without_cold_run(_merged(sweep, problems), problems) for sweep in _by_length(runs)]
+    for sweep in sweeps:
+        _check_shape(sweep, problems)
+    return sweeps
+
+
+def _run(point: Point, problems: Problems) -> BenchmarkRun | None:
+    load = f"concurrency {point.concurrency}" if point.concurrency else f"{point.requests_per_s:g} requests/s"
+    load += f" ({point.input_tokens:.0f} in, {point.output_tokens:.0f} out)"
+    latency = _latency_ms(point)
+    if latency is None:
+        if point.tpot_ms is None:
+            problems.add("point_unusable", load)
+            return None
+        problems.add("ttft_missing", load)
+        latency = point.tpot_ms * point.output_tokens
+
+    ttft, tpot, steps = point.ttft_ms, point.tpot_ms, point.output_tokens - 1
+    if ttft and ttft > latency * (1 + 1e-6):
+        problems.add("inconsistent_point", load)
+        ttft = None
+    if tpot and steps:
+        parts = ((ttft or 0) + tpot * steps) / latency
+        if parts > _DISAGREE or (ttft and parts < 1 / _DISAGREE):
+            problems.add("inconsistent_point", load)
+            tpot = None
+    if not tpot and ttft and steps and ttft < latency:
+        tpot = (latency - ttft) / steps
+    run = BenchmarkRun(
+        input_tokens=point.input_tokens,
+        output_tokens=point.output_tokens,
+        in_flight=point.concurrency or 1,
+        latency_ms=latency,
+        ttft_ms=ttft or None,
+        tpot_ms=tpot if steps else None,
+        load=load,
+    )
+    return _placed(run, point, problems)
+
+
+def _latency_ms(point: Point) -> float | None:
+    if point.latency_ms is not None:
+        return point.latency_ms
+    if point.tpot_ms is not None and point.ttft_ms:
+        return point.ttft_ms + point.tpot_ms * (point.output_tokens - 1)
+    if point.output_tokens_per_s is None or point.concurrency is None:
+        return None
+    completed_per_s = point.output_tokens_per_s / point.output_tokens
+    if point.requests_per_s is not None and completed_per_s >= _SUSTAINED * point.requests_per_s:
+        return None  # the rate set the pace, not the concurrency
+    return 1000 * point.concurrency / completed_per_s
+
+
+def _placed(run: BenchmarkRun, point: Point, problems: Problems) -> BenchmarkRun:
+    """Little's law: requests in flight = requests a second × latency."""
+    seconds = run.latency_ms / 1000
+    completed = point.output_tokens_per_s and point.output_tokens_per_s / point.output_tokens * seconds
+    offered = point.requests_per_s * seconds if point.requests_per_s else math.inf
+    if point.concurrency is not None and offered >= point.concurrency:
+        if completed and completed > _DISAGREE * point.concurrency:
+            problems.add("inconsistent_point", run.load)
+        elif completed and completed < _FULL_RUN * point.concurrency and point.concurrency > 1:
+            problems.add("short_benchmark", run.load)
+            return replace(run, in_flight=max(1, completed))
+        return run
+    if completed and completed < _SUSTAINED * offered and offered > 1:
+        problems.add("overloaded_run", run.load)
+        in_flight = min(max(1, completed), _MOST_IN_FLIGHT)
+        return replace(run, in_flight=in_flight, offered_per_s=point.requests_per_s, overloaded=True)
+    return _at_rate(run, offered, point)
+
+
+def _at_rate(run: BenchmarkRun, mean_in_flight: float, point: Point) -> BenchmarkRun:
+    """A request shares the engine with more than the mean: by the variance over the mean, about cv².
+
+    That is exact for Poisson arrivals on a straight latency curve. An arrival at a busy engine also waits
+    half a step to join it, which is queueing and no part of the curve.
+    """
+    step_ms = min(run.tpot_ms or math.inf, run.ms_per_token, run.ttft_ms or math.inf)
+    wait_ms = step_ms / 2 * -math.expm1(-mean_in_flight) if run.output_tokens > 1 else 0
+    running = 1 - wait_ms / run.latency_ms
+    in_flight = min(mean_in_flight * running + point.arrival_cv**2, point.concurrency or _MOST_IN_FLIGHT)
+    return replace(
+        run,
+        in_flight=max(1, in_flight),
+        latency_ms=run.latency_ms - wait_ms,
+        ttft_ms=run.ttft_ms and run.ttft_ms - wait_ms,
+        offered_per_s=point.requests_per_s,
+    )
+
+
+def _by_length(runs: list[BenchmarkRun]) -> list[list[BenchmarkRun]]:
+    runs = sorted(runs, key=lambda run: (run.input_tokens, run.output_tokens, run.in_flight, run.latency_ms))
+    lengths = np.log([(run.input_tokens, run.output_tokens) for run in runs])
+    loads = np.array([run.offered_per_s or run.in_flight for run in runs])
+    left, groups = np.arange(len(runs)), []
+    while len(left):
+        distances = np.abs(lengths[left] - lengths[left[0]]).max(axis=1)
+        same = distances <= 2 * SAME_LENGTH
+        near = set(loads[left[distances <= _REPEAT_LENGTH]])
+        if near.intersection(loads[left[same & (distances > _REPEAT_LENGTH)]]):
+            same = distances <= _REPEAT_LENGTH  # one load at two close lengths: they were meant to differ
+        groups.append(sorted((runs[at] for at in left[same]), key=lambda run: run.in_flight))
+        left = left[~same]
+    return groups
+
+
+def _merged(sweep: list[BenchmarkRun], problems: Problems) -> list[BenchmarkRun]:
+    levels: list[list[BenchmarkRun]] = []
+    for run in sweep:
+        if levels and _same_load(levels[-1][0], run):
+            levels[-1].append(run)
+        else:
+            levels.append([run])
+    for repeats in levels:
+        speeds = [run.ms_per_token for run in repeats]
+        if max(speeds) > 1.1 * min(speeds):
+            problems.add("repeats_disagree", repeats[0].load)
+    return [_median_run(repeats) if len(repeats) > 1 else repeats[0] for repeats in levels]
+
+
+def _same_load(lighter: BenchmarkRun, run: BenchmarkRun) -> bool:
+    same_rate = run.offered_per_s is not None and run.offered_per_s == lighter.offered_per_s
+    return run.in_flight <= lighter.in_flight * (_DISAGREE if same_rate else 1 + SAME_LOAD)
+
+
+def _median_run(repeats: list[BenchmarkRun]) -> BenchmarkRun:
+    output_tokens = median(run.output_tokens for run in repeats)
+    return replace(
+        repeats[0],
+        input_tokens=median(run.input_tokens for run in repeats),
+        output_tokens=output_tokens,
+        in_flight=median(run.in_flight for run in repeats),
+        latency_ms=median(run.ms_per_token for run in repeats) * output_tokens,
+        ttft_ms=_median_of_known(run.ttft_ms for run in repeats),
+        tpot_ms=_median_of_known(run.tpot_ms for run in repeats),
+    )
+
+
+def _median_of_known(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value]
+    return median(known) if known else None
+
+
+def _without_cold_run(sweep: list[BenchmarkRun], problems: Problems) -> list[BenchmarkRun]:
+    if len(sweep) < 3:
+        return sweep
+    first, second = sweep[:2]
+    if first.ms_per_token > 1.1 * second.ms_per_token:
+        problems.add("cold_first_run", first.load)
+        return sweep[1:]
+    if first.ttft_ms and second.ttft_ms and first.ttft_ms > 1.5 * second.ttft_ms:
+        problems.add("cold_first_run", first.load)
+    return sweep
+
+
+def _check_shape(sweep: list[BenchmarkRun], problems: Problems) -> None:
+    best = sweep[0].tokens_per_ms
+    for lighter, run in pairwise(sweep):
+        if lighter.ms_per_token > _NOISE * run.ms_per_token:
+            problems.add("latency_not_rising", lighter.load)
+        if best > _NOISE * run.tokens_per_ms:
+            problems.add("throughput_falls", run.load)
+        best = max(best, run.tokens_per_ms)
+
+
+def _listed(loads: list[str]) -> str:
+    return ", ".join(loads[:3]) + (f" and {len(loads) - 3} more" if len(loads) > 3 else "")
