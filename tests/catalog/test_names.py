@@ -59,6 +59,7 @@ def test_a_name_that_leaves_doubt_is_no_accelerator(text):
         ("us.meta.llama3-3-70b-instruct-v1:0", "llama-3.3-70b"),
         ("accounts/fireworks/models/llama-v3p3-70b-instruct", "llama-3.3-70b"),
         ("databricks-meta-llama-3-1-8b-instruct", "llama-3.1-8b"),
+        ("llama3.3:70b", "llama-3.3-70b"),
         ("/models/gpt-oss-120b/", "gpt-oss-120b"),
         ("qwen.qwen3-32b-v1:0", "qwen3-32b"),
         ("mistral.mixtral-8x7b-instruct-v0:1", "mixtral-8x7b"),

@@ -116,4 +116,4 @@ def model_id(text: str) -> str | None:
     name = re.sub(r"\s+", "-", text.strip().lower().rstrip("/").rpartition("/")[2])
     name = _AFTER.sub("", _BEFORE.sub("", name, count=1), count=1)
     name = re.sub(r"(?<=\d)p(?=\d)|(?<=^llama)-v(?=\d)", "", name)  # Fireworks writes 3.3 as v3p3
-    return _MODELS.get(re.sub(r"[._-]", "", name))
+    return _MODELS.get(re.sub(r"[._:-]", "", name))

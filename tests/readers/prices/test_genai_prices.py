@@ -33,6 +33,17 @@ def test_an_undated_price_is_per_million_and_keeps_no_date():
     assert (price.id, price.model) == ("acme_meta-llama-3.3-70b-instruct", "llama-3.3-70b")
 
 
+def test_numbers_as_text_and_dates_in_words_read_the_same():
+    def file(start, day):
+        return catalog([since(day, rates({"base": 1, "tiers": [{"start": start, "price": 2}]}, 3))])
+
+    assert hosted(file("1000", "4 March 2026"), valid_from=DAY) == hosted(
+        file(1000, "2026-03-04"), valid_from=DAY
+    )
+    with pytest.raises(InvalidError, match="start_date is not a date"):
+        hosted(file(1000, "04/03/2026"))
+
+
 def test_the_providers_may_stand_in_an_object():
     assert hosted({"units": {}, "providers": catalog(rates(1, 2))}) == hosted(catalog(rates(1, 2)))
 

@@ -123,6 +123,11 @@ def test_dated_rows_of_one_model_are_one_timeline_in_order():
     ]
 
 
+def test_accents_case_and_punctuation_do_not_change_an_id():
+    spellings = "Société Inc.", "societe_inc", "SOCIETE, INC"
+    assert {only(hosted(OURS + f'"{name}",m,1,2,')).id for name in spellings} == {"societe-inc_m"}
+
+
 def test_two_prices_for_one_model_and_date_are_both_skipped():
     reading = hosted(OURS + "a,m,1,2,2026-03-01\na,m,1,3,2026-03-01\na,n,1,2,2026-03-01")
     assert [price.id for price in reading.items] == ["a_n"]

@@ -6,6 +6,7 @@ Prices are USD per million tokens. A model has one set, or a list in which the l
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import date, timedelta
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 from breakeven.catalog.names import model_id
@@ -108,7 +109,7 @@ def _timeline(
 def _doubt(model: dict[str, Any], prices: PriceList, where: str) -> str:
     """Why the provider may not sell the model at this price. Such a price is kept out of searches."""
     if model.get("deprecated"):
-        return rates.caveat(prices, where, "deprecated_model", "The provider has deprecated this model.")
+        return rates.caveat(prices, where, "deprecated_model", rates.DEPRECATED)
     if str(model.get("price_comments")).startswith("Imported from OpenRouter"):
         detail = "genai-prices took this price from OpenRouter, not from the provider."
         return rates.caveat(prices, where, "unverified_price", detail)
@@ -127,10 +128,7 @@ def _conditional(entry: Any) -> _Conditional:
     constraint = entry.get("constraint") or {}
     keys = set(constraint) - {"type"} if isinstance(constraint, dict) else {"unknown"}
     if keys == {"start_date"}:
-        try:
-            return _Conditional(date.fromisoformat(constraint["start_date"]), False, entry["prices"])
-        except (TypeError, ValueError):
-            raise InvalidError("start_date is not a date") from None
+        return _Conditional(rates.day(constraint["start_date"], "start_date"), False, entry["prices"])
     if keys in (set(), {"start_time", "end_time"}):
         return _Conditional(date.min, bool(keys), entry["prices"])
     raise InvalidError("has a price under a condition other than a start date or a time of day")
@@ -155,7 +153,7 @@ def _by_threshold(price_set: dict[str, Any]) -> dict[int, Rates]:
     return by_threshold
 
 
-def _steps(price_set: dict[str, Any], key: str) -> dict[int, Any]:
+def _steps(price_set: dict[str, Any], key: str) -> dict[int, Decimal]:
     """One rate by threshold: it is a number, or `{base, tiers: [{start, price}]}`."""
     value = price_set.get(key)
     if not isinstance(value, dict):

@@ -1,7 +1,6 @@
 """LiteLLM's model_prices_and_context_window.json: an object of models, priced in USD per token."""
 
 import re
-from datetime import date
 from typing import Any
 
 from breakeven.catalog.names import model_id
@@ -54,7 +53,9 @@ def _price(name: str, entry: dict[str, Any], prices: PriceList, where: str) -> H
     base = by_threshold[0]
     reasoning = rates.rates_in(base_entry, {"rate": "output_cost_per_reasoning_token"}, rates.MILLION)
     fees = rates.rates_in(entry, {"in": "input_cost_per_request", "out": "output_cost_per_request"}, 1000)
-    deprecated, deprecation = _deprecation(entry, prices, where)
+    deprecated, deprecation = rates.deprecation(
+        prices, where, entry.get("deprecation_date"), "deprecation_date"
+    )
     return rates.hosted_price(
         by_threshold,
         provider=provider,
@@ -89,14 +90,3 @@ def _range_start(tier: Any) -> int:
         case {"range": [start, _]}:
             return int(rates.amount(start, "the start of a range"))
     raise InvalidError("a tier of tiered_pricing has no range")
-
-
-def _deprecation(entry: dict[str, Any], prices: PriceList, where: str) -> tuple[bool, str]:
-    """Whether the model is already deprecated, which keeps it out of searches, and a note."""
-    try:
-        day = date.fromisoformat(entry.get("deprecation_date", ""))
-    except (TypeError, ValueError):
-        return False, ""
-    if day <= prices.day:
-        prices.warn(where, "deprecated_model", "The provider has deprecated this model.")
-    return day <= prices.day, f"The provider's deprecation date is {day}."

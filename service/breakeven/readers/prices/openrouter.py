@@ -49,18 +49,17 @@ def _price(model: Any, prices: PriceList, where: str) -> HostedPrice:
     if name.lstrip("~").startswith("google/"):
         _add_input_to_cache_writes(by_threshold)
     reasoning = rates.rates_in(pricing, {"rate": "internal_reasoning"}, rates.MILLION).get("rate")
-    expires = model.get("expiration_date")
-    expiry = rates.label(expires, "expiration_date")[:10] if expires else None
+    expired, expiry = rates.deprecation(prices, where, model.get("expiration_date"), "expiration_date")
     return rates.hosted_price(
         by_threshold,
         provider="openrouter",
         provider_model=name,
-        model=None if expiry and expiry <= prices.day.isoformat() else model_id(name),
+        model=None if expired else model_id(name),
         per_1k_requests=rates.rates_in(pricing, {"fee": "request"}, 1000).get("fee") or None,
         max_context_tokens=rates.count(model.get("context_length"), 10**10),
         source="OpenRouter's model list",
         notes=rates.notes(
-            f"The listing's end date is {expiry}." if expiry else "",
+            expiry,
             hours,
             rates.reasoning_caveat(prices, where, by_threshold[0], reasoning),
         ),

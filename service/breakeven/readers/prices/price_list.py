@@ -1,6 +1,7 @@
 """The prices of one import: their ids, their timelines, and what the options say about them."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import UTC, date, datetime
@@ -24,7 +25,7 @@ _T = TypeVar("_T")
 def price_id(price: Quote) -> str:
     """From the provider, the model or SKU, the billing with its term, and the region.
 
-    Letter case and the choice of separator do not count, so `Together_AI` is `together-ai`.
+    Letter case, accents and the choice of separator do not count, so `Together_AI` is `together-ai`.
     """
     if isinstance(price, Server):
         product = price.sku or f"{price.gpu_name or price.accelerator or 'gpu'} x{price.gpus}"
@@ -32,7 +33,12 @@ def price_id(price: Quote) -> str:
     else:
         assert isinstance(price, HostedPrice)
         key = [price.provider, price.provider_model, price.region]
-    return make_id(*(re.sub(r"[-\s_/:@~(),]+", "-", part).strip("-") for part in key if part))
+    return make_id(*(_plain(part) for part in key if part))
+
+
+def _plain(name: str) -> str:
+    unaccented = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", name))
+    return re.sub(r"(?:\.?[-\s_/:@~(),])+", "-", unaccented).strip("-.")
 
 
 def _billing(server: Server) -> str:
@@ -86,8 +92,8 @@ class PriceList:
     def reading(self, format: str) -> Reading:
         timelines: dict[str, list[_Entry]] = defaultdict(list)
         for where, price in self._with_options():
-            named = replace(price, id=price_id(price))
-            timelines[price_id(price)].append(_Entry(where, named))
+            id = price_id(price)
+            timelines[id].append(_Entry(where, replace(price, id=id)))
         items = tuple(price for entries in timelines.values() for price in self._timeline(entries))
         warnings = tuple(
             Notice(code=code, detail=f"{detail} ({_places(places)})")

@@ -2,17 +2,20 @@
 
 import re
 from collections.abc import Mapping
+from datetime import date
 from decimal import Decimal
 from typing import Any
 
 from breakeven.cost.prices import HostedPrice, Tier
 from breakeven.errors import InvalidError
+from breakeven.readers import dates
 from breakeven.readers.prices.price_list import PriceList, money
 
 INPUT, OUTPUT = "input_per_million", "output_per_million"
 CACHE_READ, CACHE_WRITE = "cache_read_per_million", "cache_write_per_million"
 MILLION = 1_000_000
 MAX_TIERS = 16
+DEPRECATED = "The provider has deprecated this model."
 
 Rates = dict[str, Decimal]
 """Prices per million tokens, under the names of our fields."""
@@ -22,7 +25,7 @@ _NUMBER = re.compile(r"-?[0-9]{0,30}\.?[0-9]{1,40}(?:[eE][-+]?[0-9]{1,3})?")
 
 def amount(value: Any, name: str, factor: int = 1) -> Decimal:
     """A JSON number, or a string that holds one, times the factor."""
-    if not isinstance(value, int | Decimal | str) or not _NUMBER.fullmatch(str(value)):
+    if not _is_number(value):
         raise InvalidError(f"{name} is not a number")
     return money(Decimal(value) * factor, name)
 
@@ -38,9 +41,29 @@ def rates_in(entry: Mapping[str, Any], keys: Mapping[str, str], factor: int, suf
 
 def count(value: Any, most: int) -> int | None:
     """A positive whole number, or None for anything else."""
-    if isinstance(value, int | Decimal) and _NUMBER.fullmatch(str(value)) and 1 <= value <= most:
-        return int(value)
-    return None
+    return int(Decimal(value)) if _is_number(value) and 1 <= Decimal(value) <= most else None
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | Decimal | str) and bool(_NUMBER.fullmatch(str(value)))
+
+
+def day(value: Any, name: str) -> date:
+    """A date that can be read in one way only."""
+    days = set(dates.readings(dates.split_clock(value)[0]).values()) if isinstance(value, str) else set()
+    if len(days) != 1:
+        raise InvalidError(f"{name} is not a date such as 2026-01-31")
+    return days.pop()
+
+
+def deprecation(prices: PriceList, where: str, value: Any, name: str) -> tuple[bool, str]:
+    """Whether a model's last day has come, which keeps its price out of searches, and a note of that day."""
+    if not value:
+        return False, ""
+    last = day(value, name)
+    if last <= prices.day:
+        prices.warn(where, "deprecated_model", DEPRECATED)
+    return last <= prices.day, f"The provider's deprecation date is {last}."
 
 
 def label(value: Any, name: str) -> str:

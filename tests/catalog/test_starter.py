@@ -1,0 +1,104 @@
+import hashlib
+import re
+from datetime import date
+from importlib.metadata import version
+
+import msgspec
+import pytest
+
+from breakeven import schemas
+from breakeven.capacity.curves import curve_points
+from breakeven.capacity.memory import kv_budget
+from breakeven.capacity.profile import Profile
+from breakeven.catalog.starter import STARTER_EDITION, starter_records
+from breakeven.readers.prices.price_list import price_id
+from tools import starter_hosted_prices
+
+RECORDS = starter_records()
+BY_ID = {collection: {record.id: record for record in records} for collection, records in RECORDS.items()}
+PRICES = RECORDS["hardware-prices"] + RECORDS["hosted-prices"]
+
+# Add a line for each new edition. Never change one: databases hold that edition.
+DIGESTS = {1: "efdbfcdebba403cc"}
+
+
+def resolved(record):
+    fields = {name: getattr(record, name) for name in Profile.__struct_fields__}
+    links = {"model": BY_ID["models"][record.model], "accelerator": BY_ID["accelerators"][record.accelerator]}
+    return Profile(**fields | links)
+
+
+def test_the_edition_rises_when_the_data_changes():
+    folder = starter_hosted_prices.FILE.parent
+    data = "".join(path.read_text(encoding="utf-8") for path in sorted(folder.glob("*.toml")))
+    assert DIGESTS[STARTER_EDITION] == hashlib.sha256(data.encode()).hexdigest()[:16]
+    assert max(DIGESTS) == STARTER_EDITION
+
+
+def test_every_record_is_within_the_contract_and_has_its_source_and_date():
+    for records in RECORDS.values():
+        for record in records:
+            schemas.check(record)
+            assert all((record.id, record.source, record.source_date)), record.id
+
+
+def test_a_record_refers_only_to_records_that_come_before_it():
+    seen = {}
+    for collection, records in RECORDS.items():
+        for record in records:
+            for field in "model", "accelerator":
+                if reference := getattr(record, field, None):
+                    assert reference in seen[f"{field}s"], record.id
+        seen[collection] = BY_ID[collection]
+
+
+def test_only_a_price_has_its_id_twice_and_then_on_different_dates():
+    for records in RECORDS.values():
+        assert len({(record.id, getattr(record, "valid_from", None)) for record in records}) == len(records)
+
+
+def test_a_price_has_a_provider_a_date_and_the_id_that_an_import_would_give_it():
+    for price in PRICES:
+        assert all((price.provider, price.valid_from)), price.id
+        assert price.id == price_id(price)
+
+
+def test_nothing_is_free():
+    assert all(server.price_per_hour > 0 and server.accelerator for server in RECORDS["hardware-prices"])
+    assert all(price.input_per_million > 0 < price.output_per_million for price in RECORDS["hosted-prices"])
+
+
+def test_a_server_quoted_per_gpu_is_priced_whole():
+    server = BY_ID["hardware-prices"]["oracle-cloud_bm.gpu.h100.8_on-demand"]
+    assert (server.gpus, server.price_per_hour) == (8, 80)
+
+
+def test_the_hosted_prices_are_what_the_script_writes():
+    source = RECORDS["hosted-prices"][0].source
+    if re.search(r"genai-prices (\S+),", source)[1] != version("genai-prices"):
+        pytest.skip("another release of genai-prices is installed")
+    released = RECORDS["hosted-prices"][0].source_date
+    assert starter_hosted_prices.render(released) == starter_hosted_prices.FILE.read_text(encoding="utf-8")
+    assert min(price.valid_from for price in RECORDS["hosted-prices"]) == released > date(2026, 1, 1)
+
+
+@pytest.mark.parametrize("record", RECORDS["profiles"], ids=lambda record: record.id)
+class TestEachProfile:
+    def test_has_servers_to_run_on_and_hosts_to_compare_with(self, record):
+        assert any(server.accelerator == record.accelerator for server in RECORDS["hardware-prices"])
+        assert sum(price.model == record.model for price in RECORDS["hosted-prices"]) >= 10
+
+    def test_has_the_memory_for_every_run_that_was_measured(self, record):
+        budget = kv_budget(resolved(record))
+        for point in record.curve.points:
+            needed = point.concurrency * budget.footprint(point.input_tokens + point.output_tokens)
+            assert needed <= budget.capacity_tokens, msgspec.structs.asdict(point)
+
+    def test_gives_back_its_own_measurements(self, record):
+        profile = resolved(record)
+        for point in record.curve.points[::4]:
+            [read] = curve_points(
+                profile, point.input_tokens, point.output_tokens, [point.concurrency]
+            ).points
+            measured = point.ttft_ms + point.tpot_ms * (point.output_tokens - 1)
+            assert read.latency_ms == pytest.approx(measured, rel=0.05)
