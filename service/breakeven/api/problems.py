@@ -1,0 +1,68 @@
+"""Errors as RFC 9457 problem documents."""
+
+from http import HTTPStatus
+from typing import Annotated
+
+import structlog
+from msgspec import Meta
+
+from breakeven import errors
+from breakeven.api.reply import Reply
+from breakeven.schemas import encode
+from breakeven.values import Value
+
+PROBLEM_JSON = "application/problem+json"
+RETRY_AFTER_S = 2
+
+_STATUSES: dict[type[Exception], int] = {
+    errors.NotFoundError: 404,
+    errors.ConflictError: 409,
+    errors.StaleVersionError: 412,
+    errors.TooLargeError: 413,
+    errors.InvalidError: 422,
+    errors.UnavailableError: 503,
+}
+
+
+class Problem(Value, frozen=True, kw_only=True):
+    """An RFC 9457 problem document."""
+
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: Annotated[str, Meta(description="What is wrong, where, and what to do.")]
+    field: Annotated[str, Meta(description="The field, parameter or header at fault.")] | None
+    request_id: str
+
+
+class RefusalError(errors.BreakevenError):
+    """A request that is turned away before it reaches a use case."""
+
+    def __init__(
+        self, status: int, detail: str, *, field: str | None = None, allow: str | None = None
+    ) -> None:
+        super().__init__(detail, field=field)
+        self.status = status
+        self.allow = allow
+
+
+def problem_reply(error: Exception, request_id: str) -> Reply:
+    """An error that is not one of ours is logged, and shown as a bare 500."""
+    status = error.status if isinstance(error, RefusalError) else _STATUSES.get(type(error), 500)
+    detail, field = f"the service failed: its log has the cause, under request id {request_id}", None
+    if status != 500 and isinstance(error, errors.BreakevenError):
+        detail, field = str(error), error.field
+    else:
+        structlog.get_logger().error("request_failed", exc_info=error)
+    headers = {"content-type": PROBLEM_JSON}
+    if status == 401:
+        # No Basic challenge: a browser would keep the password, and send it for other sites' pages too.
+        headers["www-authenticate"] = 'Bearer realm="breakeven"'
+    if status == 503:
+        headers["retry-after"] = str(RETRY_AFTER_S)
+    if isinstance(error, RefusalError) and error.allow:
+        headers["allow"] = error.allow
+    problem = Problem(
+        title=HTTPStatus(status).phrase, status=status, detail=detail, field=field, request_id=request_id
+    )
+    return Reply(encode(problem), status, headers)

@@ -1,0 +1,100 @@
+"""The questions that clients ask. Each names its records by reference, or gives them inline."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from breakeven.capacity.workload import ListedRequest, Workload
+from breakeven.catalog.records import ProfileRecord
+from breakeven.cost.prices import Hardware, HostedPrice
+from breakeven.cost.question import ComparisonTerms, FleetTerms, HostedTerms
+from breakeven.errors import InvalidError
+from breakeven.values import (
+    MAX_BATCH_SIZE,
+    MAX_REQUESTS,
+    BatchSize,
+    Day,
+    InputTokens,
+    Milliseconds,
+    OutputTokens,
+    Reference,
+    Replicas,
+    Utilization,
+    Value,
+)
+
+AsOf = Annotated[Day, Meta(description="The day whose prices apply. Today, in UTC, by default.")]
+_MaxWait = Annotated[Milliseconds, Meta(description="How long a static batch waits to fill.")]
+_BatchSizes = Annotated[tuple[BatchSize, ...], Meta(min_length=1, max_length=MAX_BATCH_SIZE)]
+
+
+class CurveRequest(Value, frozen=True, kw_only=True):
+    profile: Reference | ProfileRecord
+    input_tokens: InputTokens
+    output_tokens: OutputTokens
+    concurrency: _BatchSizes
+
+
+class SizingRequest(Value, frozen=True, kw_only=True):
+    """What estimates and recommendations share."""
+
+    profile: Reference | ProfileRecord
+    workload: Reference | Workload
+    hardware: Reference | Hardware | None = None
+    max_wait_ms: _MaxWait | None = None
+    as_of: AsOf | None = None
+
+
+class EstimateRequest(SizingRequest, frozen=True, kw_only=True):
+    batch_size: BatchSize
+    replicas: Replicas = 1
+
+
+class RecommendationRequest(SizingRequest, frozen=True, kw_only=True):
+    replicas: Annotated[Replicas, Meta(description="Keep the fleet at this size.")] | None = None
+    batch_sizes: Annotated[_BatchSizes, Meta(description="Choose among these only.")] | None = None
+    max_utilization: Utilization = 0.9
+    extrapolate: Annotated[bool, Meta(description="Allow batch sizes past the measured range.")] = False
+
+
+class SimulationRequest(Value, frozen=True, kw_only=True):
+    """Give a workload, or a list of requests."""
+
+    profile: Reference | ProfileRecord
+    batch_size: BatchSize
+    replicas: Replicas = 1
+    max_wait_ms: _MaxWait | None = None
+    seed: Annotated[int, Meta(ge=0, le=2**53 - 1)] = 0
+    workload: Reference | Workload | None = None
+    request_count: Annotated[int, Meta(ge=1, le=MAX_REQUESTS)] | None = None
+    requests: Annotated[tuple[ListedRequest, ...], Meta(min_length=1, max_length=50_000)] | None = None
+
+    def __post_init__(self) -> None:
+        if (self.workload is None) == (self.requests is None):
+            raise InvalidError("give exactly one of workload and requests")
+        if self.requests is not None and self.request_count is not None:
+            raise InvalidError("goes with a workload: leave it out beside requests", field="request_count")
+
+
+class SelfHostedChoice(FleetTerms, frozen=True, kw_only=True):
+    profile: Reference | ProfileRecord
+    hardware: Reference | Hardware
+
+
+class HostedChoice(HostedTerms, frozen=True, kw_only=True):
+    price: Reference | HostedPrice
+
+
+class Search(Value, frozen=True, kw_only=True):
+    """Adds the catalog's best options for a model."""
+
+    model: Reference
+    limit: Annotated[int, Meta(ge=1, le=25, description="Of each kind: self-hosted and hosted.")] = 10
+
+
+class ComparisonRequest(ComparisonTerms, frozen=True, kw_only=True):
+    workloads: Annotated[tuple[Reference | Workload, ...], Meta(min_length=1, max_length=10)]
+    self_hosted: Annotated[tuple[SelfHostedChoice, ...], Meta(max_length=20)] = ()
+    hosted: Annotated[tuple[HostedChoice, ...], Meta(max_length=100)] = ()
+    search: Search | None = None
+    as_of: AsOf | None = None

@@ -1,0 +1,41 @@
+"""The `breakeven` command. Commands import what they need when they run, so that `--help` is quick."""
+
+import os
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import click
+import platformdirs
+
+from breakeven import __version__
+from breakeven.cli import admin, serve
+from breakeven.errors import BreakevenError
+
+
+class _Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except BreakevenError as error:
+            raise click.ClickException(str(error)) from error
+
+
+@click.group(cls=_Commands, commands=[serve.serve, admin.migrate, admin.keys, admin.backup, admin.restore])
+@click.version_option(__version__, prog_name="breakeven")
+def main() -> None:
+    """Batch size and self-hosting cost for language models, from your own measurements."""
+    _keep_compiled_code_writable()
+
+
+def _keep_compiled_code_writable() -> None:
+    """Numba fails on import unless it has a folder to write to, and the install may be read-only."""
+    if os.environ.get("NUMBA_CACHE_DIR"):
+        return
+    folder = platformdirs.user_cache_path("breakeven") / "numba"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        folder = Path(tempfile.mkdtemp(prefix="breakeven-numba-"))
+    os.environ["NUMBA_CACHE_DIR"] = str(folder)

@@ -1,0 +1,54 @@
+"""Reaching the database from a command: the one in DATABASE_URL, or else the local one."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+import click
+
+from breakeven.settings import Settings
+
+if TYPE_CHECKING:
+    from breakeven.store.database import Database
+
+_T = TypeVar("_T")
+
+data_dir_option = click.option(
+    "--data-dir", metavar="FOLDER", help="Where the local PostgreSQL lives, when DATABASE_URL is not set."
+)
+
+
+def data_dir(settings: Settings) -> Path:
+    from breakeven import local_postgres
+
+    return Path(settings.data_dir).expanduser() if settings.data_dir else local_postgres.default_data_dir()
+
+
+@contextmanager
+def database_url(settings: Settings) -> Iterator[str]:
+    from breakeven import local_postgres
+
+    if settings.database_url:
+        yield settings.database_url
+    else:
+        with local_postgres.running(data_dir(settings)) as url:
+            yield url
+
+
+def with_prepared(url: str, work: Callable[["Database"], Awaitable[_T]]) -> _T:
+    """Migrate the database, then do the work on it."""
+    from breakeven.store.database import Database
+    from breakeven.usecases.preparing import prepare
+
+    async def run() -> _T:
+        database = Database(url)
+        try:
+            await prepare(database, datetime.now(UTC).date())
+            return await work(database)
+        finally:
+            await database.close()
+
+    return asyncio.run(run())

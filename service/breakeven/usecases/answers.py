@@ -1,0 +1,71 @@
+"""Signing an answer: the records, the assumptions and the release that it rests on."""
+
+import json
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from breakeven import __version__
+from breakeven.capacity.profile import Profile
+from breakeven.capacity.workload import Workload
+from breakeven.catalog.records import ProfileRecord
+from breakeven.errors import InvalidError
+from breakeven.schemas import field_path
+from breakeven.usecases.context import Context
+from breakeven.usecases.resolver import Resolver
+from breakeven.values import Assumption
+
+_A = TypeVar("_A", bound=Struct)
+
+
+def signed(answer: _A, context: Context, resolver: Resolver, assumptions: Iterable[Assumption]) -> _A:
+    try:
+        # JSON has no infinity, and would pass one off as null.
+        json.dumps(msgspec.to_builtins(answer), allow_nan=False)
+    except ValueError as error:
+        raise InvalidError("these figures overflow together: check their units") from error
+    return msgspec.structs.replace(
+        answer,
+        records=resolver.records,
+        service_version=__version__,
+        assumptions=tuple(assumed for assumed in assumptions if not context.stated(assumed.field)),
+    )
+
+
+@cache
+def _defaults(shape: type[Struct]) -> dict[str, Any]:
+    return {field.name: field.default for field in msgspec.structs.fields(shape)}
+
+
+def defaults_used(path: str, value: Struct, *fields: str) -> Iterator[Assumption]:
+    """Those of the fields that hold their default."""
+    for field in fields:
+        held = getattr(value, field)
+        if held == _defaults(type(value))[field]:
+            shown = held if isinstance(held, str | bool) else None if held in (None, ()) else float(held)
+            yield Assumption(field=field_path(filter(None, (path, field))), value=shown)
+
+
+def assumed_of_traffic(path: str, workload: Workload) -> Iterator[Assumption]:
+    """How requests vary and arrive. A trace leaves none of that to be assumed."""
+    if workload.trace is None:
+        yield from defaults_used(path, workload, "input_tokens_cv", "output_tokens_cv", "arrival_cv")
+
+
+def assumed_of_workload(path: str, workload: Workload) -> Iterator[Assumption]:
+    yield from assumed_of_traffic(path, workload)
+    yield from defaults_used(path, workload, "hourly_shape", "peak_factor", "kind", "slo")
+    if workload.kind == "agent":
+        yield from defaults_used(path, workload, "steps")
+    if workload.slo is not None:
+        yield from defaults_used(f"{path}.slo", workload.slo, "percentile")
+
+
+def assumed_of_profile(path: str, given: str | ProfileRecord, profile: Profile) -> Iterator[Assumption]:
+    if isinstance(given, ProfileRecord):
+        yield from defaults_used(path, profile, "gpus", "batching")
+    if profile.kv_capacity_tokens is None and profile.model and profile.accelerator:
+        yield from defaults_used(path, profile, "kv_precision", "gpu_memory_utilization")

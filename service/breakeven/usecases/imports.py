@@ -1,0 +1,106 @@
+"""Reading users' files into the catalog, all or nothing."""
+
+from collections.abc import Sequence
+from typing import Any, cast
+
+from msgspec.structs import replace
+
+from breakeven import readers
+from breakeven.capacity.curves import summarize
+from breakeven.capacity.profile import Profile
+from breakeven.catalog.collections import Collection
+from breakeven.catalog.records import Importable, ProfileRecord
+from breakeven.errors import InvalidError, TooLargeError
+from breakeven.readers.reading import ImportOptions, Reading, Skipped
+from breakeven.store import traces
+from breakeven.store.writes import Ledger
+from breakeven.usecases.context import Context
+from breakeven.usecases.records import append_changed
+from breakeven.usecases.resolver import Resolver, resolving
+from breakeven.values import Notice
+
+MAX_RECORDS = 20_000
+MAX_PROFILES = 200
+
+
+async def import_files(
+    context: Context,
+    collection: Collection[Any],
+    files: Sequence[bytes],
+    options: ImportOptions,
+    dry_run: bool,
+) -> Reading:
+    """Return what was read, with the items as they are stored, unless it is a dry run."""
+    async with context.pool.turn():
+        reading = await context.pool.run(readers.read, cast(Importable, collection.name), files, options)
+        most = MAX_PROFILES if isinstance(reading.items[0], ProfileRecord) else MAX_RECORDS
+        if len(reading.items) > most:
+            raise TooLargeError(f"one import takes at most {most:,} {collection.name}: split the file")
+        async with resolving(context.database, context.today) as resolver:
+            reading = await _link(resolver, collection, reading, options)
+            profiles = [
+                await resolver.profile(i, "body") for i in reading.items if isinstance(i, ProfileRecord)
+            ]
+        if profiles:
+            reading = await context.pool.run(_fit, reading, profiles, dry_run)
+    if dry_run:
+        return reading
+    _require_complete(collection, reading)
+    async with context.database.transaction() as connection:
+        for trace in reading.traces:
+            await traces.save(connection, trace)
+        ledger = await Ledger(connection, collection, context.author).lock(str(i.id) for i in reading.items)
+        stored = await append_changed(ledger, collection, reading.items, context.today)
+        await ledger.flush()
+    return replace(reading, items=tuple(stored))
+
+
+async def _link(
+    resolver: Resolver, collection: Collection[Any], reading: Reading, options: ImportOptions
+) -> Reading:
+    """Pin the items' references. One that the user gave must exist; one that a reader found need not."""
+    items = list(reading.items)
+    warnings = list(reading.warnings)
+    for field, target in collection.links.items():
+        for reference in sorted({r for item in items if isinstance(r := getattr(item, field), str)}):
+            try:
+                await resolver.get(target, reference, field)
+            except InvalidError as error:
+                if getattr(options, field) is not None:
+                    raise
+                warnings.append(Notice(code="link_dropped", detail=f"Imported without its {error}."))
+                items = [replace(i, **{field: None}) if getattr(i, field) == reference else i for i in items]
+    pinned = [await resolver.pin(collection, item) for item in items]
+    return replace(reading, items=tuple(pinned), warnings=tuple(warnings))
+
+
+def _fit(reading: Reading, profiles: Sequence[Profile], dry_run: bool) -> Reading:
+    """Summarize each profile. One whose points give no curve is shown by a dry run, but never stored."""
+    items, skipped, warnings = [], [], []
+    for item, profile in zip(reading.items, profiles, strict=True):
+        try:
+            items.append(replace(item, fit=summarize(profile)))
+        except InvalidError as error:
+            if dry_run:
+                items.append(item)
+                warnings.append(
+                    Notice(code="unusable_profile", detail=f"{item.id} cannot be stored: {error}")
+                )
+            else:
+                skipped.append(Skipped(where=str(item.id), reason=str(error)))
+    if not items:
+        raise InvalidError(f"no profile is usable. {skipped[0].where}: {skipped[0].reason}")
+    return replace(
+        reading,
+        items=tuple(items),
+        skipped=(*reading.skipped, *skipped),
+        warnings=(*reading.warnings, *warnings),
+    )
+
+
+def _require_complete(collection: Collection[Any], reading: Reading) -> None:
+    for field in collection.required_when_stored:
+        lacking = next((item for item in reading.items if getattr(item, field) is None), None)
+        if lacking is not None and field != "valid_from":  # an undated price starts today
+            detail = f"the file does not give it for {lacking.id}: add the query parameter {field}="
+            raise InvalidError(detail, field=field)

@@ -1,0 +1,69 @@
+"""Making a database ready to serve from: migrations, then the starter set."""
+
+import asyncio
+from datetime import date
+from typing import Any
+
+import structlog
+from msgspec.structs import replace
+from sqlalchemy.exc import DBAPIError
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from breakeven.capacity.curves import summarize
+from breakeven.catalog.collections import COLLECTIONS, Collection
+from breakeven.catalog.records import ProfileRecord
+from breakeven.catalog.starter import STARTER_EDITION, starter_records
+from breakeven.errors import InvalidError, SetupError, UnavailableError
+from breakeven.store import migrate
+from breakeven.store.database import Database, promptly
+from breakeven.store.writes import Ledger
+from breakeven.usecases.records import append_changed
+from breakeven.usecases.resolver import Resolver
+from breakeven.values import Record
+
+_log = structlog.get_logger()
+
+
+async def prepare(database: Database, today: date) -> None:
+    """All or nothing, and one replica at a time."""
+    try:
+        async with database.transaction() as connection:
+            await migrate.upgrade(connection)
+            if await migrate.claim_starter_edition(connection, STARTER_EDITION):
+                for name, values in starter_records().items():
+                    await load_starter(connection, COLLECTIONS[name], values, today)
+    except (UnavailableError, DBAPIError) as error:
+        cause = str(getattr(error.__cause__, "orig", error.__cause__)).partition("\n")[0]
+        detail = f"check that the server is up, and that this user may create tables there ({cause})"
+        raise SetupError(detail, field="DATABASE_URL") from error
+
+
+async def load_starter(
+    connection: AsyncConnection, collection: Collection[Any], values: tuple[Record, ...], today: date
+) -> None:
+    """Add or update the starter records that no user has written."""
+
+    async def connect() -> AsyncConnection:
+        return connection
+
+    resolver = Resolver(connect, today)
+    ready = []
+    for value in values:
+        try:
+            value = await resolver.pin(collection, value)
+            if isinstance(value, ProfileRecord):
+                value = replace(value, fit=summarize(await resolver.profile(value, "profile")))
+            ready.append(value)
+        except InvalidError as error:
+            # A user has retired or rewritten what it refers to.
+            _log.warning("starter_record_skipped", id=value.id, cause=str(error))
+    ledger = await Ledger(connection, collection, None).lock(str(value.id) for value in ready)
+    await append_changed(
+        ledger, collection, [value for value in ready if value.id in ledger.untouched], today
+    )
+    await ledger.flush(starter=True)
+
+
+async def check_ready(database: Database) -> None:
+    if await promptly(asyncio.create_task(migrate.current_revision(database))) != migrate.revisions()[0]:
+        raise UnavailableError("another release has migrated the database: upgrade this replica")

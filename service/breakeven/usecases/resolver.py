@@ -1,0 +1,163 @@
+"""References in, values out, with a note of every version that was used."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import AsyncExitStack, asynccontextmanager
+from datetime import date
+from typing import Any, TypeVar
+
+from cachetools import LRUCache
+from msgspec import Struct
+from msgspec.structs import replace
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from breakeven.capacity.profile import Profile
+from breakeven.capacity.workload import Trace, TracedWorkload, Workload
+from breakeven.catalog.collections import (
+    ACCELERATORS,
+    HARDWARE_PRICES,
+    MODELS,
+    PROFILES,
+    WORKLOADS,
+    Collection,
+    V,
+)
+from breakeven.catalog.records import ProfileRecord, split_reference
+from breakeven.cost.prices import Hardware
+from breakeven.errors import InvalidError
+from breakeven.store import reads, traces
+from breakeven.store.database import Database
+from breakeven.values import MAX_REQUESTS, RecordVersion
+
+_S = TypeVar("_S", bound=Struct)
+
+_loaded_traces: LRUCache[str, Trace] = LRUCache(MAX_REQUESTS, getsizeof=lambda trace: len(trace.at_ms))
+_MAX_TRACED_REQUESTS = 2 * MAX_REQUESTS
+
+
+def recast(value: Struct, shape: type[_S], **changes: Any) -> _S:
+    """Build `shape` from the fields that it shares with `value`."""
+    shared = set(shape.__struct_fields__).intersection(value.__struct_fields__)
+    return shape(**{name: getattr(value, name) for name in shared} | changes)
+
+
+async def why_absent(
+    connection: AsyncConnection, collection: Collection[Any], reference: str, day: date
+) -> str:
+    """Say why a reference finds nothing, and what to do."""
+    record_id, version = split_reference(reference)
+    named = f"{collection.noun} '{record_id}'"
+    versions = f"/v1/{collection.name}/{record_id}/versions"
+    if await reads.last_version(connection, collection, record_id) is None:
+        return f"there is no {collection.noun} '{record_id}': see GET /v1/{collection.name} for the ids"
+    if version is not None:
+        return f"{named} has no value at version {version}: see GET {versions}"
+    if collection.dated:
+        return f"{named} has no entry in force on {day}: set as_of, or see GET {versions}"
+    return f"{named} is retired: name one of GET {versions}, as '{record_id}@1'"
+
+
+class Resolver:
+    """A bare id stands for its entry in `pins`, or else for the version in force on `day`."""
+
+    def __init__(
+        self, connect: Callable[[], Awaitable[AsyncConnection]], day: date, pins: Iterable[RecordVersion] = ()
+    ) -> None:
+        self.connect = connect
+        self.day = day
+        self._pinned = {(pin.collection, pin.id): pin.version for pin in pins}
+        self._found: dict[tuple[str, str], Any] = {}
+        self._traces: dict[str, Trace] = {}
+
+    @property
+    def records(self) -> tuple[RecordVersion, ...]:
+        """Every version that was used."""
+        return self._versions(self._found)
+
+    @property
+    def pins(self) -> tuple[RecordVersion, ...]:
+        """What the bare ids stood for."""
+        return self._versions(key for key in self._found if "@" not in key[1])
+
+    def _versions(self, keys: Iterable[tuple[str, str]]) -> tuple[RecordVersion, ...]:
+        used = {(key[0], self._found[key].id, self._found[key].version) for key in keys}
+        return tuple(RecordVersion(collection=c, id=i, version=v) for c, i, v in sorted(used))
+
+    def pinned_ids(self, collection: Collection[Any]) -> list[str]:
+        return [record_id for name, record_id in self._pinned if name == collection.name]
+
+    def note(self, collection: Collection[V], value: V) -> V:
+        """Count a record that was found by other means as used."""
+        self._found[collection.name, str(value.id)] = value
+        return value
+
+    async def get(self, collection: Collection[V], given: str | V, field: str) -> V:
+        if not isinstance(given, str):
+            return given
+        if (collection.name, given) not in self._found:
+            connection = await self.connect()
+            record_id, version = split_reference(given)
+            version = version or self._pinned.get((collection.name, record_id))
+            found = await reads.find(connection, collection, record_id, version, self.day)
+            if found is None:
+                raise InvalidError(await why_absent(connection, collection, given, self.day), field=field)
+            self._found[collection.name, given] = found[0]
+        value: V = self._found[collection.name, given]
+        return value
+
+    async def pin(self, collection: Collection[V], value: V) -> V:
+        """Fix each of a value's references at the version that it now stands for."""
+        for field, target in collection.links.items():
+            if isinstance(reference := getattr(value, field), str):
+                linked = await self.get(target, reference, field)
+                value = replace(value, **{field: f"{linked.id}@{linked.version}"})
+        return value
+
+    async def profile(self, given: str | ProfileRecord, field: str) -> Profile:
+        record = await self.get(PROFILES, given, field)
+        model = record.model and await self.get(MODELS, record.model, f"{field}.model")
+        accelerator = record.accelerator and await self.get(
+            ACCELERATORS, record.accelerator, f"{field}.accelerator"
+        )
+        return recast(record, Profile, gpus=record.gpus or 1, model=model, accelerator=accelerator)
+
+    async def hardware(self, given: str | Hardware, field: str) -> Hardware:
+        hardware: Hardware = await self.get(HARDWARE_PRICES, given, field)
+        if hardware.accelerator is None:
+            return hardware
+        accelerator = await self.get(ACCELERATORS, hardware.accelerator, f"{field}.accelerator")
+        return replace(hardware, accelerator=accelerator)
+
+    async def workload(self, given: str | Workload, field: str) -> Workload:
+        workload = await self.get(WORKLOADS, given, field)
+        if workload.trace is None:
+            return workload
+        trace = await self.trace(workload.trace.sha256, f"{field}.trace")
+        return recast(workload, TracedWorkload, requests=trace)
+
+    async def trace(self, sha256: str, field: str) -> Trace:
+        trace = self._traces.get(sha256) or _loaded_traces.get(sha256)
+        trace = trace or await traces.load(await self.connect(), sha256)
+        if trace is None:
+            detail = "no such trace is stored: import its file without dry_run, or leave this field out"
+            raise InvalidError(detail, field=field)
+        self._traces[sha256] = _loaded_traces[sha256] = trace
+        if sum(len(used.at_ms) for used in self._traces.values()) > _MAX_TRACED_REQUESTS:
+            detail = f"the traces hold over {_MAX_TRACED_REQUESTS:,} requests together: use shorter ones"
+            raise InvalidError(detail, field=field)
+        return trace
+
+
+@asynccontextmanager
+async def resolving(
+    database: Database, day: date, pins: Iterable[RecordVersion] = ()
+) -> AsyncIterator[Resolver]:
+    """Resolve in one snapshot, which is opened only if there is something to look up."""
+    async with AsyncExitStack() as stack:
+        opened: list[AsyncConnection] = []
+
+        async def connect() -> AsyncConnection:
+            if not opened:
+                opened.append(await stack.enter_async_context(database.snapshot()))
+            return opened[0]
+
+        yield Resolver(connect, day, pins)

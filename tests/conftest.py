@@ -1,0 +1,51 @@
+import asyncio
+import uuid
+
+import pytest
+
+from breakeven.cli.database import with_prepared
+from tests.support.postgres import create_database, running_postgres
+from tests.support.service import serving
+
+
+@pytest.fixture(scope="session")
+def postgres_url():
+    with running_postgres() as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def new_database(postgres_url):
+    """Makes databases that are migrated and hold the starter set."""
+    template = create_database(postgres_url)
+    with_prepared(template, lambda _: asyncio.sleep(0))
+    return lambda: create_database(postgres_url, template)
+
+
+@pytest.fixture
+def database_url(new_database):
+    return new_database()
+
+
+@pytest.fixture
+def empty_database_url(postgres_url):
+    return create_database(postgres_url)
+
+
+@pytest.fixture(scope="session")
+def api(new_database):
+    """A client of one open service that tests share, so write under `new_id`."""
+    with serving(new_database()) as client:
+        yield client
+
+
+@pytest.fixture
+def own_api(database_url):
+    """A client of a service on `database_url`, for one test alone."""
+    with serving(database_url) as client:
+        yield client
+
+
+@pytest.fixture
+def new_id():
+    return f"t{uuid.uuid4().hex}"
