@@ -3,7 +3,8 @@ from decimal import Decimal
 import pytest
 
 from breakeven.cost.prices import OnDemandHardware, OwnedHardware, ReservedHardware, SpotHardware
-from breakeven.errors import InvalidError
+from breakeven.errors import InvalidError, TooLargeError
+from breakeven.readers.prices import price_list
 from tests.readers.prices.reading import codes, figures, hardware, only
 
 
@@ -183,3 +184,10 @@ def test_the_accelerator_option_links_a_name_that_does_not_tell():
     table = "gpu,gpus,price_per_hour,currency\nH100,8,20,USD"
     assert (only(hardware(table)).accelerator, codes(hardware(table))) == (None, {"accelerator_not_linked"})
     assert only(hardware(table, accelerator="h100-nvl")).accelerator == "h100-nvl"
+
+
+@pytest.mark.parametrize(("limit", "cell"), [("_MAX_PRICES", 1), ("_MAX_STEPS", 0)])
+def test_too_many_prices_are_refused_and_so_are_too_many_rows_with_none(monkeypatch, limit, cell):
+    monkeypatch.setattr(price_list, limit, 10)
+    with pytest.raises(TooLargeError, match="split the file"):
+        hardware("sku,gpus,price_per_hour\n" + "".join(f"s{n},1,{cell}\n" for n in range(11)))

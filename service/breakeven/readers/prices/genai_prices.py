@@ -46,7 +46,7 @@ def read(upload: Upload, prices: PriceList) -> bool:
         for model in _models(provider):
             name = model.get("id") if isinstance(model, dict) else None
             where = f"{upload.prefix}provider {rates.quoted(provider.get('id'))}, model {rates.quoted(name)}"
-            with prices.skips.at(where):
+            with prices.at(where):
                 identity = {
                     "provider": rates.label(provider.get("id"), "the provider's id"),
                     "provider_model": rates.label(name, "the model's id"),
@@ -83,9 +83,10 @@ def _timeline(
             continue
         day = end - timedelta(days=1) if past else max(start, prices.day)
         choices = _in_force(conditionals, day)
-        dearest, hours = rates.dearest_hours(prices, where, [_by_threshold(each)[0] for each in choices])
-        chosen = choices[dearest]
-        by_threshold = _by_threshold(chosen)
+        tables = list(map(_by_threshold, choices))
+        prices.step(sum(map(len, tables)))
+        dearest, hours = rates.dearest_hours(prices, where, [each[0] for each in tables])
+        chosen, by_threshold = choices[dearest], tables[dearest]
         if past and not (by_threshold[0].get(rates.INPUT) and by_threshold[0].get(rates.OUTPUT)):
             continue
         batch = next((each.prices for each in batches if each.start <= day and not each.some_hours), {})

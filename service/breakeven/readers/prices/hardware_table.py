@@ -85,11 +85,11 @@ def read(upload: Upload, prices: PriceList) -> bool:
         quotes.warn_of_unclaimed()
         offers = []
         for row in table:
-            with prices.skips.at(row.where):
+            with prices.at(row.where):
                 offers += _offers(quotes, row, titles)
         basis = prices.options.price_per or _basis_shown(quotes, offers)
         for offer in offers:
-            with prices.skips.at(offer.row.where):
+            with prices.at(offer.row.where):
                 prices.add(offer.row.where, _hardware(quotes, offer, basis))
     return bool(tables)
 

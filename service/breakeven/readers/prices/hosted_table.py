@@ -66,7 +66,7 @@ def read(upload: Upload, prices: PriceList) -> bool:
         quotes.warn_of_unclaimed()
         by_threshold: dict[int, list[tuple[str, HostedPrice]]] = defaultdict(list)
         for row in table:
-            with prices.skips.at(row.where):
+            with prices.at(row.where):
                 threshold = row.integer(quotes.columns["above_input_tokens"], _COUNTS) or 0
                 by_threshold[threshold].append((row.where, _price(quotes, row, columns)))
         _add_with_tiers(prices, by_threshold)
@@ -178,7 +178,7 @@ def _add_with_tiers(prices: PriceList, by_threshold: dict[int, list[tuple[str, H
             tier_rates = {field: getattr(price, field) for field in Tier.__struct_fields__[1:]}
             tiers[key].append(Tier(above_input_tokens=threshold, **tier_rates))
     for where, price in bases:
-        with prices.skips.at(where):
+        with prices.at(where):
             own = (
                 tuple(dict.fromkeys(tiers.get((price_id(price), price.valid_from), [])[:100]))
                 if tiers

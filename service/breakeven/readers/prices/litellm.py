@@ -28,7 +28,7 @@ def read(upload: Upload, prices: PriceList) -> bool:
     for models in lists:
         for name, entry in models.items():
             where = f"{upload.prefix}key {rates.quoted(name)}"
-            with prices.skips.at(where):
+            with prices.at(where):
                 if name == "sample_spec" or not _is_model(entry):
                     raise InvalidError("is not a model")
                 prices.add(where, _price(rates.label(name, "the key"), entry, prices, where))

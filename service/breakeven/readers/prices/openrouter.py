@@ -29,7 +29,7 @@ def read(upload: Upload, prices: PriceList) -> bool:
         return False
     for model in models:
         where = f"{upload.prefix}model {rates.quoted(model.get('id') if isinstance(model, dict) else None)}"
-        with prices.skips.at(where):
+        with prices.at(where):
             prices.add(where, _price(model, prices, where))
     return True
 

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from typing import Any, NamedTuple, TypeVar
@@ -16,7 +17,8 @@ from breakeven.readers.ids import make_id
 from breakeven.readers.reading import ImportOptions, Reading, Skips
 from breakeven.values import Notice
 
-_MAX_PRICES = 100_000
+_MAX_PRICES = 50_000
+_MAX_STEPS = 400_000  # rows, cells of money and sets of rates, at some tens of microseconds each
 _MAX_PRICE = Decimal("1e12")
 _FINEST = Decimal("1e-10")
 _T = TypeVar("_T")
@@ -70,8 +72,20 @@ class PriceList:
         self.skips = Skips()
         self.day = options.valid_from or datetime.now(UTC).date()
         """The day on which an undated price holds."""
+        self._steps = 0
         self._entries: list[_Entry] = []
         self._warnings: dict[tuple[str, str], list[str]] = defaultdict(list)
+
+    def at(self, where: str) -> AbstractContextManager[None]:
+        """Read one row or entry, and skip it if the block raises InvalidError."""
+        self.step()
+        return self.skips.at(where)
+
+    def step(self, count: int = 1) -> None:
+        """Count work towards the import's limit, whether or not it ends in a price."""
+        self._steps += count
+        if self._steps > _MAX_STEPS:
+            raise TooLargeError(f"an import takes at most {_MAX_STEPS:,} rows and figures: split the file")
 
     def add(self, where: str, price: Quote) -> None:
         if len(self._entries) >= _MAX_PRICES:

@@ -84,6 +84,7 @@ class QuoteTable:
 
         A unit column and the table's title give the measure of the `main` prices only, not of fees.
         """
+        self.prices.step(column is not None)
         if column is None or (quantity := row.quantity(column)) is None:
             return None
         spelled, thousands = _THOUSANDS.subn(r"\1 ", quantity.unit, count=1)

@@ -31,7 +31,7 @@ def read(upload: Upload, prices: PriceList) -> bool:
     for table in tables:
         columns = {name: table.header.find(name) for name in (*_REQUIRED, *_OPTIONAL)}
         for row in table:
-            with prices.skips.at(row.where):
+            with prices.at(row.where):
                 for instance, price in _offers(row, columns):
                     if row.text(columns["AvailabilityZone"]):
                         by_zone[instance].append((row.where, price))
