@@ -53,7 +53,7 @@ class Fields:
         name, value = self._find(paths)
         if value is None:
             return None
-        if (word := str(value).strip().lower()) not in ("true", "false", "1", "0"):
+        if (word := str(value).strip().lower().removesuffix(".0")) not in ("true", "false", "1", "0"):
             raise InvalidError(f"{name} is not true or false")
         return word in ("true", "1")
 

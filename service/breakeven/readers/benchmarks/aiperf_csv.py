@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import takewhile
+from itertools import islice, takewhile
 
 from breakeven.errors import InvalidError
 from breakeven.readers.benchmarks.aiperf_json import METRICS, run
@@ -15,6 +15,7 @@ from breakeven.readers.upload import Upload
 FORMAT = "aiperf-csv"
 
 _NAMES = {key(tag): name for name, metric in METRICS.items() for tag in metric.tags}
+_MAX_LINES = 2000  # the metrics come first, and then readings for each GPU
 _ANALYZED_SPEED = "Avg. Output Token Throughput"
 
 
@@ -35,13 +36,14 @@ def _is_summary(header: Header) -> bool:
 def _metrics(first: Table, options: ImportOptions) -> Iterator[tuple[str, str, Row]]:
     """The name, unit and row of each wanted metric, in the first table and in those under it."""
     table = first
-    for row in first:
-        if "metric" in map(key, row.cells[:8]) and _is_summary(Header(row.cells)):
-            table = Table(first.sheet, (row.line, row.cells), options)
+    for line, cells in islice(first.sheet.rows(), _MAX_LINES):
+        row = Row(table, line, cells)
+        if "metric" in map(key, cells[:50]) and _is_summary(Header(cells)):
+            table = Table(first.sheet, (line, cells), options)
         elif column := table.header.find("Metric"):
             label = row.cell(column)
             if name := _NAMES.get(key(label.partition("(")[0])):
-                yield name, Column(0, label[:200]).unit, Row(table, row.line, row.cells)
+                yield name, Column(0, label[:200]).unit, row
 
 
 def _from_summary(where: str, metrics: list[tuple[str, str, Row]]) -> Run:

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
-from breakeven.errors import InvalidError, TooLargeError
+from breakeven.errors import InvalidError
 from breakeven.readers.benchmarks import vllm
-from breakeven.readers.benchmarks.run import MAX_RUNS, Run, each_run
+from breakeven.readers.benchmarks.run import MAX_RUNS, Run, check_count, each_run
 from breakeven.readers.fields import Fields
 from breakeven.readers.reading import ImportOptions, Skipped
 from breakeven.readers.upload import Upload
@@ -15,7 +16,7 @@ FORMAT = "serving-console"
 _TITLE = re.compile(rb"= Serving Benchmark Result =[^\n\\\"]{0,200}\n", re.IGNORECASE)
 _RULE = re.compile("={40}")
 _COLOUR = re.compile(r"\x1b\[[0-9;]{0,20}[A-Za-z]")
-_MAX_BLOCK_BYTES = 2**14
+_MAX_BLOCK_BYTES = 2**13
 # Each printed label, with the key that the same figure has in JSON.
 _KEYS = {
     "backend": "backend",
@@ -51,9 +52,8 @@ def read(upload: Upload, options: ImportOptions) -> list[Run | Skipped]:
 def _blocks(upload: Upload) -> Iterator[tuple[str, tuple[bytes, str]]]:
     """Each block's place, with what was logged since the block before it, and its own text."""
     log = upload.utf8
-    titles = [title.span() for title, _ in zip(_TITLE.finditer(log), range(MAX_RUNS + 1), strict=False)]
-    if len(titles) > MAX_RUNS:
-        raise TooLargeError(f"{upload.where} holds over {MAX_RUNS:,} benchmark runs: split it")
+    titles = [title.span() for title in islice(_TITLE.finditer(log), MAX_RUNS + 1)]
+    check_count(len(titles))
     line, previous = 1, 0
     for (start, body), (following, _) in zip(titles, [*titles[1:], (len(log), 0)], strict=False):
         line += log.count(b"\n", previous, start)

@@ -47,12 +47,13 @@ def _cells(row: Row) -> _Cells:
 def _stacked_rows(upload: Upload, options: ImportOptions) -> Iterator[Row]:
     for sheet in upload.sheets:
         for index, (_, groups) in enumerate(sheet.top[:-2]):
-            if "runinfo" in map(key, groups[:20]) and "requestcounts" in map(key, groups):
+            if "runinfo" in map(key, groups) and "requestcounts" in map(key, groups):
                 (_, names), (line, units) = sheet.top[index + 1 : index + 3]
                 titles = [
                     " ".join(parts).strip() for parts in zip_longest(groups, names, units, fillvalue="")
                 ]
-                yield from map(_aligned, Table(sheet, (line, titles), options))
+                rows = Table(sheet, (line, titles), options)
+                yield from (_aligned(row) for row in rows if any(row.cells[1:]))
                 break
 
 

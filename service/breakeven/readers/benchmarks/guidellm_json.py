@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from breakeven.errors import InvalidError
-from breakeven.readers.benchmarks.run import Run, Setup, each_run, json_records
+from breakeven.readers.benchmarks.run import Run, Setup, check_count, each_run, json_records
 from breakeven.readers.fields import Fields
 from breakeven.readers.reading import ImportOptions, Skipped
 from breakeven.readers.upload import Upload
@@ -15,6 +15,7 @@ _ARRIVAL_CV = {"constant": 0, "poisson": 1}
 
 def read(upload: Upload, options: ImportOptions) -> list[Run | Skipped]:
     reports = json_records(upload, lambda report: isinstance(report.get("benchmarks"), list))
+    check_count(sum(len(report.array("benchmarks")) for _, report in reports))
     benchmarks = [
         (f"{where}, benchmark {number}" if len(reports) > 1 else f"{upload.prefix}benchmark {number}", pair)
         for where, report in reports

@@ -13,11 +13,17 @@ FORMAT = "inferencex"
 
 _DRAWN_MEAN = 0.9  # lengths are drawn evenly from 0.8 to 1 times isl and osl
 _FIXED_FROM = 0.97  # of osl: some multi-node recipes draw nothing
-_IN_FLIGHT = (0.4, 1.25)  # of the concurrency; outside it, the GPU count cannot be the one that was used
+_IN_FLIGHT = (0.6, 1.25)  # of the concurrency; outside it, the GPU count cannot be the one that was used
 
 
 def read(upload: Upload, options: ImportOptions) -> list[Run | Skipped]:
-    return each_run(json_records(upload, lambda result: "conc" in result and "tput_per_gpu" in result), _run)
+    records = json_records(upload, lambda result: "conc" in result and "tput_per_gpu" in _flat(result))
+    return each_run(((where, _flat(result)) for where, result in records), _run)
+
+
+def _flat(result: Fields) -> Fields:
+    """The site's API nests the figures under `metrics`."""
+    return Fields(result.values | Fields(result.get("metrics")).values)
 
 
 def _run(where: str, result: Fields) -> Run:
@@ -48,11 +54,15 @@ def _run(where: str, result: Fields) -> Run:
 
 
 def _output_tokens_per_s(result: Fields, setup: Setup, output_share: float) -> float | None:
-    """`tput_per_gpu` counts input too, over all GPUs. `output_tput_per_gpu` is over those that decode."""
-    decoding = result.integer("num_decode_gpu") if setup.topology else setup.gpus
-    if decoding and (per_gpu := result.number("output_tput_per_gpu")):
-        return per_gpu * decoding
-    return setup.gpus and setup.gpus * result.required("tput_per_gpu") * output_share
+    """`tput_per_gpu` counts input too, over all GPUs. `output_tput_per_gpu` is exact, but is over all GPUs
+    in some versions and over those that decode in others, so the first tells which."""
+    if not setup.gpus:
+        return None
+    estimate = setup.gpus * result.required("tput_per_gpu") * output_share
+    per_gpu = result.number("output_tput_per_gpu") or 0
+    readings = (per_gpu * count for count in (setup.gpus, result.integer("num_decode_gpu") or 0))
+    nearest = min(readings, key=lambda speed: abs(speed - estimate))
+    return nearest if math.isclose(nearest, estimate, rel_tol=0.05) else estimate
 
 
 def _setup(result: Fields) -> Setup:
@@ -62,6 +72,7 @@ def _setup(result: Fields) -> Setup:
     if disaggregated is None:
         disaggregated = "dynamo" in (result.text("framework") or "")
     parallel = (result.integer("tp") or 0) * math.prod(result.integer(key) or 1 for key in ("pp", "pcp_size"))
+    by_role = prefill + decode if disaggregated else max(prefill, decode)
     layout = {
         "prefill": disaggregated and prefill,
         "PTP": result.integer("prefill_tp"),
@@ -74,8 +85,8 @@ def _setup(result: Fields) -> Setup:
     traits += ["speculative"] * bool(result.text("spec_decoding") or result.get("mtp") == "on")
     return Setup(
         model=result.text("model"),
-        accelerator=result.text("hw"),
-        gpus=result.integer("num_gpus") or prefill + decode or parallel or None,
+        accelerator=result.text("hw", "hardware"),
+        gpus=result.integer("num_gpus") or by_role or parallel or None,
         engine=result.text("framework"),
         topology="disaggregated" if disaggregated else None,
         weight_precision=precision_in(result.text("precision")),

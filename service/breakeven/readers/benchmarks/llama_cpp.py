@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from breakeven.errors import InvalidError
+from breakeven.errors import InvalidError, TooLargeError
 from breakeven.readers import documents
 from breakeven.readers.benchmarks.run import Run, Setup, each_run, json_records
 from breakeven.readers.fields import Fields
@@ -21,6 +21,8 @@ _SETUP = Setup(engine="llama.cpp", batching="static")
 _COLUMNS = {"pp": "PP", "tg": "TG", "pl": "B", "t_pp": "T_PP s", "speed_pp": "S_PP t/s", "t_tg": "T_TG s"}
 _JSON_LINE = re.compile(r'\{"n_kv_max": [^\n]*')
 _MODEL = re.compile(r"^#{1,6} +(\S[^\n]*)|(?:tensors from|loading model|-m|--model) '?(\S{1,500}\.gguf)")
+_PIPED_HEADER = re.compile(rb"\| {0,20}T_PP", re.IGNORECASE)
+_MAX_LOG_BYTES = 8 * 2**20
 _SWITCH = re.compile(r"(is_pp_shared|is_tg_separate) = ([01])")
 
 
@@ -48,17 +50,20 @@ def _is_header(header: Header) -> bool:
     return all(map(header.has, _COLUMNS.values()))
 
 
+def _sheets(upload: Upload) -> list[Sheet]:
+    """A log is split at bars, though its other lines hold more commas, and quotes that never close."""
+    if not _PIPED_HEADER.search(upload.utf8):
+        sheets = [table.sheet for table in upload.tables(_is_header)]
+    else:
+        sheets = [Sheet(upload.prefix, "|", [Block(text=upload.text, delimiter="|")].__iter__)]
+    if sheets and len(upload.utf8) > _MAX_LOG_BYTES:
+        raise TooLargeError(f"{upload.where} is over {_MAX_LOG_BYTES >> 20} MiB: send only its tables")
+    return sheets
+
+
 def _rows(upload: Upload, options: ImportOptions) -> Iterator[tuple[str, tuple[Row, dict[str, object]]]]:
     """The rows of every table, each with the model and the switches that were last named above it."""
-    if not upload.utf8:
-        yield from ((row.where, (row, {})) for table in upload.tables(_is_header) for row in table)
-        return
-    if b"T_PP" not in upload.utf8 and b"t_pp" not in upload.utf8:
-        return
-    # A log's other lines hold more commas than bars, and quotes that never close.
-    piped = Block(text=upload.text, delimiter="|")
-    is_piped = re.search(r"\| *T_PP", upload.text, re.IGNORECASE)
-    for sheet in [Sheet(upload.prefix, "|", [piped].__iter__)] if is_piped else upload.sheets:
+    for sheet in _sheets(upload):
         table, context = None, dict[str, object]()
         for line, cells in sheet.rows():
             text = " ".join(cells).strip()

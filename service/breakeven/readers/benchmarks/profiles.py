@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -50,7 +51,7 @@ def _tidy(setup: Setup) -> Setup:
         setup,
         model=model,
         accelerator=last_part(setup.accelerator),
-        engine=last_part(setup.engine),
+        engine=last_part(unicodedata.normalize("NFKC", (setup.engine or "")[:200]).lower().rstrip(".")),
         weight_precision=setup.weight_precision or precision_in(model),
     )
 

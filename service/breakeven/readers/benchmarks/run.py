@@ -8,13 +8,14 @@ from collections.abc import Callable, Iterable
 from typing import Literal, TypeVar
 
 from breakeven.capacity.profile import Precision
-from breakeven.errors import InvalidError
+from breakeven.errors import InvalidError, TooLargeError
 from breakeven.readers.fields import Fields
 from breakeven.readers.reading import AmbiguousError, Skipped
 from breakeven.readers.upload import Upload
 from breakeven.values import Value
 
-MAX_RUNS = 20_000
+MAX_RUNS = 10_000
+_PROBED_DOCUMENTS = 100
 
 _Entry = TypeVar("_Entry")
 
@@ -62,10 +63,16 @@ class Run(Value, frozen=True, kw_only=True):
     """Still running when the time was up, and so missing from the means."""
 
 
+def check_count(runs: int) -> None:
+    if runs > MAX_RUNS:
+        raise TooLargeError(f"an import takes at most {MAX_RUNS:,} benchmark runs: split it")
+
+
 def each_run(entries: Iterable[tuple[str, _Entry]], run: Callable[[str, _Entry], Run]) -> list[Run | Skipped]:
     """Convert each (place, entry). One for which `run` raises InvalidError is skipped, with the reason."""
     runs: list[Run | Skipped] = []
     for where, entry in entries:
+        check_count(len(runs) + 1)
         try:
             runs.append(run(where, entry))
         except AmbiguousError:
@@ -76,9 +83,12 @@ def each_run(entries: Iterable[tuple[str, _Entry]], run: Callable[[str, _Entry],
 
 
 def json_records(upload: Upload, is_record: Callable[[Fields], bool]) -> list[tuple[str, Fields]]:
-    """Every JSON document with its place, provided that one of them is of the format."""
-    records = [(document.where, Fields(document.value)) for document in upload.documents()]
-    return records if any(is_record(fields) for _, fields in records) else []
+    """Every JSON document with its place, provided that one of the first is of the format."""
+    documents = upload.documents()
+    if not any(is_record(Fields(document.value)) for document in documents[:_PROBED_DOCUMENTS]):
+        return []
+    check_count(len(documents))
+    return [(document.where, Fields(document.value)) for document in documents]
 
 
 def gamma_cv(shape: float | None) -> float:

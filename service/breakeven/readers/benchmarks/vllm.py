@@ -34,7 +34,7 @@ _OTHER_FLAGS = (
 
 
 def read(upload: Upload, options: ImportOptions) -> list[Run | Skipped]:
-    tables = upload.tables(lambda header: all(map(header.has, (*_KEYS, "duration"))))
+    tables = upload.tables(lambda header: all(map(header.has, (*_KEYS, "request_rate", "max_concurrency"))))
     rows = ((row.where, row) for table in tables for row in table)
     return each_run(json_records(upload, _is_result), run) + each_run(rows, _from_row)
 
@@ -54,7 +54,7 @@ def _from_row(where: str, row: Row) -> Run:
     for column in row.table.header:
         text = row.text(column)
         is_number = any(not each.unit for each in numerals.readings(text or "").values())
-        cells[column.title] = row.number(column) if is_number else text
+        cells["_".join(column.words)] = row.number(column) if is_number else text
     return run(where, Fields(cells))
 
 
