@@ -180,6 +180,11 @@ def test_other_costs_are_not_taken_for_the_price_and_are_named():
     assert "'Storage $/month', 'GPU hours'" in reading.warnings[0].detail
 
 
+def test_a_speed_is_not_a_price():
+    with pytest.raises(InvalidError, match="not a price list"):
+        hardware("GPU,Tokens/s,Tokens per hour\n8x H100,900,3240000", price_per="server")
+
+
 def test_the_accelerator_option_links_a_name_that_does_not_tell():
     table = "gpu,gpus,price_per_hour,currency\nH100,8,20,USD"
     assert (only(hardware(table)).accelerator, codes(hardware(table))) == (None, {"accelerator_not_linked"})

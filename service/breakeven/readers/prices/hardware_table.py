@@ -98,7 +98,8 @@ def _price_title(column: Column) -> Unit | None:
     """What a title says of its prices, or None if it has a word that the server's own price would not."""
     unit = unit_of(column.title)
     is_rate = unit.period and any(word == "per" or word.endswith("ly") for word in column.words)
-    if unit.rest or unit.tokens or not (unit.is_money or unit.billing or unit.term_months or is_rate):
+    is_about_tokens = unit.tokens or any(word.startswith("tok") for word in column.words)
+    if unit.rest or is_about_tokens or not (unit.is_money or unit.billing or unit.term_months or is_rate):
         return None
     return replace(unit, basis="server") if column.title.strip().lower() in _OWN_PRICES else unit
 
