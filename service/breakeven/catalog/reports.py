@@ -222,7 +222,7 @@ def _break_even_rows(scenario: _Scenario, result: Comparison) -> Iterator[BreakE
 
 
 def _per_month(requests_per_s: float | None) -> float | None:
-    return None if requests_per_s is None else float(f"{requests_per_s * SECONDS_PER_MONTH:.8g}")
+    return None if requests_per_s is None else float(f"{requests_per_s * SECONDS_PER_MONTH:.7g}")
 
 
 REPORTS: dict[str, Report] = {

@@ -4,6 +4,7 @@ Arrays have one column for each multiple, called a scale, and one row for each h
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +17,8 @@ ROUNDING_NOISE = 1e-9
 """A need this little above a whole number of replicas is noise, and takes no further replica."""
 
 _HOURS_PER_WEEK = 168
+_FLOAT_ERROR = 1e-11
+_PASSES_PER_DEADLINE = 12
 
 
 def waiting_hours(workload: Workload) -> int:
@@ -23,6 +26,47 @@ def waiting_hours(workload: Workload) -> int:
     if workload.kind != "offline" or workload.deadline_hours is None:
         return 0
     return min(int(workload.deadline_hours), _HOURS_PER_WEEK)
+
+
+@dataclass(frozen=True)
+class _Deadline:
+    """The deferred work that may wait this many hours or fewer, summed over two periods.
+
+    Earliest-deadline-first meets every deadline exactly when each span of hours has room for the work
+    that both arrives and falls due in it. Spans longer than the period add nothing to a check of the
+    period as a whole. Callers fix the tightest span until none is short, which takes a few passes.
+    """
+
+    wait: int
+    arrived: Floats
+    """Replica-hours that have arrived by each hour."""
+    due: Floats
+    """Replica-hours that are due `wait` hours after each hour."""
+
+    @classmethod
+    def of(cls, load: Floats, waits: Sequence[int], wait: int) -> "_Deadline":
+        length = 2 * load.shape[1] + 1 - wait
+        arrived, due = np.zeros(length), np.zeros(length)
+        for pool, own_wait in enumerate(waits):
+            if 0 < own_wait <= wait:
+                running = np.cumsum(np.concatenate([[0], load[pool], load[pool]]))
+                arrived += running[:length]
+                due += running[wait - own_wait :][:length]
+        return cls(wait, arrived, due)
+
+    def tightest(self, scale: Floats, idle: Floats) -> tuple[Floats, Floats, Floats]:
+        """The span that is shortest of room: its work at today's volume, its idle replica-hours, its hours."""
+        columns, length = np.arange(len(scale)), len(self.due)
+        room = np.cumsum(np.concatenate([np.zeros_like(idle[:1]), idle, idle]), axis=0)
+        backlog = np.outer(self.arrived, scale) - room[:length]
+        lowest = np.minimum.accumulate(backlog)
+        last = (np.outer(self.due, scale) - room[self.wait :] - lowest).argmax(axis=0)
+        first, end = (backlog == lowest[last, columns]).argmax(axis=0), last + self.wait
+        return (
+            self.due[last] - self.arrived[first],
+            room[end, columns] - room[first, columns],
+            1.0 * end - first,
+        )
 
 
 class Demand:
@@ -40,35 +84,12 @@ class Demand:
         self.waits = [waiting_hours(workload) for workload in workloads]
         self.prompt = [pool for pool, wait in enumerate(self.waits) if not wait]
         self.deferred = [pool for pool, wait in enumerate(self.waits) if wait]
-        self._starts, self._ends, self._due = self._windows()
-        self.cells = self.period * (len(self.prompt) + 1) + len(self._due)
+        self._deadlines = [
+            _Deadline.of(self.load, self.waits, wait) for wait in set(self.waits) if 0 < wait < self.period
+        ]
+        self._deferred_work = float(self.load[self.deferred].sum())
+        self.cells = self.period * (len(self.prompt) + 1 + _PASSES_PER_DEADLINE * len(self._deadlines))
         """The array cells that one scale takes, as a measure of work."""
-
-    def _windows(self) -> tuple[NDArray[np.int64], NDArray[np.int64], Floats]:
-        """Find the spans of hours that can be tight, and the work that both arrives and falls due in each.
-
-        Earliest-deadline-first meets every deadline exactly when each span has room for that work.
-        Spans longer than the period add nothing to one check of the period as a whole.
-        """
-        if not self.deferred:
-            return np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0)
-        starts, lengths = np.arange(self.period)[:, None], np.arange(self.period + 1)
-        due = np.zeros((self.period, self.period + 1))
-        for pool in self.deferred:
-            arrived = np.concatenate([[0], np.cumsum(np.tile(self.load[pool], 2))])
-            due += arrived[starts + np.maximum(lengths - self.waits[pool], 0)] - arrived[starts]
-        without_last, without_first = due[:, :-1], np.roll(due, -1, axis=0)[:, :-1]
-        start, length = np.nonzero((due[:, 1:] > without_last) & (due[:, 1:] > without_first))
-        return (
-            np.append(start, 0),
-            np.append(start + length + 1, self.period),
-            np.append(due[start, length + 1], self.load[self.deferred].sum()),
-        )
-
-    def _window_sums(self, hourly: Floats) -> Floats:
-        running = np.cumsum(np.concatenate([np.zeros_like(hourly[:1]), hourly, hourly]), axis=0)
-        sums: Floats = running[self._ends] - running[self._starts]
-        return sums
 
     def pool_replicas(self, pool: int, scale: Floats) -> Floats:
         """⌈rate × peak_factor / safe rate⌉ for a prompt pool, hour by hour."""
@@ -87,16 +108,32 @@ class Demand:
         peak: Floats = hourly.max(axis=0)
         if not self.deferred:
             return peak
-        short = np.outer(self._due, scale * (1 - ROUNDING_NOISE)) - self._window_sums(peak - hourly)
-        more: Floats = np.ceil((short / (self._ends - self._starts)[:, None]).max(axis=0))
-        return peak + np.maximum(more, 0)
+        scale = scale * (1 - ROUNDING_NOISE)
+        short = scale * self._deferred_work - (peak - hourly).sum(axis=0)
+        replicas: Floats = peak + np.maximum(np.ceil(short / self.period), 0)
+        for deadline in self._deadlines:
+            late = np.arange(len(scale))
+            while late.size:
+                work, room, hours = deadline.tightest(scale[late], replicas[late] - hourly[:, late])
+                misses = scale[late] * work > room * (1 + _FLOAT_ERROR)
+                more = np.ceil((scale[late] * work - room) / hours)[misses]
+                late = late[misses]
+                # Past 2^53, adding a few replicas leaves a float as it was.
+                replicas[late] = np.maximum(replicas[late] + more, np.nextafter(replicas[late], np.inf))
+        return replicas
 
     def deferred_scale(self, idle: Floats) -> Floats:
         """The largest scale of the deferred work that these idle replicas finish in time."""
         if not self.deferred:
             return np.full(idle.shape[1], np.inf)
-        with np.errstate(over="ignore"):
-            fits: Floats = (self._window_sums(idle) / self._due[:, None]).min(axis=0)
+        fits: Floats = idle.sum(axis=0) / self._deferred_work
+        for deadline in self._deadlines:
+            late = np.flatnonzero(fits)
+            while late.size:
+                work, room, _ = deadline.tightest(fits[late], idle[:, late])
+                misses = fits[late] * work > room * (1 + _FLOAT_ERROR)
+                late = late[misses]
+                fits[late] = room[misses] / work[misses]
         return fits
 
     def crossings(self, low: float, high: float, first: int = 0, step: int = 1) -> Floats:

@@ -81,7 +81,8 @@ class Fleet(ABC):
         return self.blocks_for(self.in_chunks(self.demand.replicas, scale))
 
     def costs(self, scale: Floats, hardware: Factor = 1.0, hosted: Factor = 1.0) -> Floats:
-        return self.cost(self.usage(scale, self.blocks(scale, hardware, hosted)), hardware, hosted)
+        usage = self.usage(*np.broadcast_arrays(scale, self.blocks(scale, hardware, hosted)))
+        return self.cost(usage, hardware, hosted)
 
     def cost(self, usage: Usage, hardware: Factor = 1.0, hosted: Factor = 1.0) -> Floats:
         market, steady = self._unit_prices @ np.array(usage[:3])

@@ -224,8 +224,8 @@ def _workload_warnings(terms: Hosted, workload: Workload) -> Iterator[Notice]:
         share = _shares_above(terms, workload, max(room, 0))[1]
         if _NOTABLE_SHARE < share < 1:
             detail = (
-                f"About {share:.1%} of the traffic is longer than the provider's {price.max_context_tokens:,} "
-                "tokens. It is billed here, but would be refused."
+                f"About {share:.1%} of requests are longer than the provider's {price.max_context_tokens:,} "
+                "tokens. They are billed here, but would be refused."
             )
             yield Notice(code="some_requests_do_not_fit", detail=detail)
 

@@ -5,23 +5,19 @@ from contextlib import contextmanager
 from dataclasses import replace
 from decimal import Decimal
 
-from breakeven.capacity import safe_rate
-from breakeven.capacity.profile import Profile
 from breakeven.capacity.workload import Workload
-from breakeven.cost.demand import Demand
 from breakeven.cost.hardware import hardware_warnings
 from breakeven.cost.hosted import HostedOffer
 from breakeven.cost.money import ONE
 from breakeven.cost.offer import Traffic
 from breakeven.cost.prices import OnDemandHardware, Quote, SpotHardware
 from breakeven.cost.question import Hosted, Question, SelfHosted
-from breakeven.cost.self_hosted import SelfHostedOffer, Sizing
+from breakeven.cost.self_hosted import SelfHostedOffer
+from breakeven.cost.sizing import Deployment, Sizing
 from breakeven.errors import InvalidError
 
 MAX_SAFE_RATES = 100
 """Each may take a simulation. One is needed for each workload under each way to run a profile."""
-
-_SizingKey = tuple[Profile, float, float | None, bool]
 
 
 class Market:
@@ -30,7 +26,7 @@ class Market:
     def __init__(self, question: Question) -> None:
         self.question = question
         self.traffic = Traffic(question.workloads, _workload_names(question.workloads), question.as_of)
-        self._sizings: dict[_SizingKey, Sizing] = {}
+        self._sizings: dict[tuple[Deployment, bool], Sizing] = {}
         if (question.exchange_rates or {}).get(question.currency, 1) != 1:
             raise InvalidError(
                 f"{question.currency} is the comparison's own currency, so leave it out",
@@ -43,7 +39,7 @@ class Market:
         return market
 
     def safe_rates_needed(self, options: Sequence[SelfHosted]) -> int:
-        return len({sizing_key(option) for option in options}) * len(self.traffic.workloads)
+        return len({Deployment.of(option) for option in options}) * len(self.traffic.workloads)
 
     def exchange_rate(self, quote: Quote) -> Decimal | None:
         if quote.currency == self.question.currency:
@@ -86,21 +82,10 @@ class Market:
         return SelfHostedOffer(name, terms, self.traffic, rate, self._sizing(terms), target)
 
     def _sizing(self, terms: SelfHosted) -> Sizing:
-        key, workloads = sizing_key(terms), self.traffic.workloads
+        workloads = self.traffic.workloads
+        key = deployment, only_peak = Deployment.of(terms), terms.scaling == "fixed" and len(workloads) == 1
         if key not in self._sizings:
-            safe_rates = [
-                safe_rate(
-                    terms.profile,
-                    workload,
-                    max_utilization=terms.max_utilization,
-                    max_wait_ms=terms.max_wait_ms,
-                    extrapolate=terms.extrapolate,
-                )
-                for workload in workloads
-            ]
-            works = not any(safe.reasons for safe in safe_rates)
-            demand = Demand(workloads, [safe.requests_per_s for safe in safe_rates]) if works else None
-            self._sizings[key] = Sizing(safe_rates, demand)
+            self._sizings[key] = deployment.size(workloads, only_peak_matters=only_peak)
         return self._sizings[key]
 
     def _checked_rate(self, quote: Quote, field: str) -> Decimal:
@@ -123,10 +108,6 @@ class Market:
                 field=f"{field}.currency",
             )
         return rate
-
-
-def sizing_key(terms: SelfHosted) -> _SizingKey:
-    return terms.profile, terms.max_utilization, terms.max_wait_ms, terms.extrapolate
 
 
 @contextmanager

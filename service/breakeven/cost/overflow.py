@@ -6,6 +6,7 @@ import numpy as np
 
 from breakeven.cost.demand import Floats
 from breakeven.cost.fleet import Factor, Fleet, Pieces, Usage, just_above, remainder, segments
+from breakeven.cost.money import to_decimal
 from breakeven.values import HOURS_PER_MONTH
 
 _Order = tuple[int, ...]
@@ -26,10 +27,9 @@ class OverflowFleet(Fleet):
     def _orders(self) -> list[_Order]:
         """Large pools go best by what a replica saves, and pools under one replica by their whole bill."""
         saved_by_replica = self.hosted_costs / self.demand.peak_load.mean(axis=1)
-        orders = (
-            tuple(sorted(self.demand.prompt, key=(-value).__getitem__))
-            for value in (saved_by_replica, self.hosted_costs)
-        )
+        # Rounding leaves equal values in the order given, whatever noise the volume puts in them.
+        values = ([-to_decimal(value) for value in each] for each in (saved_by_replica, self.hosted_costs))
+        orders = (tuple(sorted(self.demand.prompt, key=each.__getitem__)) for each in values)
         return list(dict.fromkeys(orders))
 
     @property

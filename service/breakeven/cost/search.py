@@ -6,10 +6,11 @@ from typing import TypeVar
 
 from breakeven.capacity.profile import RooflineCurve
 from breakeven.cost.hosted import HostedOffer
-from breakeven.cost.market import MAX_SAFE_RATES, Market, claim_name, default_name, sizing_key
+from breakeven.cost.market import MAX_SAFE_RATES, Market, claim_name, default_name
 from breakeven.cost.offer import Factors, Offer
 from breakeven.cost.question import Found, Hosted, SelfHosted
 from breakeven.cost.self_hosted import SelfHostedOffer
+from breakeven.cost.sizing import Deployment
 from breakeven.errors import InvalidError
 from breakeven.values import Notice
 
@@ -59,8 +60,8 @@ def _within_limit(market: Market, fleets: list[SelfHosted], left_out: Counter[No
     """Keep as many profiles as the limit on simulations allows, measured ones first."""
     spare = MAX_SAFE_RATES - market.safe_rates_needed(market.question.self_hosted)
     ranked = sorted(fleets, key=lambda option: isinstance(option.profile.curve, RooflineCurve))
-    keys = set(list(dict.fromkeys(map(sizing_key, ranked)))[: spare // len(market.traffic.workloads)])
-    kept = [option for option in fleets if sizing_key(option) in keys]
+    keys = set(list(dict.fromkeys(map(Deployment.of, ranked)))[: spare // len(market.traffic.workloads)])
+    kept = [option for option in fleets if Deployment.of(option) in keys]
     if len(kept) < len(fleets):
         detail = f"It sizes at most {MAX_SAFE_RATES} pairs of profile and workload. Give fewer workloads."
         left_out[Notice(code="search_cut_short", detail=detail)] = len(fleets) - len(kept)

@@ -1,14 +1,11 @@
 """A self-hosted option's fleet and bill."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from decimal import Decimal
 from typing import get_args
 
 import numpy as np
 from msgspec.structs import replace
 
-from breakeven.capacity.answers import SafeRate
 from breakeven.capacity.profile import Basis
 from breakeven.cost.answers import Line, Option, Pool
 from breakeven.cost.demand import Demand, Floats
@@ -20,18 +17,10 @@ from breakeven.cost.offer import Factors, Traffic
 from breakeven.cost.overflow import OverflowFleet
 from breakeven.cost.per_request import per_1k_requests
 from breakeven.cost.question import SelfHosted
+from breakeven.cost.sizing import Sizing
 from breakeven.values import MAX_REPLICAS, Notice
 
 _TODAY = np.ones(1)
-
-
-@dataclass(frozen=True)
-class Sizing:
-    """What one profile can do for the workloads, whatever its hardware costs."""
-
-    safe_rates: Sequence[SafeRate]
-    demand: Demand | None
-    """None when some workload cannot be served."""
 
 
 class SelfHostedOffer:
