@@ -66,10 +66,19 @@ def selection(released: date) -> Iterator[HostedPrice]:
             yield price
 
 
+def _each_host_once(prices: list[HostedPrice]) -> list[HostedPrice]:
+    """Drop a host's price through Hugging Face where it has its own, or it takes two places in a search."""
+    routed = {(f"huggingface_{price.provider}", price.model) for price in prices}
+    return [price for price in prices if (str(price.provider).removesuffix("-ai"), price.model) not in routed]
+
+
 def render(released: date) -> str:
     source = f"genai-prices {version('genai-prices')}, github.com/pydantic/genai-prices (MIT)"
     lines = ["# USD per million tokens. Written by tools/starter_hosted_prices.py: do not edit."]
-    prices = sorted(selection(released), key=lambda price: (price.valid_from, price.provider, price.id))
+    prices = sorted(
+        _each_host_once(list(selection(released))),
+        key=lambda price: (price.valid_from, price.provider, price.id),
+    )
     for (provider, day), group in groupby(prices, lambda price: (price.provider, price.valid_from)):
         lines += ["", "[[group]]", f'provider = "{provider}"', f"valid_from = {day}"]
         lines += [f'source = "{source}"', f"source_date = {released}", "", "[group.records]"]

@@ -17,8 +17,8 @@ from breakeven.readers.ids import make_id
 from breakeven.readers.reading import ImportOptions, Reading, Skips
 from breakeven.values import Notice
 
-_MAX_PRICES = 50_000
-_MAX_STEPS = 400_000  # rows, cells of money and sets of rates, at some tens of microseconds each
+_MAX_PRICES = 20_000
+_MAX_STEPS = 200_000  # rows, cells of money and sets of rates, at some tens of microseconds each
 _MAX_PRICE = Decimal("1e12")
 _FINEST = Decimal("1e-10")
 _T = TypeVar("_T")
