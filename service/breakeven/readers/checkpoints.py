@@ -6,6 +6,7 @@ from breakeven.capacity.profile import Precision
 
 _MAX_NAME = 120
 _HUB_CACHE = re.compile(r"models--[^/]*?--([^/]+)")
+_OF_THE_CACHE = re.compile(r"kv(cache)?[-_.]?(fp|int)\d+")
 # Formats that fix the width of the weights, most specific first: W4AFP8 has 4-bit weights.
 _PRECISIONS: dict[str, Precision] = {
     "mxfp4": "mxfp4",
@@ -30,7 +31,7 @@ def last_part(name: str | None) -> str | None:
 
 def precision_in(name: str | None) -> Precision | None:
     """The precision that a checkpoint's name, a data type or a quantisation method spells out."""
-    words = set(re.findall("[a-z0-9]+", (name or "")[:1000].lower()))
+    words = set(re.findall("[a-z0-9]+", _OF_THE_CACHE.sub("", (name or "")[:1000].lower())))
     if words & {"8bit", "int8"} and "awq" in words:
         return "int8"
     return next((each for names, each in _PRECISIONS.items() if words & set(names.split("|"))), None)

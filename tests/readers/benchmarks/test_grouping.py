@@ -136,6 +136,7 @@ def test_a_reply_in_one_piece_has_only_a_latency():
     [
         (vllm(model_id="meta-llama/Llama-3.1-8B-Instruct"), "llama-3.1-8b", None),
         (vllm(model_id="nvidia/Llama-3.1-8B-Instruct-FP8"), "llama-3.1-8b", "fp8"),
+        (vllm(model_id="acme/Qwen3-32B-KV-FP8"), "qwen3-32b", None),
         (vllm(model_id="Qwen/Qwen3-32B-AWQ"), "qwen3-32b", "int4"),
         (vllm(model_id="Qwen/Qwen3-32B-GPTQ"), None, None),
         (sglang(model_path="Qwen/Qwen3-32B", quantization="modelopt"), None, None),

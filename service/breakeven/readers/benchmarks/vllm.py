@@ -9,6 +9,7 @@ from breakeven.readers import numerals
 from breakeven.readers.benchmarks.run import Run, Setup, each_run, gamma_cv, json_records
 from breakeven.readers.checkpoints import precision_in
 from breakeven.readers.fields import Fields
+from breakeven.readers.header import words
 from breakeven.readers.reading import ImportOptions, Skipped
 from breakeven.readers.table import Row
 from breakeven.readers.upload import Upload
@@ -54,7 +55,8 @@ def _from_row(where: str, row: Row) -> Run:
     for column in row.table.header:
         text = row.text(column)
         is_number = any(not each.unit for each in numerals.readings(text or "").values())
-        cells["_".join(column.words)] = row.number(column) if is_number else text
+        for title in column.title, column.title.partition("(")[0]:  # a unit may be part of the key, or added
+            cells["_".join(words(title))] = row.number(column) if is_number else text
     return run(where, Fields(cells))
 
 
