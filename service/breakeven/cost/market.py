@@ -26,7 +26,7 @@ class Market:
     def __init__(self, question: Question) -> None:
         self.question = question
         self.traffic = Traffic(question.workloads, _workload_names(question.workloads), question.as_of)
-        self._sizings: dict[tuple[Deployment, bool], Sizing] = {}
+        self._sizings: dict[Deployment, Sizing] = {}
         if (question.exchange_rates or {}).get(question.currency, 1) != 1:
             raise InvalidError(
                 f"{question.currency} is the comparison's own currency, so leave it out",
@@ -82,11 +82,10 @@ class Market:
         return SelfHostedOffer(name, terms, self.traffic, rate, self._sizing(terms), target)
 
     def _sizing(self, terms: SelfHosted) -> Sizing:
-        workloads = self.traffic.workloads
-        key = deployment, only_peak = Deployment.of(terms), terms.scaling == "fixed" and len(workloads) == 1
-        if key not in self._sizings:
-            self._sizings[key] = deployment.size(workloads, only_peak_matters=only_peak)
-        return self._sizings[key]
+        deployment = Deployment.of(terms)
+        if deployment not in self._sizings:
+            self._sizings[deployment] = deployment.size(self.traffic.workloads)
+        return self._sizings[deployment]
 
     def _checked_rate(self, quote: Quote, field: str) -> Decimal:
         """The exchange rate for a price, which must be in force."""

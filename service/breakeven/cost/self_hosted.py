@@ -152,9 +152,11 @@ class SelfHostedOffer:
     def _pool(self, pool: int, room: int, sent: float) -> Pool:
         safe, workload = self._safe_rates[pool], self._traffic.workloads[pool]
         alone = Demand([workload], [safe.requests_per_s])
+        # A lone fixed pool only has to carry today's peak. Any other runs its replicas up to the safe rate.
+        only_peak = self.terms.scaling == "fixed" and len(self._safe_rates) == 1
         return Pool(
             workload=self._traffic.names[pool],
-            batch_size=safe.batch_size or 1,
+            batch_size=(safe.batch_size if only_peak else safe.batch_size_at_safe_rate) or 1,
             replicas=min(int(alone.replicas(_TODAY)[0]), room),
             safe_requests_per_s=safe.requests_per_s,
             fills_idle_hours=bool(alone.deferred),
