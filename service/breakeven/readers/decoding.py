@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import re
 import zlib
 
 from breakeven.errors import InvalidError, TooLargeError
@@ -62,7 +63,9 @@ def to_utf8(data: bytes) -> bytes:
         if data.count(0, 0, 4096) > 8:
             raise InvalidError("the file is not text in one encoding: save it as UTF-8")
         data = data.replace(b"\0", b" ")
-    if b"\r" in data:
+    if b"\r" in data and not re.search(rb"\r[^\n]", data):
+        data = data.replace(b"\r", b"")
+    elif b"\r" in data:
         # Text mode on Windows turns a \r\n that a program wrote into \r\r\n.
         data = data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     return data

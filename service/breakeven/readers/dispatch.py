@@ -1,8 +1,7 @@
 """From the files of one import to the records of one collection."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from importlib import import_module
 
 from msgspec.structs import replace
 
@@ -10,6 +9,7 @@ from breakeven import schemas
 from breakeven.catalog.records import Importable
 from breakeven.cost.prices import Quote
 from breakeven.errors import BreakevenError, InvalidError
+from breakeven.readers import benchmarks, models, prices, traffic
 from breakeven.readers.ids import make_id, prefixed
 from breakeven.readers.reading import (
     MAX_SKIPPED,
@@ -22,20 +22,14 @@ from breakeven.readers.reading import (
 from breakeven.readers.upload import Upload, open_uploads
 from breakeven.values import Record
 
-_READERS: dict[Importable, tuple[str, str]] = {
-    "profiles": ("benchmarks", "read"),
-    "hosted-prices": ("prices", "read_hosted"),
-    "hardware-prices": ("prices", "read_hardware"),
-    "models": ("models", "read"),
-    "workloads": ("traffic", "read"),
+_READERS: dict[Importable, Callable[[Sequence[Upload], ImportOptions], Reading]] = {
+    "profiles": benchmarks.read,
+    "hosted-prices": prices.read_hosted,
+    "hardware-prices": prices.read_hardware,
+    "models": models.read,
+    "workloads": traffic.read,
 }
 _MAX_MESSAGE = 500
-
-
-def _reader(collection: Importable, uploads: Sequence[Upload], options: ImportOptions) -> Reading:
-    package, name = _READERS[collection]
-    reading: Reading = getattr(import_module(f"breakeven.readers.{package}"), name)(uploads, options)
-    return reading
 
 
 def read(collection: Importable, files: Sequence[bytes], options: ImportOptions) -> Reading:
@@ -45,10 +39,16 @@ def read(collection: Importable, files: Sequence[bytes], options: ImportOptions)
     """
     uploads = open_uploads(files, options)
     try:
-        reading = _reader(collection, uploads, options)
-    except UnknownFormatError:
-        _refuse_if_misdirected(collection, uploads, options)
-        raise
+        return _checked(_READERS[collection](uploads, options), options)
+    except InvalidError as error:
+        if not (advice := _redirection(collection, uploads, options)):
+            raise
+        if isinstance(error, UnknownFormatError):
+            raise InvalidError(advice) from error
+        raise InvalidError(f"{error.detail}. Or perhaps {advice}", field=error.field) from error
+
+
+def _checked(reading: Reading, options: ImportOptions) -> Reading:
     skips = Skips()
     items: dict[object, Record] = {}
     for item in _identified(reading, options):
@@ -64,15 +64,13 @@ def read(collection: Importable, files: Sequence[bytes], options: ImportOptions)
     return replace(reading, items=tuple(items.values()), skipped=skipped)
 
 
-def _refuse_if_misdirected(collection: Importable, uploads: Sequence[Upload], options: ImportOptions) -> None:
-    for other in _READERS:
-        reading = None
-        with suppress(BreakevenError, ImportError, AttributeError):
-            reading = _reader(other, uploads, options) if other != collection else None
-        if reading and reading.items:
-            raise InvalidError(
-                f"this {reading.format} file holds {other}, not {collection}: send it to /v1/imports/{other}"
-            )
+def _redirection(collection: Importable, uploads: Sequence[Upload], options: ImportOptions) -> str | None:
+    """Advice to use another collection, if that one can read the first file."""
+    for other, reader in _READERS.items():
+        with suppress(BreakevenError):
+            if other != collection and reader(uploads[:1], options).items:
+                return f"{uploads[0].where} holds {other}, not {collection}: send it to /v1/imports/{other}"
+    return None
 
 
 def _identified(reading: Reading, options: ImportOptions) -> list[Record]:

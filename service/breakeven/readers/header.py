@@ -5,11 +5,18 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import zip_longest
 
 from breakeven.errors import InvalidError
 
 _MAX_TITLE = 200
 _BRACKETED = re.compile(r"[(\[]([^()\[\]]*)[)\]]")
+_STATISTIC = re.compile(r"mean|avg|average|median|min|max|std|p[0-9.]+", re.IGNORECASE)
+_UNIT = re.compile(
+    r"[(\[]?(?:[mμµun]?s|sec|seconds|milliseconds|min|h|t|tok|tokens|tps|req|requests|rps|qps|count|n|users|gpus?"
+    r"|utc|usd|eur|gbp|[$€£%#-])(?: ?(?:/|per) ?[\w ]{1,20}){0,2}[)\]]?",
+    re.IGNORECASE,
+)
 
 
 def words(title: str) -> tuple[str, ...]:
@@ -27,6 +34,26 @@ def _words(title: str) -> tuple[str, ...]:
 def key(title: str) -> str:
     """A title or a label with no case, accents, spaces or punctuation, to compare it by."""
     return "".join(words(title))
+
+
+def join_rows(titles: Sequence[str], below: Sequence[str]) -> list[str] | None:
+    """The titles of a header whose second row holds units or statistics, or None if it holds anything else.
+
+    A title over several statistics, as in a merged cell, goes to each of them.
+    """
+    if not any(below) or not all(
+        _UNIT.fullmatch(cell) or _STATISTIC.fullmatch(cell) for cell in below if cell
+    ):
+        return None
+    joined, spanning = [], ""
+    for title, cell in zip_longest(titles, below, fillvalue=""):
+        spanning = title or spanning
+        if _STATISTIC.fullmatch(cell):
+            joined.append(f"{spanning} {cell}")
+        else:
+            is_news = title and not set(words(cell)) <= set(words(title))
+            joined.append(f"{title} ({cell.strip('()[]')})" if is_news else title)
+    return joined
 
 
 @dataclass(frozen=True)

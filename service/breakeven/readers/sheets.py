@@ -8,13 +8,17 @@ from functools import cached_property
 from itertools import islice
 
 from breakeven.errors import InvalidError, TooLargeError
+from breakeven.readers import cell_arrays
+from breakeven.readers.cell_arrays import Cells
 
 MAX_COLUMNS = 16_384  # Excel's limit
 _MAX_ROW_BYTES = 4 * 2**20
-_BLOCK_BYTES = 2**17
+_FIRST_BLOCK_BYTES = 2**13  # it holds the header, so it is read row by row
+_BLOCK_BYTES = 2**19
 _TOP_ROWS = 100
 _END = "\0"  # never in decoded text
 _DELIMITERS = ",;\t|"
+_THOUSANDTHS = re.compile(r"[0-9]{1,3}\.[0-9]{3}")
 _SEP_LINE = re.compile(rb'\s*+"?sep=([,;\t|])"?[,;\t ]*\n', re.IGNORECASE)
 
 csv.field_size_limit(2 * _MAX_ROW_BYTES)  # logs hold whole prompts
@@ -29,6 +33,15 @@ class Exact(str):
     __slots__ = ()
 
 
+def cell_array(cells: Sequence[str]) -> Cells:
+    """An array cannot mark a cell as Exact, so an exact 1.234 becomes 1.2340, which reads only one way."""
+    if Exact in set(map(type, cells)):
+        cells = [
+            cell + "0" if type(cell) is Exact and _THOUSANDTHS.fullmatch(cell) else cell for cell in cells
+        ]
+    return cell_arrays.from_texts(cells)
+
+
 @dataclass(frozen=True)
 class Block:
     """Consecutive rows, as parsed `lines` or else as `text` with no quotes in it."""
@@ -38,7 +51,7 @@ class Block:
     delimiter: str = ","
     lines: Sequence[Line] = ()
 
-    @property
+    @cached_property
     def line_numbers(self) -> Sequence[int]:
         if self.lines:
             return [number for number, _ in self.lines]
@@ -55,16 +68,13 @@ class Block:
             if "".join(cells).strip():
                 yield number, [cell if type(cell) is Exact else cell.strip() for cell in cells]
 
-    def columns(self, width: int, wanted: Sequence[int]) -> list[list[str]] | None:
+    def columns(self, width: int, wanted: Sequence[int]) -> list[Cells] | None:
         """The wanted columns, unstripped, or None unless every row has `width` cells. The fast way."""
-        if self.lines:
-            rows = [cells for _, cells in self.lines]
-            return [[row[i] for row in rows] for i in wanted] if set(map(len, rows)) == {width} else None
-        count = self.text.count("\n")
-        cells = self.text.replace("\n", f"{self.delimiter}\n{self.delimiter}").split(self.delimiter)[:-1]
-        if len(cells) != count * (width + 1) or cells[width :: width + 1].count("\n") != count:
+        if not self.lines:
+            return cell_arrays.split(self.text.encode(), self.delimiter, width, wanted)
+        if {len(cells) for _, cells in self.lines} != {width}:
             return None
-        return [cells[i :: width + 1] for i in wanted]
+        return [cell_array([cells[index] for _, cells in self.lines]) for index in wanted]
 
 
 @dataclass(frozen=True)
@@ -75,6 +85,7 @@ class Sheet:
     delimiter: str | None
     blocks: Callable[[], Iterator[Block]]
     row_name: str = "line"
+    name: str | None = None
 
     def where(self, line: int) -> str:
         return f"{self.prefix}{self.row_name} {line}"
@@ -98,7 +109,7 @@ def split_text(utf8: bytes, prefix: str) -> list[Sheet]:
     """The ways to split a text into cells, the likeliest first."""
     if declared := _SEP_LINE.match(utf8):
         return [_text_sheet(utf8, prefix, declared[1].decode(), declared.end())]
-    lines = re.sub(rb'"[^"]*"', b"", utf8[:_BLOCK_BYTES]).split(b"\n")[:_TOP_ROWS]
+    lines = re.sub(rb'"[^"]*"', b"", utf8[: 16 * _FIRST_BLOCK_BYTES]).split(b"\n")[:_TOP_ROWS]
 
     def likelihood(delimiter: str) -> tuple[int, bool]:
         """Lines that hold it; on a tie, commas are more likely to be inside numbers."""
@@ -113,25 +124,26 @@ def _text_sheet(utf8: bytes, prefix: str, delimiter: str, start: int) -> Sheet:
 
 
 def _blocks(utf8: bytes, prefix: str, delimiter: str, start: int) -> Iterator[Block]:
-    line, size = 1 + utf8.count(b"\n", 0, start), _BLOCK_BYTES
+    line, size = 1 + utf8.count(b"\n", 0, start), _FIRST_BLOCK_BYTES
     while start < len(utf8):
         end = utf8.find(b"\n", start + size) + 1 or len(utf8)
         if end - start > _MAX_ROW_BYTES + _BLOCK_BYTES:
             raise TooLargeError(
                 f"{prefix}near line {line}: a row is over {_MAX_ROW_BYTES >> 20} MiB, or a quote is open"
             )
-        text = utf8[start:end].decode().removesuffix("\n") + "\n"
-        if '"' not in text:
-            yield Block(line, text, delimiter)
-            start, line = end, line + text.count("\n")
+        lines = utf8[start:end] if utf8.endswith(b"\n", 0, end) else utf8[start:end] + b"\n"
+        if unquoted := cell_arrays.without_needless_quotes(lines, delimiter):
+            block = Block(line, unquoted.decode(), delimiter)
+            yield block
+            start, line, size = end, line + len(block.line_numbers), _BLOCK_BYTES
             continue
-        rows, unfinished = _quoted_rows(text, delimiter, line)
+        rows, unfinished = _quoted_rows(lines.decode(), delimiter, line)
         if unfinished and end == len(utf8) and not rows:
             raise InvalidError(f"{prefix}line {line}: a quote is never closed")
         if rows:
             yield Block(lines=rows)
         left = len(unfinished.encode()) - (not utf8.endswith(b"\n", 0, end)) if unfinished else 0
-        start, line = end - left, line + text.count("\n") - unfinished.count("\n")
+        start, line = end - left, line + lines.count(b"\n") - unfinished.count("\n")
         size = _BLOCK_BYTES if rows else 2 * size
 
 

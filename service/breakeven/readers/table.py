@@ -1,6 +1,7 @@
 """Rows under a header, with cells read as text, numbers and dates."""
 
 import re
+import unicodedata
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -10,18 +11,19 @@ from itertools import islice
 
 from breakeven.errors import InvalidError, TooLargeError
 from breakeven.readers import dates, numerals
+from breakeven.readers.cell_arrays import Cells
 from breakeven.readers.header import Column, Header, key
 from breakeven.readers.numerals import Mark, Quantity
 from breakeven.readers.reading import AmbiguousError, ImportOptions
-from breakeven.readers.sheets import Block, Exact, Line, Sheet
+from breakeven.readers.sheets import Block, Exact, Line, Sheet, cell_array
 
 MAX_ROWS = 200_000
+_MAX_TEXT = 4000  # twice what any field holds
 _EVIDENCE_CELLS = 20_000
 _BLANKS = frozenset(("", "-", "--", "–", "—", "n/a", "#n/a", "na", "n.a.", "nan", "null", "none", "\\n"))
-_TOTALS = frozenset(
-    ("total", "totals", "grandtotal", "subtotal", "sum", "summe", "gesamt", "average", "mean")
-)
-_RULE = re.compile(r"[-=:+_ ]*")
+_TOTALS = frozenset(("total", "totals", "grandtotal", "subtotal", "sum", "summe", "gesamt", "average"))
+_RULE = re.compile(r"[-=:+_ ]*|```\w*")
+_INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\u00ad\u200b\u200e\u200f\u2060]")
 _SAFE_TO_QUOTE = re.compile(r"[-+0-9.,:/' $€£%]{1,32}")
 
 
@@ -33,7 +35,7 @@ class Table:
         self.header_line, self._titles = header_row
         self.header = Header(self._titles)
         self.options = options
-        self._marks: dict[int, set[Mark]] = {}
+        self._marks: dict[tuple[int, bool], set[Mark]] = {}
         self._orders: dict[int, set[dates.Order]] = {}
 
     @property
@@ -68,17 +70,17 @@ class Table:
             if lines[0] > self.header_line and (cells := block.columns(self.header.width, indexes)):
                 yield Batch(self, block, lines, cells)
             elif rows := list(self.rows(block.rows())):
-                cells = [["" if row.is_too_wide else row.cell(column) for row in rows] for column in columns]
-                yield Batch(self, block, [row.line for row in rows], cells)
+                texts = (["?" if row.is_too_wide else row.cell(column) for row in rows] for column in columns)
+                yield Batch(self, block, [row.line for row in rows], list(map(cell_array, texts)))
 
-    def decimal_mark(self, column: Column) -> Mark | None:
+    def decimal_mark(self, column: Column, *, whole: bool = False) -> Mark | None:
         """The mark that the options give, or else that the column shows, or else the whole table."""
         if self.options.decimal_mark:
             return self.options.decimal_mark
-        if column.index not in self._marks:
+        if (column.index, whole) not in self._marks:
             rows = islice(self.rows(self.sheet.rows()), _EVIDENCE_CELLS)
-            self._marks[column.index] = _marks_shown(row.cell(column) for row in rows)
-        marks = self._marks[column.index] or self._marks_anywhere
+            self._marks[column.index, whole] = _marks_shown((row.cell(column) for row in rows), whole=whole)
+        marks = self._marks[column.index, whole] or self._marks_anywhere
         return next(iter(marks)) if len(marks) == 1 else None
 
     @cached_property
@@ -92,7 +94,8 @@ class Table:
         if column.index not in self._orders:
             starts: set[str] = set()
             for batch in self.batches([column]):
-                starts.update(cell.strip()[:10] for cell in batch.columns[0])
+                cells = set(batch.columns[0].astype("S11").tolist())
+                starts.update(cell.decode(errors="replace").strip() for cell in cells)
                 if len(starts) > _EVIDENCE_CELLS:
                     break
             self._orders[column.index] = _orders_shown(starts)
@@ -114,21 +117,29 @@ class Batch:
     table: Table
     block: Block
     lines: Sequence[int]
-    columns: list[list[str]]
+    columns: list[Cells]
 
     def rows(self, lines: Container[int]) -> Iterator["Row"]:
         """The data rows among these lines."""
         return self.table.rows(self.block.rows(lines))
 
 
-def _marks_shown(cells: Iterable[str]) -> set[Mark]:
-    marks: set[Mark] = set()
+def _marks_shown(cells: Iterable[str], *, whole: bool = False) -> set[Mark]:
+    """The marks that cells need. If none needs one and the numbers are `whole`, those that make them so."""
+    needed: set[Mark] = set()
+    suggested: set[Mark] = set()
     for cell in cells:
         if type(cell) is not Exact and ("," in cell or "." in cell):
             found = numerals.readings(cell)
             if len(found) == 1:
-                marks.update(found)
-    return marks
+                needed.update(found)
+            elif whole and len(wholes := _whole_readings(found)) == 1:
+                suggested.update(wholes)
+    return needed or suggested
+
+
+def _whole_readings(found: dict[Mark, Quantity]) -> list[Mark]:
+    return [mark for mark, each in found.items() if each.value == each.value.to_integral_value()]
 
 
 def _orders_shown(cells: Iterable[str]) -> set[dates.Order]:
@@ -171,6 +182,8 @@ class Row:
         if first[:1].isalpha() and len(first) < 16 and key(first) in _TOTALS:
             raise InvalidError("sums up other rows")
         cell = self.cell(column)
+        if type(cell) is not Exact and not (cell.isascii() and cell.isprintable() and "  " not in cell):
+            cell = " ".join(_INVISIBLE.sub("", unicodedata.normalize("NFC", cell[:_MAX_TEXT])).split())
         return None if len(cell) < 5 and cell.lower() in _BLANKS else cell
 
     def quantity(self, column: Column | None, *, whole: bool = False) -> Quantity | None:
@@ -182,12 +195,11 @@ class Row:
             raise _unreadable(column, text, "a number")
         if type(text) is Exact or len(found) == 1 or found["point"] == found["comma"]:
             return found.get("point") or found["comma"]
-        if mark := self.table.decimal_mark(column):
+        if mark := self.table.decimal_mark(column, whole=whole):
             return found[mark]
-        wholes = [each for each in found.values() if each.value == each.value.to_integral_value()]
-        if whole and len(wholes) == 1:
-            return wholes[0]
-        if "." in text and self.table.sheet.delimiter in (",", "|"):
+        if whole and len(wholes := _whole_readings(found)) == 1:
+            return found[wholes[0]]
+        if (whole or "." in text) and self.table.sheet.delimiter in (",", "|"):
             return found["point"]  # where a point groups thousands, programs put semicolons between cells
         point, comma = (f"{found[each].value.normalize():f}" for each in ("point", "comma"))
         raise AmbiguousError(

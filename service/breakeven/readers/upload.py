@@ -7,7 +7,7 @@ from functools import cached_property
 from breakeven.errors import InvalidError, TooLargeError
 from breakeven.readers import decoding, documents, workbook
 from breakeven.readers.documents import Document
-from breakeven.readers.header import Header
+from breakeven.readers.header import Header, join_rows
 from breakeven.readers.reading import ImportOptions
 from breakeven.readers.sheets import Sheet, split_text
 from breakeven.readers.table import Table
@@ -72,7 +72,10 @@ class Upload:
         return found if self._workbook else found[:1]
 
     def _table(self, sheet: Sheet, is_header: Callable[[Header], bool]) -> Table | None:
-        for line, titles in sheet.top:
+        top = sheet.top
+        for (line, titles), (next_line, below) in zip(top, [*top[1:], (0, [])], strict=False):
+            if (joined := join_rows(titles, below)) and is_header(Header(joined)):
+                return Table(sheet, (next_line, joined), self._options)
             if len(titles) > 1 and is_header(Header(titles)):
                 return Table(sheet, (line, titles), self._options)
         return None

@@ -96,7 +96,7 @@ def _sheets(data: bytes, prefix: str) -> Iterator[Sheet]:
             if any(texts):
                 lines.append((number, texts))
         blocks = [Block(lines=lines[n : n + _BLOCK_ROWS]) for n in range(0, len(lines), _BLOCK_ROWS)]
-        yield Sheet(f"{prefix}sheet {sheet.title[:31]!r}, ", None, blocks.__iter__, "row")
+        yield Sheet(f"{prefix}sheet {sheet.title[:31]!r}, ", None, blocks.__iter__, "row", sheet.title)
 
 
 def _text(cell: Any) -> str:

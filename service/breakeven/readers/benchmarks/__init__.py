@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from breakeven.errors import TooLargeError
 from breakeven.readers.benchmarks import (
     aiperf_csv,
     aiperf_json,
@@ -13,10 +12,11 @@ from breakeven.readers.benchmarks import (
     inferencex,
     llama_cpp,
     sglang,
+    table,
     vllm,
 )
 from breakeven.readers.benchmarks.profiles import to_profiles
-from breakeven.readers.benchmarks.run import MAX_RUNS, Run
+from breakeven.readers.benchmarks.run import Run, check_count
 from breakeven.readers.reading import ImportOptions, Reading, Skipped, Skips, UnknownFormatError
 from breakeven.readers.upload import Upload
 
@@ -32,6 +32,7 @@ _FORMATS = (
     inferencex,
     guidellm_csv,
     aiperf_csv,
+    table,
 )
 _KNOWN = (
     "a result of vLLM, SGLang, GuideLLM, AIPerf, GenAI-Perf, llama-batched-bench, inference-perf or "
@@ -53,8 +54,7 @@ def read(uploads: Sequence[Upload], options: ImportOptions) -> Reading:
                 runs.append(entry)
             else:
                 skips.add(entry.where, entry.reason)
-        if len(runs) > MAX_RUNS:
-            raise TooLargeError(f"an import takes at most {MAX_RUNS:,} benchmark runs: split it")
+        check_count(len(runs) + skips.count)
     if not formats:
         raise UnknownFormatError(f"{uploads[0].where} is not {_KNOWN}")
     items, warnings = to_profiles(runs, options, skips)

@@ -1,6 +1,5 @@
 """A traffic table as arrays. Cells are read a column at a time; only a row that fails is read alone."""
 
-import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import lru_cache
@@ -9,12 +8,13 @@ from math import nan
 import numpy as np
 
 from breakeven.errors import InvalidError, TooLargeError
+from breakeven.readers import cell_arrays
+from breakeven.readers.cell_arrays import Cells
 from breakeven.readers.header import Column
 from breakeven.readers.reading import Skips
-from breakeven.readers.sheets import Exact
 from breakeven.readers.table import Batch, Row, Table
 from breakeven.readers.traffic.layout import Clock, Layout
-from breakeven.readers.traffic.times import Floats, read_clock_times, read_time
+from breakeven.readers.traffic.times import Floats, read_time, take_minutes
 
 Arrays = dict[str, Floats]
 """By the name of a Layout's field, with `line`, and with a time's clock under `<field>_clock`."""
@@ -28,8 +28,7 @@ _SCALES = {"": 1, "tokens": 1, "tok": 1, "k": 1e3, "thousands": 1e3, "m": 1e6, "
 _MAX_VALUE = 1e21
 _MAX_SLOW_READS = 1_000_000  # at about 15 µs each
 _MAX_REMEMBERED = 100_000
-_PLAIN_NUMBERS = re.compile(r"[0-9. \n]*")
-_COMMA_NUMBERS = re.compile(r"[0-9, \n]*")
+_MAX_DIGITS = 19  # fit in 64 bits
 
 
 class Effort:
@@ -60,8 +59,8 @@ class ColumnReader:
             arrays = self._arrays(batch)
             failed = ~(np.abs(list(arrays.values())).max(axis=0) < _MAX_VALUE)
             if failed.any():
-                self._effort.spend(3 * int(failed.sum()))
                 for row in batch.rows(set(arrays["line"][failed].astype(int).tolist())):
+                    self._effort.spend(3 + len(row.cells) // 20)
                     with skips.at(row.where):
                         self._explain(row)
                 arrays = {field: array[~failed] for field, array in arrays.items()}
@@ -69,58 +68,38 @@ class ColumnReader:
 
     def _arrays(self, batch: Batch) -> Arrays:
         lines = batch.lines
-        arrays = {
-            "line": np.arange(lines.start, lines.stop, 1.0)
-            if isinstance(lines, range)
-            else np.array(lines, dtype=float)
-        }
+        is_range = isinstance(lines, range)
+        arrays = {"line": np.arange(lines[0], lines[-1] + 1.0) if is_range else np.array(lines, dtype=float)}
         for field, cells in zip(self._columns, batch.columns, strict=True):
+            values = _plain_numbers(cells)
+            others = np.flatnonzero(np.isnan(values))
             if field in _TIMES:
-                arrays[field], arrays[f"{field}_clock"] = self._times(field, cells).T.copy()
+                clocks = arrays[f"{field}_clock"] = np.full(len(cells), Clock.NUMBER, dtype=float)
+                if len(others):
+                    hours, minutes = take_minutes(cells[others])
+                    values[others], clocks[others] = self._read_each(field, hours).T
+                    values[others] += minutes
             else:
-                arrays[field] = np.fromiter(map(self._readers[field], cells), float, len(cells))
+                values *= self._scale(self._columns[field])
+                values[others] = self._read_each(field, cells[others])
+            arrays[field] = values
         return arrays
 
-    def _times(self, field: str, cells: list[str]) -> Floats:
-        def read(texts: list[str]) -> Floats:
-            return np.array(list(map(self._readers[field], texts)), dtype=float)
+    def _read_each(self, field: str, cells: Cells) -> Floats:
+        """A run of equal cells is read once."""
+        starts = np.flatnonzero(np.append(len(cells) > 0, cells[1:] != cells[:-1]))
+        values = np.array(list(map(self._readers[field], cells[starts].tolist())), dtype=float)
+        return np.repeat(values, np.diff(starts, append=len(cells)), axis=0)
 
-        if ":" in cells[len(cells) // 2]:
-            return read_clock_times(cells, read)
-        if (numbers := self._plain_numbers(self._columns[field], cells)) is not None:
-            return np.column_stack([numbers, np.full(len(cells), Clock.NUMBER)])
-        return read(cells)
-
-    def _plain_numbers(self, column: Column, cells: list[str]) -> Floats | None:
-        """Times seldom repeat, so digits with a known decimal mark are converted directly."""
-        joined, table = "\n".join(cells), self._table
-        if "," in joined:
-            if not _COMMA_NUMBERS.fullmatch(joined) or table.decimal_mark(column) != "comma":
-                return None
-            cells = [cell.replace(",", ".") for cell in cells]
-        elif not _PLAIN_NUMBERS.fullmatch(joined):
-            return None
-        elif "." in joined and set(map(type, cells)) != {Exact}:
-            is_usual = table.sheet.delimiter == "," and table.options.decimal_mark is None
-            if not is_usual and table.decimal_mark(column) != "point":
-                return None
-        with suppress(ValueError):
-            return np.array([cell or "nan" for cell in cells] if "" in cells else cells, dtype=float)
-        return None
-
-    def _reader(self, field: str) -> Callable[[str], _Value]:
+    def _reader(self, field: str) -> Callable[[bytes], _Value]:
         """Reads a cell, or gives NaN. It remembers, since token counts repeat and so do hours."""
-        column = self._columns[field]
-        is_plain_count = field in _AMOUNTS and self._scale(column) == 1
+        index = self._columns[field].index
 
-        @lru_cache(_MAX_REMEMBERED, typed=self._table.sheet.delimiter is None)
-        def read(text: str) -> _Value:
-            if is_plain_count and len(text) < 16 and text.isascii() and text.isdigit():
-                return float(text)
-            self._effort.spend(1 + column.index // 500)
-            cell = text if type(text) is Exact else text.strip()
+        @lru_cache(_MAX_REMEMBERED)
+        def read(utf8: bytes) -> _Value:
+            self._effort.spend(1 + index // 500)
             with suppress(InvalidError):
-                return self._cell(Row(self._table, 0, ["0"] * column.index + [cell, ""]), field)
+                return self._cell(Row(self._table, 0, ["0"] * index + [utf8.decode().strip()]), field)
             return (nan, nan) if field in _TIMES else nan
 
         return read
@@ -148,3 +127,26 @@ class ColumnReader:
     def _scale(column: Column) -> float:
         """From a title such as `Input tokens (millions)`."""
         return _SCALES.get(column.unit.lower(), 1)
+
+
+def _plain_numbers(cells: Cells) -> Floats:
+    """Digits with at most one decimal mark, as numbers. NaN for the rest, and for the ambiguous 1,234."""
+    size = len(cells)
+    digits, marks = np.zeros(size, np.uint8), np.zeros(size, np.uint8)
+    decimals, value = np.zeros(size, np.uint8), np.zeros(size, np.uint64)
+    is_plain = np.ones(size, dtype=bool)
+    for column in cell_arrays.characters(cells).T:
+        character = column.copy()
+        digit = character - ord("0")
+        is_digit, is_mark = digit < 10, (character == ord(".")) | (character == ord(","))
+        is_plain &= is_digit | is_mark | (character == 0) | ((character == ord(" ")) & (digits + marks == 0))
+        if not is_plain.any():
+            return np.full(size, nan)
+        value *= is_digit * np.uint8(9) + np.uint8(1)
+        value += digit * is_digit
+        digits += is_digit
+        marks += is_mark
+        decimals += is_digit & (marks > 0)
+    may_be_thousands = (decimals == 3) & (digits <= 6) & (value >= 1000)
+    is_plain &= (digits > 0) & (digits <= _MAX_DIGITS) & (marks <= 1) & ~may_be_thousands
+    return np.where(is_plain, value / 10.0**decimals if marks.any() else value, nan)

@@ -6,11 +6,13 @@ from itertools import chain, islice
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from breakeven.errors import InvalidError, TooLargeError
 from breakeven.readers import documents
+from breakeven.readers.cell_arrays import Cells
 from breakeven.readers.reading import ImportOptions, Skips
-from breakeven.readers.sheets import Block, Exact, Line, Sheet
+from breakeven.readers.sheets import Block, Exact, Line, Sheet, cell_array
 from breakeven.readers.table import Table
 from breakeven.readers.traffic import openai
 from breakeven.readers.traffic.columns import Effort
@@ -47,9 +49,17 @@ class _Records(Block):
             if only is None or number in only:
                 yield number, [_cell(record.get(field)) for field in self.fields]
 
-    def columns(self, width: int, wanted: Sequence[int]) -> list[list[str]]:
-        columns = ([record.get(self.fields[i]) for record in self.records] for i in wanted)
-        return [list(map(str if set(map(type, each)) == {int} else _cell, each)) for each in columns]
+    def columns(self, width: int, wanted: Sequence[int]) -> list[Cells]:
+        return [
+            _column([record.get(field) for record in self.records])
+            for field in map(self.fields.__getitem__, wanted)
+        ]
+
+
+def _column(values: list[Any]) -> Cells:
+    if set(map(type, values)) == {int} and max(map(abs, values)) < 10**30:
+        return np.array(list(map(str, values)), dtype=np.bytes_)
+    return cell_array(list(map(_cell, values)))
 
 
 def _cell(value: object) -> str:

@@ -47,7 +47,7 @@ def summarise(log: Log) -> Summary:
     tied = np.count_nonzero(times[1:] == times[:-1]) / len(times)
     if tick % MINUTE == 0 and (tied >= 0.5 or (tied and tick <= DAY and len(times) >= _FEW_REQUESTS)):
         return _of_periods(log, arrays, tick, times[-1] + tick)
-    if tick % DAY == 0:
+    if tick % DAY == 0 == times[0] % DAY:
         raise InvalidError("the rows have dates and no times: add the times, or a `requests` column")
     return _of_requests(log, arrays, tied)
 
@@ -186,7 +186,7 @@ def _doubts(log: Log, arrays: Arrays, shape: Floats | None) -> Iterator[Notice]:
             "Look for a mistyped time or a missing file."
         )
         yield Notice(code="long_gap", detail=detail)
-    if shape is None and duration < DAY - HOUR:
+    if shape is None and duration < DAY:
         detail = "The log is shorter than a day, so its rate is taken to hold at every hour of the month."
         yield Notice(code="under_a_day", detail=detail)
     if shape is not None and log.clock == Clock.ELAPSED:

@@ -1,13 +1,13 @@
 """A column of times as microseconds."""
 
-from collections.abc import Callable
 from datetime import date
 
 import numpy as np
 from numpy.typing import NDArray
 
 from breakeven.errors import InvalidError
-from breakeven.readers import dates, numerals
+from breakeven.readers import cell_arrays, dates, numerals
+from breakeven.readers.cell_arrays import Cells
 from breakeven.readers.header import Column, key
 from breakeven.readers.reading import AmbiguousError
 from breakeven.readers.table import Row
@@ -31,7 +31,6 @@ MICROSECONDS = {
 
 _EPOCH = date(1970, 1, 1)
 _UNIX_TIMES = (5e14, 5e15)  # 1985 to 2128
-_WIDTH = 64
 _PLACES = np.array([10 * MINUTE, MINUTE, 0, 10 * SECOND, SECOND, 0, *(10.0 ** np.arange(5, -4, -1))])
 """What each character after the colon that ends the hours is worth, in MM:SS.fffffffff."""
 
@@ -54,31 +53,22 @@ def read_time(row: Row, column: Column) -> tuple[float, Clock] | None:
     return (day - _EPOCH).days * DAY + seconds * SECOND, Clock.CALENDAR
 
 
-def read_clock_times(cells: list[str], read: Callable[[list[str]], Floats]) -> Floats:
-    """What `read` would give for these cells, as rows of (time, clock), while asking it only about hours.
+def take_minutes(cells: Cells) -> tuple[Cells, Floats]:
+    """The cells with zeros for their minutes and seconds, and the microseconds that those were worth.
 
-    The minutes and seconds of all cells are added up at once and replaced with zeros. Few distinct
-    texts remain, however the date, the hour and the zone are spelled.
+    Few distinct texts remain to be read one by one, however the date, the hour and the zone are spelled.
     """
-    try:
-        texts = np.array(cells, dtype=f"S{_WIDTH}")
-    except UnicodeEncodeError:
-        texts = np.array([cell.encode(errors="replace") for cell in cells], dtype=f"S{_WIDTH}")
-    characters = texts.view(np.uint8).reshape(len(cells), _WIDTH)
+    hours = cells.astype(f"S{cells.itemsize + len(_PLACES)}")
+    characters = cell_arrays.characters(hours)
     starts = (characters == ord(":")).argmax(axis=1) + 1
-    within_hour = np.zeros(len(cells))
-    for start in np.flatnonzero(np.bincount(starts)[: _WIDTH - len(_PLACES)]):
-        rows, span = np.flatnonzero(starts == start), slice(start, start + len(_PLACES))
-        if start > 1:
-            window = characters[rows, span].T.copy()
-            digits = np.where(_counted(window), window - ord("0"), 0)
-            within_hour[rows] = np.einsum("i,ij", _PLACES, digits)
-            characters[rows, span] = (window - digits).T
-    changes = np.flatnonzero(np.append(True, texts[1:] != texts[:-1]))
-    hours = read([text.decode(errors="replace") for text in texts[changes].tolist()])
-    times = np.repeat(hours, np.diff(changes, append=len(cells)), axis=0)
-    times[:, 0] += np.where(characters[:, -1] == 0, within_hour, np.nan)
-    return times
+    microseconds = np.zeros(len(cells))
+    for start in np.flatnonzero(np.bincount(starts)[2:]) + 2:
+        rows = slice(None) if (starts == start).all() else np.flatnonzero(starts == start)
+        window = characters[rows, start : start + len(_PLACES)].T.copy()
+        digits = (window - ord("0")) * _counted(window)
+        microseconds[rows] = np.einsum("i,ij", _PLACES, digits)
+        characters[rows, start : start + len(_PLACES)] = (window - digits).T
+    return hours, microseconds
 
 
 def _counted(window: NDArray[np.uint8]) -> NDArray[np.bool_]:

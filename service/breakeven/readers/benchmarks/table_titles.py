@@ -1,0 +1,141 @@
+"""What the titles of a plain benchmark table mean.
+
+A title is a known name, with an optional statistic and an optional unit. Any other word, as in
+`Prefill tokens/s`, makes it another quantity, which is not read.
+"""
+
+import re
+from dataclasses import dataclass
+
+from breakeven.errors import InvalidError
+from breakeven.readers.header import Column, Header, key
+
+MILLISECONDS = {
+    **dict.fromkeys(("ms", "msec", "millis", "millisecond", "milliseconds"), 1.0),
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1000.0),
+    **dict.fromkeys(("us", "μs", "microseconds"), 1e-3),
+    **dict.fromkeys(("ns", "nanoseconds"), 1e-6),
+}
+TIMES = ("latency", "ttft", "tpot")
+
+MEAN = frozenset(("mean", "avg", "average"))
+_OTHER_STATISTIC = re.compile(
+    r"p[0-9]+|[0-9]+(?:th)?|%|percentile|pct|median|med|max|min|std|stddev|stdev|sd"
+)
+_SYNONYMS = {
+    **dict.fromkeys(("tokens", "token", "toks", "tok", "tk"), "tok"),
+    **dict.fromkeys(("requests", "request", "reqs", "req", "queries"), "req"),
+    **dict.fromkeys(("second", "seconds", "sec", "secs"), "s"),
+    **dict.fromkeys(("length", "len"), "len"),
+    **dict.fromkeys(("number", "no", "n", "#", "count"), "num"),
+    "of": "",
+    "tput": "throughput",
+}
+_SPEED = "(?:tokpers|toks|tpers|tps)"
+_RATE = "(?:reqpers|reqs|rps|qps)"
+_OUTPUT = "(?:output|out|generation|generated|gen|completion)"
+_THROUGHPUT = f"(?:{_OUTPUT}?(?:(?:tok)?throughput|speed){_OUTPUT}?{_SPEED}|{_OUTPUT}?{_SPEED}(?:throughput)?"
+_THROUGHPUT += f"|{_OUTPUT}(?:tok)?throughput)"
+_ONE_USER = "per(?:user|req|stream|sequence|seq)"
+_LENGTH = "(?:num)?(?:{0})(?:tok|len|size|seqlen|sequencelen|toklen|lentok|toknum|tokperreq)?|tok(?:{0})"
+
+# Patterns of a whole title, once its words are made uniform and joined. Of a role's, the first wins.
+_ROLES = {
+    "concurrency": (
+        "(?:max)?concurrency(?:level|req|users)?|conc|(?:num)?(?:concurrent|parallel)(?:req|users|clients|streams)",
+        "(?:num)?(?:users|clients|streams|vus)",
+    ),
+    "batch_size": ("(?:batch(?:size)?|bs|bsz)(?:req)?",),
+    "offered_rate": (
+        f"(?:offered|target|arrival|req)(?:req)?(?:rate|load){_RATE}?|(?:offered|target){_RATE}",
+    ),
+    "rate": (f"(?:rate|load)?{_RATE}|rate",),
+    "achieved_rate": (f"(?:achieved|actual|completed){_RATE}|(?:req)?throughput{_RATE}|reqthroughput",),
+    "arrival_cv": ("arrivalcv",),
+    "input": (_LENGTH.format("input|prompt|in") + "|isl(?:tok)?",),
+    "output": (_LENGTH.format(f"{_OUTPUT}|response|new") + "|osl(?:tok)?",),
+    "lengths": ("(?:islperosl|inputperoutput|inperout)(?:tok|len)?",),
+    "latency": (
+        "(?:e2e|endtoend|req|total)?latency(?:perreq)?|e2e(?:l|time|reqlatency)?|responsetime|timeperreq",
+        "batch(?:time|latency)|timeperbatch",
+    ),
+    "ttft": ("ttft|timetofirsttok|firsttoklatency|timetofirsttokttft",),
+    "tpot": (
+        "tpot(?:pertok)?|timeper(?:output)?tok(?:tpot)?|pertoklatency|(?:latency)?per(?:output)?tok",
+        "itl|intertoklatency(?:itl)?|tbt|timebetweentok",
+    ),
+    "speed": (f"(?:aggregate|system|server|overall|total(?={_OUTPUT}))?{_THROUGHPUT}(?:perreplica)?",),
+    "gpu_speed": (f"{_THROUGHPUT}pergpu|(?:{_OUTPUT}?throughput)?pergpu{_THROUGHPUT}",),
+    "user_speed": (f"{_THROUGHPUT}{_ONE_USER}|(?:speed|throughput)?{_ONE_USER}{_THROUGHPUT}",),
+    "unclear_speed": (f"total(?:tok)?(?:throughput)?{_SPEED}?(?<!tok)(?<!total)|throughput",),
+    "statistic": ("stat(?:istic)?|percentile|quantile|aggregation",),
+    "model": ("model(?:name|id)?|llm",),
+    "accelerator": ("(?:accelerator|gpu)(?:type|model|name)?", "hardware|device"),
+    "gpus": ("gpus(?:perreplica)?|numgpus?|gpunum", "(?:tp|tensorparallel(?:ism)?)(?:size)?"),
+    "engine": ("(?:inference|serving)?engine", "framework|backend|runtime"),
+    "batching": ("batching", "mode"),
+    "topology": ("topology",),
+    "weight_precision": ("weights?precision|quanti[sz]ation|quant", "precision", "dtype"),
+    "kv_precision": ("kv(?:cache)?(?:precision|dtype)",),
+    "max_batch_size": ("maxbatch(?:size)?|maxnumseqs",),
+    "max_batched_tokens": ("max(?:num)?batchedtok",),
+    "kv_capacity_tokens": ("kvcapacitytok",),
+    "variant": ("variant|setup(?:id)?|config(?:uration)?",),
+}
+_PATTERNS = [
+    (role, rank, re.compile(pattern)) for role, each in _ROLES.items() for rank, pattern in enumerate(each)
+]
+_MEASURES = (*TIMES[::2], "speed", "gpu_speed", "user_speed", "unclear_speed", "achieved_rate")
+_LOADS = ("concurrency", "batch_size", "offered_rate", "rate")
+
+
+@dataclass(frozen=True)
+class Title:
+    column: Column
+    role: str
+    rank: int
+    is_mean: bool
+    """Or else a percentile, an extreme or a spread."""
+    milliseconds: float | None
+    """In the unit of a time, if the title has one."""
+
+
+def titles(header: Header) -> list[Title]:
+    return [title for column in header if (title := _title(column))]
+
+
+def is_header(header: Header, *, needs_load: bool) -> bool:
+    roles = {title.role for title in titles(header)}
+    has_rest = not roles.isdisjoint(_LOADS) or (not needs_load and not header.has("timestamp"))
+    return has_rest and not roles.isdisjoint(_MEASURES)
+
+
+def by_role(header: Header) -> dict[str, Title]:
+    """The column of means for each role. Two with an equal claim are refused."""
+    found: dict[str, Title] = {}
+    for title in sorted(titles(header), key=lambda title: title.rank):
+        first = found.setdefault(title.role, title) if title.is_mean else title
+        in_two_units = first.milliseconds != title.milliseconds and first.milliseconds and title.milliseconds
+        if first is not title and first.rank == title.rank and not in_two_units:
+            raise InvalidError(f"{first.column.label} and {title.column.label} say the same thing: keep one")
+    return found
+
+
+def _title(column: Column) -> Title | None:
+    words = [_SYNONYMS.get(word, word) for word in column.words if word not in MEAN]
+    if column.unit and key(column.unit) in ("count", "n", "#", "number"):
+        words.pop()
+    if plain := _match(column, words, is_mean=True):
+        return plain
+    return _match(column, [word for word in words if not _OTHER_STATISTIC.fullmatch(word)], is_mean=False)
+
+
+def _match(column: Column, words: list[str], *, is_mean: bool) -> Title | None:
+    units = [MILLISECONDS[word] for word in words if word in MILLISECONDS]
+    whole, timeless = "".join(words), "".join(word for word in words if word not in MILLISECONDS)
+    for role, rank, pattern in _PATTERNS:
+        if role in TIMES and len(units) <= 1 and pattern.fullmatch(timeless.removesuffix("in")):
+            return Title(column, role, rank, is_mean, units[0] if units else None)
+        if role not in TIMES and pattern.fullmatch(whole):
+            return Title(column, role, rank, is_mean, None)
+    return None

@@ -1,0 +1,100 @@
+import pytest
+
+from breakeven.capacity.profile import Point
+from breakeven.errors import InvalidError
+from tests.readers.saved_files import imported, xlsx
+
+
+def points(file, **options):
+    [profile] = imported("profiles", file, **{"input_tokens": 100, "output_tokens": 300} | options).items
+    return profile.curve.points
+
+
+def test_our_own_field_names_are_read_as_they_are():
+    fields = {"input_tokens": 99.5, "output_tokens": 30, "concurrency": 64, "requests_per_s": 2}
+    fields |= {"arrival_cv": 0, "latency_ms": 900, "ttft_ms": 30, "tpot_ms": 30, "output_tokens_per_s": 60}
+    assert points(",".join(fields) + "\n" + ",".join(map(str, fields.values()))) == (Point(**fields),)
+
+
+@pytest.mark.parametrize(
+    ("title", "cell", "field", "value"),
+    [
+        ("Latency (s)", "1,6", "latency_ms", 1600),
+        ("Avg. E2E latency [ms]", "1 600", "latency_ms", 1600),
+        ("mean_e2el_ms", "1600", "latency_ms", 1600),
+        ("Response time in seconds", "1.6", "latency_ms", 1600),
+        ("Latency", "1.6 s", "latency_ms", 1600),
+        ("Latency (ms/token)", "5", "tpot_ms", 5),
+        ("Time per output token (ms)", "5", "tpot_ms", 5),
+        ("ITL mean (s)", "0.005", "tpot_ms", 5),
+        ("Tokens/s per user", "200", "tpot_ms", 5),
+        ("Tokens/s", "750", "output_tokens_per_s", 750),
+        ("Throughput (tokens/sec)", "750", "output_tokens_per_s", 750),
+        ("Output token throughput (tok/s)", "750", "output_tokens_per_s", 750),
+        ("tok/s/GPU", "375", "output_tokens_per_s", 750),
+        ("Throughput (req/s)", "2.5", "output_tokens_per_s", 750),
+    ],
+)
+def test_the_titles_that_people_type_are_read_in_their_units(title, cell, field, value):
+    [point] = points(f"Batch size;{title}\n4;{cell}", gpus=2)
+    assert point == Point(input_tokens=100, output_tokens=300, concurrency=4, **{field: value})
+
+
+def test_percentiles_and_other_quantities_are_not_taken_for_means():
+    header = (
+        "Users,P99 latency (s),Latency (s),TTFT p50 (ms),Median TPOT (ms),Prefill tokens/s,Total tokens/s"
+    )
+    [point] = points(f"{header}\n4,9,1.6,70,8,9000,1000")
+    assert point == Point(input_tokens=100, output_tokens=300, concurrency=4, latency_ms=1600)
+    assert points("Users,Latency (s),\n,p99,mean\n4,9,1.6") == (point,)
+    assert points("Statistic,Users,Latency (s)\np99,4,9\nmean,4,1.6") == (point,)
+
+
+@pytest.mark.parametrize(
+    ("file", "cause"),
+    [
+        ("Users,p95 latency (ms)\n4,900", "is not a mean"),
+        ("Users,Latency\n4,900", "time_unit"),
+        ("Users,Throughput\n4,900", "Output tokens/s"),
+        ("Users,Tokens/s/GPU\n4,900", "gpus"),
+        ("Users,Latency (s),Mean latency (s)\n4,1,2", "keep one"),
+        ("Users,Tokens/s\n1,80\n4,70\n16,50", "one user's speed"),
+    ],
+)
+def test_a_table_that_does_not_say_enough_is_refused_with_the_cure(file, cause):
+    with pytest.raises(InvalidError, match=cause):
+        points(file)
+
+
+def test_time_unit_settles_a_bare_title():
+    assert points("Users,Latency\n4,1.6", time_unit="s")[0].latency_ms == 1600
+
+
+@pytest.mark.parametrize(("speed", "kept"), [(750, 750), (187.5, None), (1000, None)])
+def test_a_bare_speed_that_is_per_user_or_counts_input_is_left_out(speed, kept):
+    assert points(f"Users,Latency (s),Tokens/s\n4,1.6,{speed}")[0].output_tokens_per_s == kept
+
+
+def test_a_rate_beside_a_concurrency_is_a_result_and_alone_is_the_load():
+    [closed], [open_loop] = points("Users,Req/s,Latency (s)\n4,2.5,1.6"), points("QPS,Latency (s)\n2.5,1.6")
+    assert (closed.concurrency, closed.requests_per_s) == (4, None)
+    assert (open_loop.concurrency, open_loop.requests_per_s) == (None, 2.5)
+
+
+def test_each_setup_is_a_profile_and_merged_cells_carry_down():
+    file = """Model,Hardware,Engine,Precision,ISL/OSL,Concurrency,TPOT (ms)
+        A,2x H100,vLLM,FP8,1k/128,1,10
+        ,,,,1k/128,8,12
+        ,,SGLang,FP8,1k/128,1,9
+        B,H100 x4,vLLM,BF16,1k/128,1,20"""
+    items = imported("profiles", file).items
+    got = {(p.gpus, p.engine.lower(), p.weight_precision, len(p.curve.points)) for p in items}
+    assert got == {(2, "vllm", "fp8", 2), (2, "sglang", "fp8", 1), (4, "vllm", "bf16", 1)}
+    assert {p.curve.points[0].input_tokens for p in items} == {1024}
+
+
+def test_each_sheet_with_a_table_is_its_own_profile():
+    header = ["Concurrency", "ISL", "OSL", "Latency (s)"]
+    file = xlsx(Notes=[["Draft"]], Old=[header, [1, 9, 9, 2.125]], New=[["Run 2"], header, [1, 9, 9, 1.125]])
+    got = {p.name: p.curve.points[0].latency_ms for p in imported("profiles", file).items}
+    assert got == {"Old": 2125, "New": 1125}

@@ -1,0 +1,148 @@
+import gzip
+import json
+import random
+import typing
+
+import pytest
+
+from breakeven import schemas
+from breakeven.catalog.records import Importable
+from breakeven.errors import InvalidError, TooLargeError
+from breakeven.readers.reading import MAX_SKIPPED
+from tests.readers.saved_files import imported, xlsx
+
+COLLECTIONS = typing.get_args(Importable)
+SWEEPS = "model,concurrency,input_tokens,output_tokens,latency_ms\nA,1,100,50,900\nB,1,100,50,1800\n"
+LOG = "timestamp,input_tokens,output_tokens\n2026-04-13 10:00:00.5,100,20\n2026-04-13 10:00:02,300,40\n"
+CONFIG = {"model_type": "llama", "hidden_size": 64, "intermediate_size": 256, "num_hidden_layers": 2}
+CONFIG |= {"num_attention_heads": 4, "num_key_value_heads": 2, "vocab_size": 1000}
+RUN = {"backend": "vllm", "model_id": "m", "completed": 40, "duration": 10, "max_concurrency": 4}
+RUN |= {"request_rate": "inf", "total_input_tokens": 4000, "total_output_tokens": 2000}
+RUN |= {"request_throughput": 4, "output_throughput": 200, "mean_ttft_ms": 20, "mean_tpot_ms": 20}
+RATES = {
+    "litellm_provider": "acme",
+    "mode": "chat",
+    "input_cost_per_token": 1e-6,
+    "output_cost_per_token": 2e-6,
+}
+USAGE = {"num_model_requests": 2, "input_tokens": 90, "output_tokens": 8, "input_cached_tokens": 5}
+GOOD = [
+    ("profiles", SWEEPS),
+    (
+        "profiles",
+        "Lauf\nGPU;Batch size;ISL/OSL;Tokens/s;TTFT\n;;;;ms\n8xH100;1;1k/128;90,5;40\n;4;1k/128;300;55\n",
+    ),
+    ("profiles", json.dumps(RUN)),
+    ("profiles", xlsx(S=[["concurrency", "isl", "osl", "tpot_ms"], [1, 100, 50, 9.5]])),
+    ("workloads", LOG),
+    (
+        "workloads",
+        "date;time;prompt_tokens;completion_tokens\n13/04/2026;9:00:01;9;2\n14/04/2026;9:30:00;7;1\n",
+    ),
+    ("workloads", "day,requests,input tokens,output tokens,cached tokens\n46125,2,90,8,5\n46126,3,70,9,\n"),
+    (
+        "workloads",
+        "".join(f'{{"timestamp":{n},"input_length":9,"output_length":2,"hash_ids":[1]}}\n' for n in (0, 7)),
+    ),
+    (
+        "workloads",
+        json.dumps({"data": [{"start_time": 1776038400, "end_time": 1776042000, "results": [USAGE]}]}),
+    ),
+    (
+        "hardware-prices",
+        "provider,gpu,gpus,price per server hour (USD),valid_from\nAcme,H100,8,20.5,2026-04-13\n",
+    ),
+    ("hosted-prices", "provider,model,input_per_million,output_per_million\nAcme,m,0.5,1.5\n"),
+    ("hosted-prices", json.dumps({"m": RATES})),
+    ("models", json.dumps(CONFIG)),
+]
+ODDITIES = [
+    *(b"", b"0", b"-1", b"1e308", b"1e-320", b"1e999", b"9" * 19, b"9" * 400, b"NaN", b"Infinity", b"0.5"),
+    *(b"null", b"true", b"[]", b"{}", b'"', b'""', b'"\\ud800"', b'"\\u0000"', b"\x00", b"\xff", b"\n", b","),
+    *(b";", b":", b"1,234", b"1776038400", b"20260413", b"9999-12-31", b"1900-01-01", "²".encode(), b"24:00"),
+]
+
+
+def as_bytes(file):
+    return file.encode() if isinstance(file, str) else file
+
+
+def mutated(data, generator):
+    for _ in range(generator.randint(1, 3)):
+        start = end = generator.randrange(len(data) + 1)
+        if generator.random() < 0.7:  # a whole word or number
+            while start and data[start - 1 : start].isalnum():
+                start -= 1
+            while data[end : end + 1].isalnum():
+                end += 1
+        else:
+            end += generator.choice([0, 1, 5, 50])
+        piece = data[generator.randrange(len(data) + 1) :][:40]
+        data = data[:start] + generator.choice([*ODDITIES, piece, generator.randbytes(2)]) + data[end:]
+    return data
+
+
+def assert_reads_or_is_refused(collection, files):
+    try:
+        reading = imported(collection, *files)
+    except (InvalidError, TooLargeError) as refusal:
+        message = str(refusal)
+    else:
+        assert reading.items
+        for item in reading.items:
+            schemas.check(item)
+        message = repr(schemas.encode([reading.format, reading.skipped, reading.warnings]))
+    assert message.encode()
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("number", range(len(GOOD)))
+def test_no_damage_to_a_good_file_makes_a_reader_crash(number):
+    collection, file = GOOD[number]
+    assert imported(collection, file).items
+    generator = random.Random(number)
+    for _ in range(120):
+        files = [mutated(as_bytes(file), generator) for _ in range(generator.choice([1, 1, 1, 2]))]
+        assert_reads_or_is_refused(collection, files)
+
+
+@pytest.mark.parametrize("collection", COLLECTIONS)
+def test_no_bytes_make_a_reader_crash(collection):
+    generator = random.Random(collection)
+    starts = [b"", b'{"', b"[[", b"\xff\xfe", b"PK\x03\x04", b"\x1f\x8b\x08", b"sep=;\n"]
+    for _ in range(60):
+        noise = generator.randbytes(generator.randrange(200))
+        soup = b"".join(generator.choices(ODDITIES, k=20))
+        data = generator.choice(starts) + generator.choice([noise, soup])
+        assert_reads_or_is_refused(collection, [generator.choice([data, gzip.compress(data)])])
+
+
+@pytest.mark.parametrize("number", range(len(GOOD)))
+def test_a_file_sent_to_the_wrong_collection_is_told_the_right_one(number):
+    right, file = GOOD[number]
+    for wrong in set(COLLECTIONS) - {right}:
+        with pytest.raises(InvalidError, match=f"/v1/imports/{right}"):
+            imported(wrong, file)
+
+
+def test_the_id_and_the_name_are_prefixes_only_for_several_records():
+    [one] = imported("workloads", LOG, id="chat", name="Chat", source="Gateway").items
+    assert (one.id, one.name, one.source) == ("chat", "Chat", "Gateway")
+    several = imported("profiles", SWEEPS, id="lab", name="Lab").items
+    assert [(each.id, each.name) for each in several] == [("lab-a", "Lab: A"), ("lab-b", "Lab: B")]
+
+
+def test_a_record_out_of_bounds_is_skipped_with_the_reason():
+    reading = imported("profiles", "model,gpus,concurrency,isl,osl,tpot_ms\nA,1,1,9,9,9\nB,5000,1,9,9,9\n")
+    assert [item.gpus for item in reading.items] == [1]
+    assert "gpus" in reading.skipped[0].reason
+
+
+def test_with_no_usable_row_the_refusal_gives_the_place_and_the_cause():
+    with pytest.raises(InvalidError, match="file 2, line 2: column 'output_tokens' is not a number"):
+        imported("workloads", LOG.partition("\n")[0], LOG.replace(",20", ",x").replace(",40", ",y"))
+
+
+def test_the_list_of_skipped_rows_is_bounded():
+    skipped = imported("workloads", LOG + "2026-04-13 10:00:03,5,0\n" * (MAX_SKIPPED + 7)).skipped
+    assert (len(skipped), skipped[-1].reason) == (MAX_SKIPPED + 1, "7 more were skipped")
