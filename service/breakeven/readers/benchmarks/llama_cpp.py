@@ -22,7 +22,7 @@ _COLUMNS = {"pp": "PP", "tg": "TG", "pl": "B", "t_pp": "T_PP s", "speed_pp": "S_
 _JSON_LINE = re.compile(r'\{"n_kv_max": [^\n]*')
 _MODEL = re.compile(r"^#{1,6} +(\S[^\n]*)|(?:tensors from|loading model|-m|--model) '?(\S{1,500}\.gguf)")
 _PIPED_HEADER = re.compile(rb"\| {0,20}T_PP", re.IGNORECASE)
-_MAX_LOG_BYTES = 8 * 2**20
+_MAX_LOG_BYTES = 2 * 2**20
 _SWITCH = re.compile(r"(is_pp_shared|is_tg_separate) = ([01])")
 
 

@@ -17,7 +17,7 @@ from breakeven.readers.upload import Upload
 from breakeven.values import Notice
 
 _MAX_CONFIGS = 50
-_MAX_SETTINGS_TEXT = 100_000
+_MAX_SETTINGS_TEXT = 30_000
 _NESTED = ("text_config", "llm_config", "language_config")
 _NOT_A_CONFIG = "is not a Hugging Face config.json, which has a model_type"
 # Signs that an unknown architecture's cache is not one key and one value for each head, token and layer.
