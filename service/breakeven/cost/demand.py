@@ -55,7 +55,7 @@ class _Deadline:
         return cls(wait, arrived, due)
 
     def tightest(self, scale: Floats, idle: Floats) -> tuple[Floats, Floats, Floats]:
-        """The span that is shortest of room: its work at today's volume, its idle replica-hours, its hours."""
+        """The span most short of room: its work at today's volume, its idle replica-hours, its hours."""
         columns, length = np.arange(len(scale)), len(self.due)
         room = np.cumsum(np.concatenate([np.zeros_like(idle[:1]), idle, idle]), axis=0)
         backlog = np.outer(self.arrived, scale) - room[:length]

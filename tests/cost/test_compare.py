@@ -1,0 +1,227 @@
+import math
+import random
+from decimal import ROUND_HALF_UP, Decimal, localcontext
+
+import msgspec
+import pytest
+
+from breakeven.capacity.replica import Replica
+from breakeven.cost.answers import Comparison
+from breakeven.errors import InvalidError
+from breakeven.schemas import encode
+from tests.cost.cases import (
+    PRICE,
+    PROFILE,
+    SERVER,
+    STEP_PROFILE,
+    api,
+    ask,
+    codes,
+    costs,
+    load,
+    money,
+    ours,
+    scaled,
+    staff,
+)
+
+A100, H100 = {"id": "a100", "memory_gib": 80}, {"id": "h100", "memory_gib": 80}
+RESERVED = SERVER | {"billing": "reserved"}
+TIERS = [{"above_input_tokens": 100 * n} | PRICE for n in range(1, 17)]
+
+
+@pytest.mark.parametrize(
+    ("terms", "field"),
+    [
+        ({}, "hosted"),
+        ({"self_hosted": [ours(name="api")], "hosted": [api()]}, "hosted[0].name"),
+        ({"self_hosted": [ours(scaling="overflow")], "hosted": [api()]}, "self_hosted[0].overflow_to"),
+        ({"self_hosted": [ours(overflow_to="api")], "hosted": [api()]}, "self_hosted[0].overflow_to"),
+        (
+            {"self_hosted": [ours(), ours(name="b", scaling="overflow", overflow_to="ours")]},
+            "self_hosted[1].overflow_to",
+        ),
+        ({"self_hosted": [ours(scaling="autoscale", hardware=RESERVED)]}, "self_hosted[0].scaling"),
+        ({"self_hosted": [ours(hardware=SERVER | {"currency": "EUR"})]}, "self_hosted[0].hardware.currency"),
+        (
+            {
+                "self_hosted": [
+                    ours(profile=PROFILE | {"accelerator": A100}, hardware=SERVER | {"accelerator": H100})
+                ]
+            },
+            "self_hosted[0].hardware.accelerator",
+        ),
+        ({"hosted": [api()], "currency": "EUR"}, "hosted[0].price.currency"),
+        ({"hosted": [api()], "exchange_rates": {"USD": 2}}, "exchange_rates"),
+        ({"hosted": [api(valid_from="2026-06-02")]}, "hosted[0].price.valid_from"),
+        ({"hosted": [api(valid_to="2026-06-01")]}, "hosted[0].price.valid_to"),
+    ],
+)
+def test_a_senseless_question_is_refused_with_its_field(terms, field):
+    with pytest.raises(InvalidError) as refusal:
+        ask(load(1), **terms)
+    assert refusal.value.field == field
+
+
+@pytest.mark.parametrize(
+    ("terms", "field"),
+    [
+        ({"self_hosted": [ours(name=str(n), max_utilization=1 - n / 50) for n in range(11)]}, "self_hosted"),
+        ({"hosted": [api(str(n), tiers=TIERS) for n in range(100)]}, "workloads"),
+        ({"hosted": [api(str(n), tiers=TIERS) for n in range(10)], "horizon": {"months": 120}}, "horizon"),
+    ],
+)
+def test_too_large_a_product_of_dimensions_is_refused(terms, field):
+    with pytest.raises(InvalidError) as refusal:
+        ask(*[load(1, input_tokens_cv=1)] * 10, **terms)
+    assert refusal.value.field == field
+
+
+def test_unnamed_options_get_names_that_are_unique_and_survive_a_new_version():
+    stored = {"price": PRICE | {"id": "acme-m", "version": 3}}
+    fleet = ours(name=None, profile=PROFILE | {"id": "m"}, hardware=SERVER | {"provider": "Acme"})
+    answer = ask(
+        load(1), self_hosted=[fleet, fleet | {"scaling": "autoscale"}], hosted=[stored, api("acme-m")]
+    )
+    assert list(costs(answer)) == [
+        "m on Acme on-demand servers",
+        "m on Acme on-demand servers, autoscale",
+        "acme-m (2)",
+        "acme-m",
+    ]
+
+
+def test_prices_are_exchanged_and_the_rates_used_are_pinned():
+    fleet = ours(hardware=SERVER | {"currency": "EUR"}, extra_costs=staff(100))
+    rates = {"EUR": 0.85, "USD": 0.8, "JPY": 0.005}
+    answer = ask(load(1), self_hosted=[fleet], hosted=[api()], currency="GBP", exchange_rates=rates)
+    assert costs(answer) == {"ours": 1241 + 100, "api": money("1576.80")}
+    assert answer.exchange_rates == {"EUR": money("0.85"), "USD": money("0.8")}
+
+
+def test_each_line_shows_its_source_and_an_old_price_is_flagged():
+    dated = {"id": "p", "version": 2, "source": "A quote", "valid_from": "2024-01-01"}
+    old, checked = ask(load(1), hosted=[api(**dated), api("b", **dated, source_date="2026-05-01")]).options
+    assert {(line.price, line.source, str(line.source_date)) for line in old.lines} == {
+        ("p@2", "A quote", "2024-01-01")
+    }
+    assert (codes(old.warnings), codes(checked.warnings)) == ({"stale_price"}, set())
+
+
+@pytest.mark.parametrize(("hosted", "differ"), [({"model": "m@4"}, False), ({"provider_model": "big"}, True)])
+def test_different_models_are_flagged(hosted, differ):
+    model = {"id": "m", "version": 1, "parameters": 10**9, "kv_bytes_per_token": 1000}
+    answer = ask(load(1), self_hosted=[ours(profile=PROFILE | {"model": model})], hosted=[api(**hosted)])
+    assert ("different_models" in codes(answer.warnings)) == differ
+
+
+@pytest.mark.parametrize(("ratio", "close"), [(1.0001, True), (0.9999, True), (30, False)])
+def test_a_lead_within_the_error_of_the_profile_is_too_close_to_call(ratio, close):
+    latencies = {1: 500, 2: 540, 4: 560, 8: 700, 16: 820, 32: 1300}
+    points = [
+        {"input_tokens": 500, "output_tokens": 60, "concurrency": n, "latency_ms": t}
+        for n, t in latencies.items()
+    ]
+    fleet = ours(profile={"curve": {"type": "measured", "points": points}})
+    rival = api(input_per_million=1460 / 1576.8 * ratio, output_per_million=0)
+    answer = ask(load(1), self_hosted=[fleet, fleet | {"name": "twin"}], hosted=[rival])
+    assert ("too_close_to_call" in codes(answer.warnings)) == close
+
+
+def test_the_chart_passes_through_what_comparisons_give():
+    terms = {"self_hosted": [ours(extra_costs=staff(50_000))], "hosted": [api()]}
+    answer = ask(load(1.5), **terms)
+    rates = answer.chart.requests_per_s
+    assert list(rates) == sorted(set(rates))
+    assert rates[-1] > answer.break_even[0].cheaper_at[0].from_requests_per_s
+    for index in 0, rates.index(1.5), len(rates) - 1:
+        drawn = {series.option: series.monthly_costs[index] for series in answer.chart.series}
+        assert drawn == pytest.approx(costs(ask(load(rates[index]), **terms)), abs=money("0.011"))
+
+
+def test_new_prices_or_volume_simulate_nothing_again(monkeypatch):
+    runs, run = [], Replica.run
+    monkeypatch.setattr(Replica, "run", lambda *args, **kwargs: runs.append(1) or run(*args, **kwargs))
+    workloads = [load(30, input_tokens=613, slo={"ttft_ms": 150}, hourly_shape=[1, 2] * 12)]
+    fleet = ours(profile=STEP_PROFILE, max_utilization=0.9)
+    ask(*workloads, self_hosted=[fleet], hosted=[api()])
+    assert runs
+    runs.clear()
+    dearer = fleet | {"hardware": SERVER | {"price_per_hour": 3}}
+    ask(*scaled(workloads, 7.3), self_hosted=[dearer], hosted=[api(discount=0.2)], horizon={"months": 24})
+    assert not runs
+
+
+def extreme_question(rng):
+    def pick(*values):
+        return rng.choice(values)
+
+    def price():
+        return pick(0, 1e-30, 1e-6, 1 / 3, 2, 1e12)
+
+    workloads = [
+        {
+            "requests_per_s": pick(1e-7, 0.3, 40, 1e6),
+            "input_tokens": pick(1, 900.5, 1e7),
+            "output_tokens": pick(1, 70, 1e6),
+            "input_tokens_cv": pick(0, 1e-300, 1e-5, 20),
+            "peak_factor": pick(1, 10_000),
+            "kind": pick("interactive", "offline"),
+            "deadline_hours": pick(None, 0.01, 1, 23, 8760),
+            "hourly_shape": pick(None, [pick(0, 5e-324, 1e-9, 1, 1e12) for _ in range(pick(23, 167))] + [1]),
+        }
+        for _ in range(pick(1, 1, 2, 3))
+    ]
+    scaling = pick("fixed", "autoscale", "overflow")
+    hardware = {"billing": pick("on_demand", "spot"), "price_per_hour": price()}
+    if scaling != "autoscale":
+        owned = {"billing": "owned", "purchase_price": price(), "life_months": pick(1, 7, 600)}
+        owned |= {"power_kw": pick(0, 10_000), "energy_price_per_kwh": price()}
+        reserved = RESERVED | {"upfront_price": price(), "term_months": pick(1, 600)}
+        hardware = pick(hardware, owned, reserved)
+    curve = PROFILE["curve"] | {"single_request_tokens_per_s": pick(1e-3, 200, 1e8, 1e8)}
+    fleet = ours(
+        profile=PROFILE | {"curve": curve, "gpus": pick(1, 3, 1024), "max_batch_size": pick(1, 16)},
+        hardware=hardware | {"gpus": pick(1, 8, 1024), "currency": "EUR"},
+        scaling=scaling,
+        overflow_to="api" if scaling == "overflow" else None,
+        spare_replicas=pick(0, 1, 10_000),
+        scale_up_minutes=pick(0, 1440),
+        extra_costs=staff(price()),
+    )
+    tiers = pick([], [{"above_input_tokens": pick(1, 10**8)} | PRICE])
+    hosted = [api(name, pick(0, 0, 1), input_per_million=price(), tiers=tiers) for name in ("api", "other")]
+    trends = "traffic_growth_per_year", "hosted_price_change_per_year", "hardware_price_change_per_year"
+    return workloads, {
+        "self_hosted": [fleet],
+        "hosted": hosted,
+        "exchange_rates": {"EUR": pick(1e-9, 1.1, 1e9)},
+        "horizon": pick(None, {"months": pick(1, 120)} | {trend: pick(-0.99, 0, 10) for trend in trends}),
+        "sensitivity": pick(None, None, {"change": pick(0.001, 0.95)}),
+    }
+
+
+def numbers(value):
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list | tuple):
+        return [number for item in value for number in numbers(item)]
+    return [value] if isinstance(value, float | Decimal) else []
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", range(40))
+def test_extreme_inputs_give_finite_answers_that_add_up(seed):
+    workloads, terms = extreme_question(random.Random(seed))
+    answer = ask(*workloads, **terms)
+    assert all(map(math.isfinite, numbers(msgspec.to_builtins(answer, builtin_types=[Decimal]))))
+    assert msgspec.json.decode(encode(answer), type=Comparison) == answer
+    with localcontext(prec=200, rounding=ROUND_HALF_UP):
+        for option in answer.options:
+            assert option.reasons or option.monthly_cost == sum(line.amount for line in option.lines)
+            assert all(line.amount == round(line.quantity * line.unit_price, 2) >= 0 for line in option.lines)
+    for entry in answer.break_even:
+        ends = [
+            end for i in entry.cheaper_at for end in (i.from_requests_per_s, i.to_requests_per_s or math.inf)
+        ]
+        assert ends == sorted(ends)

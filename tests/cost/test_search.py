@@ -1,0 +1,68 @@
+from tests.cost.cases import PRICE, PROFILE, SERVER, api, ask, codes, costs, load, ours
+
+
+def candidate(accelerator, price_per_hour, profile=PROFILE, **hardware):
+    gpu = {"id": accelerator, "memory_gib": 80}
+    server = {"id": f"{accelerator}-{price_per_hour}", "accelerator": gpu, "price_per_hour": price_per_hour}
+    return ours(
+        name=None, profile={"id": "p", "accelerator": gpu} | profile, hardware=SERVER | server | hardware
+    )
+
+
+def host(provider, rate, **more):
+    return {
+        "price": PRICE | {"id": f"{provider}-{rate}", "provider": provider, "input_per_million": rate} | more
+    }
+
+
+def search(self_hosted=(), hosted=(), limit=3, workloads=None, given=()):
+    found = {"self_hosted": self_hosted, "hosted": hosted, "limit": limit}
+    return ask(*workloads or [load(1)], found=found, hosted=given)
+
+
+def test_the_shortlist_is_cheapest_first_without_a_run_of_near_twins():
+    fleets = [candidate("a", price) for price in range(300, 0, -1)] + [
+        candidate("b", 500),
+        candidate("c", 400),
+    ]
+    hosts = [host("x", 3), host("x", 1), host("x", 2), host("y", 9)]
+    answer = search(fleets, hosts)
+    assert list(costs(answer)) == ["p on a-1", "p on a-2", "p on c-400", "x-1", "x-2", "y-9"]
+    assert len(answer.break_even) == 9
+
+
+def test_one_server_is_listed_under_a_second_profile_only_when_there_is_room():
+    fleets = [candidate("a", 1), candidate("a", 1, PROFILE | {"id": "q", "gpus": 2}), candidate("a", 5)]
+    assert list(costs(search(fleets, limit=2))) == ["p on a-1", "p on a-5"]
+    assert list(costs(search(fleets, limit=3))) == ["p on a-1", "q on a-1", "p on a-5"]
+
+
+def test_candidates_that_cannot_be_used_are_left_out_aloud():
+    hosts = [host("x", 1, currency="EUR"), host("y", 1, currency="EUR"), host("z", 2)]
+    answer = search([candidate("a", 1)], hosts, workloads=[load(1, slo={"latency_ms": 1})])
+    assert list(costs(answer)) == ["z-2"]
+    details = {warning.code: warning.detail for warning in answer.warnings}
+    assert "left out 2" in details["no_exchange_rate"]
+    assert "p on a-1" in details["search_left_out"]
+
+
+def test_a_search_adds_to_the_given_options_and_repeats_none():
+    answer = search(hosted=[host("x", 1), host("y", 2)], given=[host("x", 1), api("y-2")])
+    assert [(option.name, option.found_by_search) for option in answer.options] == [
+        ("x-1", False),
+        ("y-2", False),
+        ("y-2 (2)", True),
+    ]
+
+
+def test_a_search_that_finds_nothing_is_an_answer():
+    found = {"self_hosted": [], "hosted": [], "limit": 10}
+    answer = ask(load(1), found=found, horizon={"months": 3}, sensitivity={})
+    assert (answer.options, answer.cheapest, codes(answer.warnings)) == ((), None, {"search_found_nothing"})
+
+
+def test_a_search_sizes_only_so_many_profiles():
+    fleets = [candidate("a", 1, PROFILE | {"id": f"p{n}"}) for n in range(11)]
+    answer = search(fleets, limit=25, workloads=[load(1)] * 10)
+    assert len(answer.options) == 10
+    assert "search_cut_short" in codes(answer.warnings)

@@ -1,0 +1,96 @@
+import random
+
+import pytest
+
+from tests.cost.cases import (
+    SERVER,
+    STEP_PROFILE,
+    api,
+    ask,
+    costs,
+    load,
+    money,
+    ours,
+    random_fleet,
+    random_workloads,
+    scaled,
+    staff,
+)
+
+
+def by_input(answer):
+    return {entry.input: entry for entry in answer.sensitivity}
+
+
+def test_flips_are_where_the_two_bills_meet():
+    answer = ask(load(1.9), self_hosted=[ours(extra_costs=staff(400))], hosted=[api()], sensitivity={})
+    assert costs(answer) == {"ours": 3320, "api": money("3744.90")}
+    flips = {
+        name: [flip and (flip.factor, flip.cheapest) for flip in (entry.flip_below, entry.flip_above)]
+        for name, entry in by_input(answer).items()
+    }
+
+    def at(factor):
+        return pytest.approx(factor, rel=1e-4), "api"
+
+    assert flips == {
+        "volume": [at(3320 / 3744.9), at(2 / 1.9)],
+        "hosted_prices": [at(3320 / 3744.9), None],
+        "hardware_prices": [None, at(3344.9 / 2920)],
+        "throughput": [at(0.95), None],
+        "extra_costs": [None, at(824.9 / 400)],
+    }
+    assert by_input(answer)["extra_costs"].flip_above.value == pytest.approx(824.9)
+
+
+def test_a_narrow_loss_after_a_new_server_is_not_stepped_over():
+    answer = ask(load(1.9), self_hosted=[ours()], hosted=[api(token_multiplier=1.111)], sensitivity={})
+    assert by_input(answer)["volume"].flip_above.value == pytest.approx(2)  # lost only up to 2.0002
+
+
+def moved(name, factor, workloads, fleet):
+    """Make the change by hand, in a new comparison."""
+    hosted = (
+        api(input_per_million=factor, output_per_million=3 * factor) if name == "hosted_prices" else api()
+    )
+    changes = {
+        "hardware_prices": {"hardware": SERVER | {"price_per_hour": 2 * factor}},
+        "throughput": {"max_utilization": 0.25 * factor},
+        "extra_costs": {"extra_costs": staff(500 * factor)},
+    }
+    workloads = scaled(workloads, factor) if name == "volume" else workloads
+    return ask(*workloads, self_hosted=[fleet | changes.get(name, {})], hosted=[hosted])
+
+
+@pytest.mark.parametrize("scaling", ["fixed", "autoscale", "overflow"])
+@pytest.mark.parametrize("seed", range(3))
+def test_swings_and_flips_agree_with_comparisons_changed_by_hand(scaling, seed):
+    rng = random.Random(seed + 50)
+    workloads = random_workloads(rng)
+    fleet = random_fleet(rng, scaling) | {"hardware": SERVER, "extra_costs": staff(500)}
+    answer = ask(*workloads, self_hosted=[fleet], hosted=[api()], sensitivity={"change": 0.5})
+    assert len(answer.sensitivity) == 5
+    for entry in answer.sensitivity:
+        low, high = (costs(moved(entry.input, factor, workloads, fleet)) for factor in (0.5, 1.5))
+        assert {s.option: (s.low_monthly_cost, s.high_monthly_cost) for s in entry.options} == {
+            name: (low[name], high[name]) for name in low
+        }
+        for flip, outwards in (entry.flip_below, 0.9999), (entry.flip_above, 1.0001):
+            if flip and flip.factor < 4:
+                assert moved(entry.input, flip.factor * outwards, workloads, fleet).cheapest == flip.cheapest
+                assert (
+                    moved(entry.input, flip.factor / outwards, workloads, fleet).cheapest == answer.cheapest
+                )
+
+
+def test_a_tighter_slo_sizes_the_fleet_again():
+    def at(tpot_ms, **more):
+        fleet = ours(profile=STEP_PROFILE, max_utilization=0.9)
+        return ask(
+            load(20, slo={"tpot_ms": tpot_ms}), self_hosted=[fleet], hosted=[api(discount=0.85)], **more
+        )
+
+    entry = by_input(at(20, sensitivity={}))["slo"]
+    assert entry.options[0].low_monthly_cost == costs(at(15))["ours"]
+    assert (entry.unit, entry.flip_below.cheapest, entry.flip_above) == ("tpot_ms", "api", None)
+    assert [at(entry.flip_below.value * side).cheapest for side in (0.999, 1.05)] == ["api", "ours"]
