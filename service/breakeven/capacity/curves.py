@@ -12,7 +12,7 @@ from breakeven.capacity.formulas import PowerLawTiming, Request, StepTiming
 from breakeven.capacity.measured import QUEUE_ERROR, MeasuredTiming
 from breakeven.capacity.measurements import measurements
 from breakeven.capacity.profile import MeasuredCurve, PowerLawCurve, Profile, StepModelCurve
-from breakeven.capacity.roofline import RELATIVE_ERROR, roofline
+from breakeven.capacity.roofline import RELATIVE_ERROR, ROUGH, roofline
 from breakeven.capacity.timing import Timing
 from breakeven.capacity.workload import Workload
 from breakeven.errors import InvalidError
@@ -59,11 +59,11 @@ def timing(profile: Profile, input_tokens: float, output_tokens: float, cached_t
         steps = StepTiming(
             request=request,
             base_ms=limits.base_ms,
-            per_decode_token_ms=limits.per_token_ms,
+            per_decode_token_ms=limits.per_decode_token_ms,
             per_prompt_token_ms=limits.per_prompt_token_ms(input_tokens),
             per_context_token_ms=limits.per_context_token_ms(input_tokens + output_tokens / 2),
             error=RELATIVE_ERROR,
-            warnings=warnings + memory.precision_warnings(profile),
+            warnings=(ROUGH, *warnings, *memory.precision_warnings(profile)),
         )
     if disaggregated:
         delay = steps.per_prompt_token_ms * request.prompt_tokens
@@ -79,11 +79,7 @@ def curve_points(
     limit, warnings = _running_limit(profile, speed, input_tokens, output_tokens)
     clients = np.array(concurrency, dtype=float)
     running = np.minimum(clients, limit)
-    service = speed.latency_ms(running)
-    decode = (
-        speed.decode_ms(running) if isinstance(speed, MeasuredTiming) else service - speed.ttft_ms(running)
-    )
-    latency = service * clients / running
+    latency, decode = speed.latency_ms(running) * clients / running, speed.decode_ms(running)
     points = []
     for at, n in enumerate(concurrency):
         basis, error = speed.basis(running[at]), speed.relative_error(running[at])

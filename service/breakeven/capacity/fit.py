@@ -26,6 +26,8 @@ _SWEEP_SPREAD = 0.02
 _RUN_SPREAD = 0.01
 
 _TTFT_SPREAD, _STATIC_TTFT_SPREAD, _WAVE_SPREAD = 0.1, 0.04, 0.4
+_WEIGHT_DOUBT = 0.6
+"""The prior is wider than predictions at other lengths prove to need: this share of its variance fits."""
 _USUAL_RUNS = 3
 """The usual roughness counts for this many runs, against the roughness that the runs show."""
 
@@ -74,7 +76,7 @@ class Fit:
         of_correction = np.maximum(0, unconditioned - (near**2).sum(axis=1))
         slopes = terms * self.weights / physical[:, None] - near @ self._slopes
         of_weights = ((slopes @ self._weight_covariance) * slopes).sum(axis=1)
-        variance = of_correction * self._roughness**2 + of_weights * max(1, self._roughness) ** 2
+        variance = of_correction * self._roughness**2 + of_weights * _WEIGHT_DOUBT * max(1, self._roughness)
         return physical * np.exp(np.clip(near @ self._residuals, -40, 40)), np.sqrt(np.abs(variance))
 
     def _step_share(self, terms: Floats) -> Floats:

@@ -90,6 +90,9 @@ class PowerLawTiming(_Formula):
     def ttft_ms(self, n: Floats) -> Floats:
         return self._step_ms(n) + self.curve.overhead_ms
 
+    def decode_ms(self, n: Floats) -> Floats:
+        return (self.output_tokens - 1) * self._step_ms(n)
+
     def step_costs(self, batch_size: int) -> StepCosts:
         return StepCosts(self._step_ms(batch_sizes_up_to(batch_size)), overhead_ms=self.curve.overhead_ms)
 
@@ -123,12 +126,15 @@ class StepTiming(_Formula):
         return steps * self.base_ms(n) + n * work + self.first_token_delay_ms
 
     def ttft_ms(self, n: Floats) -> Floats:
-        steps, prefill = self.request.prefill_steps(n), self._prefill_work_ms(n)
-        if self.request.static:
-            others = (n - 1) * prefill
-        else:
-            others = (n - 1) * (prefill + self._decode_work_ms) * steps / (steps + self.request.decode_steps)
-        return steps * self.base_ms(n) + prefill + others + self.first_token_delay_ms
+        steps, own = self.request.prefill_steps(n), self._prefill_work_ms(n)
+        prefill = n * own if self.request.static else own + steps * self._others_ms(n)
+        return steps * self.base_ms(n) + prefill + self.first_token_delay_ms
+
+    def decode_ms(self, n: Floats) -> Floats:
+        steps, own = self.request.decode_steps, self._decode_work_ms
+        return steps * self.base_ms(n) + (
+            n * own if self.request.static else own + steps * self._others_ms(n)
+        )
 
     def step_costs(self, batch_size: int) -> StepCosts:
         return StepCosts(
@@ -141,6 +147,11 @@ class StepTiming(_Formula):
 
     def relative_error(self, n: float) -> float | None:
         return self.error
+
+    def _others_ms(self, n: Floats) -> Floats:
+        """What the other requests add to a mean step, their starts being staggered."""
+        steps = self.request.prefill_steps(n) + self.request.decode_steps
+        return (n - 1) * (self._prefill_work_ms(n) + self._decode_work_ms) / steps
 
     def _prefill_work_ms(self, n: Floats) -> Floats:
         return (

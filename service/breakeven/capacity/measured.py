@@ -28,6 +28,9 @@ _REPEAT_ERROR = 0.02
 QUEUE_ERROR = 0.06
 """Throughput past a plateau is only nearly flat."""
 
+_CARRIED_PLATEAU_ERROR = 0.15
+"""A plateau found at other lengths places this one only roughly."""
+
 _KEPT_STEP = 0.8
 """Prefill and KV reads may take no more of the curve than leaves a step this share of its unloaded time."""
 
@@ -99,7 +102,9 @@ class MeasuredTiming:
         if not self._has_error_band:
             return None
         deviation = float(np.interp(min(n, self._full), self._grid, self._deviations))
-        floor = QUEUE_ERROR if n > self._full and not self._was_run(n) else _REPEAT_ERROR
+        floor = _REPEAT_ERROR
+        if n > self._full and not self._was_run(n):
+            floor = QUEUE_ERROR if self._queued else _CARRIED_PLATEAU_ERROR
         return math.expm1(min(3, math.hypot(_DEVIATIONS * deviation, floor)))
 
     def _was_run(self, n: float) -> bool:

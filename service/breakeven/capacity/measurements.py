@@ -1,5 +1,6 @@
 """A profile's points, cleaned and fitted once, and what they cover."""
 
+import math
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -14,6 +15,9 @@ from breakeven.capacity.profile import MeasuredCurve, Point, Profile
 from breakeven.capacity.roofline import roofline
 from breakeven.capacity.timing import Floats
 from breakeven.values import Notice
+
+_CLOSE_LENGTH = 0.3
+"""Runs within this much, in logs, count toward the range of loads: a few real prompts vary so."""
 
 _ENOUGH_RUNS = 3
 _POOR_FIT = 0.1
@@ -51,6 +55,7 @@ class Measurements:
         self._lengths = np.log([(run.input_tokens, run.output_tokens) for _, run in placed])
         self._loads = np.log([run.in_flight for _, run in placed])
         self._speeds = np.log([run.tokens_per_ms for _, run in placed])
+        self._ranges = np.array([(s.runs[0].in_flight, s.runs[-1].in_flight) for s in self._sweeps], float)
         self.has_error_band = len(placed) >= _ENOUGH_RUNS
         self.warnings = problems.notices() + self._fit_warnings(static)
 
@@ -58,16 +63,25 @@ class Measurements:
         offsets = self._lengths - np.log([input_tokens, output_tokens])
         distances = np.abs(offsets).max(axis=1)
         nearest = self._sweeps[self._sweep_of[distances.argmin()]]
-        if distances.min() <= SAME_LENGTH:
-            first, last = nearest.runs[0].in_flight, nearest.runs[-1].in_flight
-            return Coverage(nearest, True, True, first, last, nearest.plateau)
+        same_lengths = bool(distances.min() <= SAME_LENGTH)
         closeness = np.zeros(len(self._sweeps))
-        np.maximum.at(closeness, self._sweep_of, distances**-4.0)
-        ranges = np.log([(sweep.runs[0].in_flight, sweep.runs[-1].in_flight) for sweep in self._sweeps])
-        first, last = np.exp(closeness @ ranges / closeness.sum()).round(6)
-        surrounded = bool((offsets @ _DIRECTIONS).max(axis=0).min() >= -SAME_LENGTH)
+        np.maximum.at(closeness, self._sweep_of, np.maximum(distances, 1e-9) ** -4.0)
+        close = self._ranges[closeness >= _CLOSE_LENGTH**-4]
+        if len(close):
+            lightest, heaviest = close.min(), close.max()
+        else:
+            lightest, heaviest = np.exp(closeness @ np.log(self._ranges) / closeness.sum())
         plateau = self._limits.plateau(input_tokens, output_tokens)
-        return Coverage(nearest, False, surrounded, float(first), float(last), plateau)
+        if same_lengths and plateau:
+            plateau = nearest.plateau or max(plateau, nearest.runs[-1].in_flight)
+        return Coverage(
+            nearest=nearest,
+            same_lengths=same_lengths,
+            surrounded=same_lengths or bool((offsets @ _DIRECTIONS).max(axis=0).min() >= -SAME_LENGTH),
+            lightest=float(lightest),
+            heaviest=min(float(heaviest), plateau or math.inf),
+            plateau=plateau,
+        )
 
     def summary(self) -> FitSummary:
         return FitSummary(

@@ -77,7 +77,7 @@ class Prior:
     """
 
     experts: float = 0.06
-    per_token: float = 1 / 300
+    per_decode_token: float = 1 / 300
     per_prompt_token: float = 1 / 300
     attention: float = 1 / 300 / 70_000
     per_context_token: float = 2e-6
@@ -89,9 +89,9 @@ class Prior:
         alone, batched = (float(ms) for ms in roofline.base_ms(np.array([1.0, 36.0])))
         return cls(
             experts=max(0.02, (batched / alone - 1) / (math.sqrt(36) - 1)),
-            per_token=roofline.per_token_ms / alone,
-            per_prompt_token=roofline.per_token_ms / alone,
-            attention=roofline.per_attended_token_ms / alone,
+            per_decode_token=roofline.per_decode_token_ms / alone,
+            per_prompt_token=roofline.per_prompt_token_ms(0) / alone,
+            attention=max(1e-12, roofline.attention_ms / alone),
             per_context_token=max(1e-9, roofline.per_context_token_ms(2048) / alone),
             experts_spread=1.5,
             own_spread=0.6,
@@ -100,7 +100,13 @@ class Prior:
     @property
     def mean(self) -> Floats:
         delay_steps = 2.5
-        ratios = self.experts, self.per_token, self.per_prompt_token, self.attention, self.per_context_token
+        ratios = (
+            self.experts,
+            self.per_decode_token,
+            self.per_prompt_token,
+            self.attention,
+            self.per_context_token,
+        )
         return np.log([1, *ratios, delay_steps])
 
     @property

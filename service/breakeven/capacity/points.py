@@ -25,6 +25,12 @@ _SUSTAINED = 0.9
 _FULL_RUN = 0.8
 """The share of its concurrency that a run of a few waves or more keeps in flight."""
 
+_LONG_QUEUE, _LONG_WAIT_MS = 10, 2000
+"""So many requests waiting so long for a first token are a backlog, and not prefill."""
+
+_RUNAWAY = 5
+"""Latency this many times the lightest run's is a backlog too, if no other figure says otherwise."""
+
 _DISAGREE = 1.25
 _NOISE = 1.05
 _MOST_IN_FLIGHT = 1e6
@@ -34,13 +40,17 @@ _PROBLEMS = {
     "ttft_missing": "with TPOT alone, latency leaves out the time to the first token",
     "inconsistent_point": "latency, TTFT, TPOT and throughput disagree, so latency is believed",
     "short_benchmark": (
-        "throughput × latency is well under the concurrency, so the run is placed at the load it really had. "
-        "Send at least ten times as many requests as the concurrency"
+        "throughput × latency is well under the load that was asked for, so the run is placed at the load it "
+        "really had. Send at least ten times as many requests as run at once"
     ),
     "overloaded_run": "the offered rate was not sustained, so the run tells capacity only",
+    "rate_unconfirmed": (
+        "requests queued as if the offered rate was not sustained, so the run is left out. "
+        "Give its output_tokens_per_s, which tells capacity"
+    ),
     "repeats_disagree": "repeats of one load differ by over 10%, and their median is used",
     "cold_first_run": (
-        "the lightest run was slower than a heavier one, as on a cold server. It is left out if its whole "
+        "the run was slower than a heavier one or a repeat, as on a cold server. It is left out if its whole "
         "latency was over 10% higher. Warm the server up and repeat it"
     ),
     "latency_not_rising": "latency is higher than at the next load, so the measurements are noisy",
@@ -61,6 +71,8 @@ class BenchmarkRun:
     offered_per_s: float | None = None
     """Set when the rate, and not a count of clients, made the load."""
     overloaded: bool = False
+    trusted: bool = True
+    """False when nothing but latency could show that the offered rate was not sustained."""
     inferred: bool = False
     """Not run, but worked out from runs past the plateau."""
     load: str = ""
@@ -99,13 +111,16 @@ def sweeps_of(points: Sequence[Point], problems: Problems) -> list[list[Benchmar
     """One list of runs for each length pair, lightest first, with one run for each load."""
     runs = [run for point in points if (run := _run(point, problems))]
     if not runs:
+        why = " ".join(notice.detail for notice in problems.notices())
         raise InvalidError(
-            "no point gives a latency: add latency_ms, or ttft_ms and tpot_ms, or the concurrency",
+            f"no point tells the latency at a known load. {why} Add a lighter run with its latency_ms",
             field="curve.points",
         )
-    sweeps = [_without_cold_run(_merged(sweep, problems), problems) for sweep in _by_length(runs)]
-    for sweep in sweeps:
+    sweeps = []
+    for same_lengths in _by_length(runs):
+        sweep = _without_cold_run(_merged(_sustained(same_lengths, problems), problems), problems)
         _check_shape(sweep, problems)
+        sweeps.append(sweep)
     return sweeps
 
 
@@ -156,7 +171,7 @@ def _latency_ms(point: Point) -> float | None:
     return 1000 * point.concurrency / completed_per_s
 
 
-def _placed(run: BenchmarkRun, point: Point, problems: Problems) -> BenchmarkRun:
+def _placed(run: BenchmarkRun, point: Point, problems: Problems) -> BenchmarkRun | None:
     """Little's law: requests in flight = requests a second × latency."""
     seconds = run.latency_ms / 1000
     completed = point.output_tokens_per_s and point.output_tokens_per_s / point.output_tokens * seconds
@@ -168,23 +183,33 @@ def _placed(run: BenchmarkRun, point: Point, problems: Problems) -> BenchmarkRun
             problems.add("short_benchmark", run.load)
             return replace(run, in_flight=max(1, completed))
         return run
-    if completed and completed < _SUSTAINED * offered and offered > 1:
-        problems.add("overloaded_run", run.load)
+    queued = run.ttft_ms is None or run.ttft_ms > run.latency_ms / 3
+    if not completed:
+        waiting = offered * (run.ttft_ms or 0) / run.latency_ms
+        if queued and waiting > _LONG_QUEUE and (run.ttft_ms or 0) > _LONG_WAIT_MS:
+            problems.add("rate_unconfirmed", run.load)
+            return None
+    elif completed < _SUSTAINED * offered and offered > 1:
+        problems.add("overloaded_run" if queued else "short_benchmark", run.load)
+        if not queued:
+            return _at_rate(run, completed, point)
         in_flight = min(max(1, completed), _MOST_IN_FLIGHT)
         return replace(run, in_flight=in_flight, offered_per_s=point.requests_per_s, overloaded=True)
-    return _at_rate(run, offered, point)
+    return replace(_at_rate(run, offered, point), trusted=bool(completed or run.tpot_ms))
 
 
 def _at_rate(run: BenchmarkRun, mean_in_flight: float, point: Point) -> BenchmarkRun:
-    """A request shares the engine with more than the mean: by the variance over the mean, about cv².
+    """A request shares the engine with more requests than the mean in flight.
 
-    That is exact for Poisson arrivals on a straight latency curve. An arrival at a busy engine also waits
-    half a step to join it, which is queueing and no part of the curve.
+    It is one more for Poisson arrivals, which is exact on a straight latency curve, none for even ones,
+    and (1 + cv²) / 2 for bursts. An arrival at a busy engine also waits half a step to join it, which is
+    queueing and no part of the curve.
     """
+    crowding = min(point.arrival_cv**2, (1 + point.arrival_cv**2) / 2)
     step_ms = min(run.tpot_ms or math.inf, run.ms_per_token, run.ttft_ms or math.inf)
     wait_ms = step_ms / 2 * -math.expm1(-mean_in_flight) if run.output_tokens > 1 else 0
     running = 1 - wait_ms / run.latency_ms
-    in_flight = min(mean_in_flight * running + point.arrival_cv**2, point.concurrency or _MOST_IN_FLIGHT)
+    in_flight = min(mean_in_flight * running + crowding, point.concurrency or _MOST_IN_FLIGHT)
     return replace(
         run,
         in_flight=max(1, in_flight),
@@ -210,6 +235,20 @@ def _by_length(runs: list[BenchmarkRun]) -> list[list[BenchmarkRun]]:
     return groups
 
 
+def _sustained(sweep: list[BenchmarkRun], problems: Problems) -> list[BenchmarkRun]:
+    """Leave out runaway runs, and credit no run with a rate just above what an overloaded one reached."""
+    capacity = max((run.requests_per_ms for run in sweep if run.overloaded), default=math.inf)
+    kept = []
+    for run in sweep:
+        if not run.trusted and run.ms_per_token > _RUNAWAY * sweep[0].ms_per_token:
+            problems.add("rate_unconfirmed", run.load)
+        elif run.offered_per_s and capacity < run.offered_per_s / 1000 < capacity / _SUSTAINED:
+            kept.append(replace(run, in_flight=min(run.in_flight, max(1, capacity * run.latency_ms))))
+        else:
+            kept.append(run)
+    return sorted(kept, key=lambda run: run.in_flight)
+
+
 def _merged(sweep: list[BenchmarkRun], problems: Problems) -> list[BenchmarkRun]:
     levels: list[list[BenchmarkRun]] = []
     for run in sweep:
@@ -217,16 +256,31 @@ def _merged(sweep: list[BenchmarkRun], problems: Problems) -> list[BenchmarkRun]
             levels[-1].append(run)
         else:
             levels.append([run])
-    for repeats in levels:
-        speeds = [run.ms_per_token for run in repeats]
-        if max(speeds) > 1.1 * min(speeds):
-            problems.add("repeats_disagree", repeats[0].load)
-    return [_median_run(repeats) if len(repeats) > 1 else repeats[0] for repeats in levels]
+    return [_one_run(repeats, problems) if len(repeats) > 1 else repeats[0] for repeats in levels]
 
 
 def _same_load(lighter: BenchmarkRun, run: BenchmarkRun) -> bool:
     same_rate = run.offered_per_s is not None and run.offered_per_s == lighter.offered_per_s
     return run.in_flight <= lighter.in_flight * (_DISAGREE if same_rate else 1 + SAME_LOAD)
+
+
+def _one_run(repeats: list[BenchmarkRun], problems: Problems) -> BenchmarkRun:
+    """The median of the repeats, but for any that was slow only to start."""
+    best = min(repeats, key=lambda run: run.ms_per_token)
+    warm = [run for run in repeats if not (_slow_to_start(run, best) and _slower(run, best))]
+    if len(warm) < len(repeats):
+        problems.add("cold_first_run", best.load)
+    if any(_slower(run, best) for run in warm):
+        problems.add("repeats_disagree", best.load)
+    return _median_run(warm)
+
+
+def _slower(run: BenchmarkRun, other: BenchmarkRun) -> bool:
+    return run.ms_per_token > 1.1 * other.ms_per_token
+
+
+def _slow_to_start(run: BenchmarkRun, other: BenchmarkRun) -> bool:
+    return bool(run.ttft_ms and other.ttft_ms and run.ttft_ms > 2 * other.ttft_ms)
 
 
 def _median_run(repeats: list[BenchmarkRun]) -> BenchmarkRun:
@@ -251,12 +305,10 @@ def _without_cold_run(sweep: list[BenchmarkRun], problems: Problems) -> list[Ben
     if len(sweep) < 3:
         return sweep
     first, second = sweep[:2]
-    if first.ms_per_token > 1.1 * second.ms_per_token:
+    slower = _slower(first, second) and first.latency_ms > second.latency_ms
+    if slower or _slow_to_start(first, second):
         problems.add("cold_first_run", first.load)
-        return sweep[1:]
-    if first.ttft_ms and second.ttft_ms and first.ttft_ms > 1.5 * second.ttft_ms:
-        problems.add("cold_first_run", first.load)
-    return sweep
+    return sweep[1:] if slower else sweep
 
 
 def _check_shape(sweep: list[BenchmarkRun], problems: Problems) -> None:

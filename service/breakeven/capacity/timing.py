@@ -51,6 +51,9 @@ class Timing(Protocol):
     def ttft_ms(self, n: Floats) -> Floats:
         """The part of `latency_ms` that a fixed-concurrency benchmark would read before the first token."""
 
+    def decode_ms(self, n: Floats) -> Floats:
+        """The rest of it: TPOT × (output tokens − 1)."""
+
     def step_costs(self, batch_size: int) -> StepCosts:
         """Steps that reproduce `latency_ms` up to `batch_size`; `base_ms` has batch_size + 1 entries."""
 
