@@ -55,8 +55,7 @@ def estimate_on(replica: Replica, batch_size: int, replicas: int, *, rough: bool
     if not unloaded.stable:
         return unloaded
     run = replica.run(batch_size, rate, replicas, rough=rough)
-    latency, ttft, queue = spread(run.latency_ms), spread(run.ttft_ms), spread(run.queue_ms)
-    tpot = spread(run.tpot_ms) if len(run.tpot_ms) else None
+    latency, ttft, tpot, queue = run.spreads
     return replace(
         unloaded,
         tokens_per_s_per_user=_speed(tpot.mean) if tpot else None,

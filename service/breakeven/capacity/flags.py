@@ -3,12 +3,13 @@
 import math
 
 import numpy as np
+from scipy.special import gammainccinv
 
 from breakeven.capacity.answers import EngineFlags
 from breakeven.capacity.replica import Replica
 
 
-def engine_flags(replica: Replica, batch_size: int) -> EngineFlags | None:
+def engine_flags(replica: Replica, batch_size: int, replicas: int) -> EngineFlags | None:
     """None for a disaggregated profile, whose prefill and decode servers each have their own settings."""
     profile, traffic = replica.profile, replica.traffic
     if profile.topology == "disaggregated":
@@ -22,8 +23,13 @@ def engine_flags(replica: Replica, batch_size: int) -> EngineFlags | None:
         llama_cpp += f" --batch-size {tokens}"
     triton = f"max_batch_size: {batch_size}"
     if replica.static:
-        delay = ""
-        if replica.max_wait_ms is not None:
-            delay = f" max_queue_delay_microseconds: {round(replica.max_wait_ms * 1000)}"
-        triton += f"\ndynamic_batching {{ preferred_batch_size: [ {batch_size} ]{delay} }}"
+        window_us = round(1000 * _window_ms(replica, batch_size, replicas))
+        triton += f"\ndynamic_batching {{ max_queue_delay_microseconds: {window_us} }}"
     return EngineFlags(vllm=vllm, sglang=sglang, triton=triton, llama_cpp=llama_cpp)
+
+
+def _window_ms(replica: Replica, batch_size: int, replicas: int) -> float:
+    """Triton never waits without a limit. For want of one, 99 in 100 Poisson batches fill in this time."""
+    if replica.max_wait_ms is not None or batch_size == 1:
+        return replica.max_wait_ms or 0
+    return 1000 * float(gammainccinv(batch_size - 1, 0.01)) * replicas / replica.workload.peak_rate

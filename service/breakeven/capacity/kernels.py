@@ -95,7 +95,9 @@ def run_continuous(
 ) -> tuple[float, int]:
     """Jump from event to event. In between, the batch is constant and steps form an arithmetic series."""
     batch_size = len(engine.base_ms) - 1
-    finishes = np.full(batch_size + 2, _NEVER)
+    in_order = outputs.min() == outputs.max()  # then `finishes` is a plain queue, and otherwise a heap
+    finishes = np.full((len(outputs) if in_order else batch_size) + 2, _NEVER)
+    soonest = _NEVER
     steps_run, busiest, waiting = 0.0, 0, 0
     for end in ends:
         origin = now = context = kv_used = 0.0
@@ -110,7 +112,7 @@ def run_continuous(
             budget = engine.max_batched_tokens - decoding
             running, joined = decoding, waiting
             prompt_tokens, prompt_context = 0, 0.0
-            steps = (finishes[1] >> _INDEX_BITS) - step
+            steps = (soonest >> _INDEX_BITS) - step
             if prompt_left:
                 running, joined = running + 1, prefilling
                 prompt_context = inputs[prefilling] - prompt_left
@@ -154,13 +156,20 @@ def run_continuous(
 
             for request in range(joined, waiting - (prompt_left > 0)):
                 times[1, request] = now - (at_ms[request] - origin)
-                _push(finishes, decoding, (step + outputs[request] - 1) << _INDEX_BITS | request)
+                key = (step + outputs[request] - 1) << _INDEX_BITS | request
+                if in_order:
+                    finishes[request] = key
+                else:
+                    _push(finishes, decoding, key)
+                soonest = min(soonest, key)
                 context += inputs[request]
                 decoding += 1
-            while finishes[1] >> _INDEX_BITS == step:
-                request = finishes[1] & _INDEX_MASK
+            while soonest >> _INDEX_BITS == step:
+                request = soonest & _INDEX_MASK
                 times[2, request] = now - (at_ms[request] - origin)
-                _pop(finishes, decoding)
+                if not in_order:
+                    _pop(finishes, decoding)
+                soonest = finishes[request + 1 if in_order else 1]
                 context -= inputs[request] + outputs[request] - 1
                 kv_used -= _footprint(engine, inputs[request] + outputs[request])
                 decoding -= 1

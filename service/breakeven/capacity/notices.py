@@ -114,6 +114,8 @@ def _unused(replica: Replica) -> Iterator[Notice]:
             detail="The profile has no prefix_caching, so cached prompt tokens are computed again and only "
             "a hosted API gains from them. Set it if the engine caches prefixes.",
         )
+    if replica.max_wait_ms is not None and not replica.static:
+        yield Notice(code="max_wait_ignored", detail="Continuous batching never waits for a batch to fill.")
     if workload.steps != replica.steps:
         yield Notice(code="steps_ignored", detail='steps counts only when the workload\'s kind is "agent".')
 
@@ -122,7 +124,7 @@ def _lengths(replica: Replica) -> Iterator[Notice]:
     profile, traffic = replica.profile, replica.traffic
     prompt = traffic.longest_input(0.05)
     if not replica.static and profile.max_batched_tokens is None and prompt >= _LONG_PROMPT_TOKENS:
-        engine = replica.engine(len(replica.sizes))
+        engine = replica.engine()
         stall_ms = engine.per_prompt_token_ms * prompt * (1 - engine.cached_share)
         if stall_ms > 4 * engine.base_ms[1] and traffic.output_tokens > 1:
             yield Notice(

@@ -32,6 +32,13 @@ class Verdict(NamedTuple):
         return self.excess <= 0
 
 
+class Spreads(NamedTuple):
+    latency: Spread
+    ttft: Spread
+    tpot: Spread | None
+    queue: Spread
+
+
 @dataclass(frozen=True)
 class Outcome:
     """The counted requests' times, in ms since each arrived."""
@@ -53,6 +60,11 @@ class Outcome:
         if steps.min() == 0:
             decode_ms, steps = decode_ms[steps > 0], steps[steps > 0]
         return decode_ms / steps
+
+    @cached_property
+    def spreads(self) -> Spreads:
+        tpot = spread(self.tpot_ms) if len(self.tpot_ms) else None
+        return Spreads(spread(self.latency_ms), spread(self.ttft_ms), tpot, spread(self.queue_ms))
 
     def task_latency_ms(self, steps: int) -> Floats:
         """Sums of `steps` calls that arrived about one latency apart, and so met much the same load."""
@@ -121,7 +133,7 @@ def spread(times_ms: Floats) -> Spread:
     """Percentiles by nearest rank: the least time that this share of requests stays within."""
     ordered = np.sort(times_ms)
     p50, p95, p99 = (float(ordered[_rank(percentile, len(ordered))]) for percentile in (50, 95, 99))
-    return Spread(mean=float(ordered.mean()), p50=p50, p95=p95, p99=p99)
+    return Spread(mean=float(ordered.sum()) / len(ordered), p50=p50, p95=p95, p99=p99)
 
 
 def _rank(percentile: float, count: int) -> int:

@@ -24,7 +24,12 @@ _LADDER = (1, 0.87, 0.7, 0.5, 0.25, 0.06, 0.01, 0.001)
 _TRICKLE = 1e-13
 """The lowest rate over the most replicas."""
 
-_ROUGH_TOLERANCE = 1.06
+_TOLERANCE = 1.04
+_ROUGH_TOLERANCE = 1.1
+_ROUGH_DISAGREEMENT = 0.2
+"""A rough run with more excess than this is not worth repeating in full."""
+
+_USUAL_SLOPE = 8
 _VERDICTS_KEPT = 1000
 _UNNAMED = dict.fromkeys(Record.__struct_fields__)
 
@@ -87,20 +92,22 @@ class RateSearch:
             return self.verdict(size, rate).excess
 
         start = _first_met(rough, ladder, dips=self.replica.static)
-        if rough(start) <= 0 and start < top:
-            start = _crossing(rough, start, min(rate for rate in ladder if rate > start), _ROUGH_TOLERANCE)[0]
-        elif rough(start) > 0.2:  # further off than the two lengths of run ever disagree
+        if rough(start) > _ROUGH_DISAGREEMENT:
             return Edge(size, 0, self.verdict(size, start, rough=True))
-        met, missed = _bracket(full, start, ladder[-1], top)
+        slope = _USUAL_SLOPE
+        if rough(start) <= 0 and start < top:
+            guess = _narrow(rough, start, min(rate for rate in ladder if rate > start), _ROUGH_TOLERANCE)
+            start, slope = guess.crossing / MARGIN, guess.slope
+        met, missed = _straddle(full, start, slope, ladder[-1], top)
         if missed is None:
             return Edge(size, min(allowed, top))
         if met is None:
             return Edge(size, 0, self.verdict(size, start))
-        crossing, met, missed = _crossing(full, met, missed, MARGIN)
-        rate = crossing / MARGIN
+        found = _narrow(full, met, missed, _TOLERANCE)
+        rate = min(allowed, found.met, found.crossing / MARGIN)
         if self.replica.static and full(rate) > 0:  # batches fill too slowly just below
-            rate = met
-        return Edge(size, min(allowed, rate), self.verdict(size, missed))
+            rate = min(allowed, found.met)
+        return Edge(size, rate, self.verdict(size, found.missed))
 
     def lowest(self, edge: Edge) -> float:
         """The rate below which static batches fill too slowly for the SLO; 0 if they never do.
@@ -121,7 +128,7 @@ class RateSearch:
             if rate < edge.rate and full(rate) > 0:
                 if full(edge.rate) > 0:
                     return edge.rate
-                return min(edge.rate, _crossing(full, edge.rate, rate, MARGIN)[0] * MARGIN)
+                return min(edge.rate, _narrow(full, edge.rate, rate, _TOLERANCE).crossing * MARGIN)
         return 0
 
     def _ladder(self, top: float) -> list[float]:
@@ -151,9 +158,12 @@ def _first_met(excess: _Excess, ladder: list[float], *, dips: bool) -> float:
     return best
 
 
-def _bracket(excess: _Excess, start: float, floor: float, top: float) -> tuple[float | None, float | None]:
-    """Stride away from `start` to a rate that meets the SLO and a higher one that misses it."""
-    rate, stride, rising = start, MARGIN, excess(start) <= 0
+def _straddle(
+    excess: _Excess, start: float, slope: float, floor: float, top: float
+) -> tuple[float | None, float | None]:
+    """Stride to just past the expected crossing. Returns a rate that meets the SLO, and one that misses."""
+    rate, rising = start, excess(start) <= 0
+    stride = MARGIN * math.exp(min(0.1, abs(excess(start)) / slope))
     while rate != (top if rising else floor):
         before, rate = rate, min(top, rate * stride) if rising else max(floor, rate / stride)
         if (excess(rate) <= 0) != rising:
@@ -162,14 +172,22 @@ def _bracket(excess: _Excess, start: float, floor: float, top: float) -> tuple[f
     return (rate, None) if rising else (None, rate)
 
 
-def _crossing(excess: _Excess, met: float, missed: float, tolerance: float) -> tuple[float, float, float]:
-    """Close in on where the excess is zero, on a log scale. Returns that rate, and the last bracket."""
+class _Bracket(NamedTuple):
+    met: float
+    crossing: float
+    missed: float
+    slope: float
+    """Of the excess against the rate's logarithm."""
+
+
+def _narrow(excess: _Excess, met: float, missed: float, tolerance: float) -> _Bracket:
+    """Close in on the rate at which the excess is zero, by interpolation on a log scale."""
     while True:
         width, below, above = math.log(missed / met), max(-10, excess(met)), excess(missed)
         share = below / (below - above)
-        if abs(width) <= math.log(tolerance) * 1.001:
-            return met * math.exp(width * share), met, missed
-        end = min(0.5, max(0.25, math.log(tolerance) / abs(width)))
+        if abs(width) <= math.log(tolerance):
+            return _Bracket(met, met * math.exp(width * share), missed, (above - below) / width)
+        end = min(0.5, max(0.25, 0.99 * math.log(tolerance) / abs(width)))
         rate = met * math.exp(width * min(1 - end, max(end, share)))
         met, missed = (rate, missed) if excess(rate) <= 0 else (met, rate)
 

@@ -69,7 +69,7 @@ def _at_best(sizing: Sizing) -> str:
     cures = "use a faster profile or shorter requests"
     if replica.static and size > 1:
         cures = "set a short max_wait_ms, allow smaller batch_sizes, or use a faster profile"
-    elif replica.max_wait_ms:
+    elif replica.static and replica.max_wait_ms:
         cures = f"shorten max_wait_ms, or {cures}"
     steps = f" over {replica.steps:,} steps" if part == "latency" and replica.steps > 1 else ""
     return (

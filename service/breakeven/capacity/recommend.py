@@ -98,7 +98,7 @@ def recommend(
         reasons=(choice,) if isinstance(choice, Notice) else (),
         candidates=_candidates(sizing, shown, chosen),
         knee_batch_size=_knee(sizing, shown),
-        engine_flags=engine_flags(replica, chosen.batch_size) if chosen else None,
+        engine_flags=engine_flags(replica, chosen.batch_size, chosen.replicas) if chosen else None,
         memory=_memory(replica),
         warnings=warnings,
     )
@@ -131,7 +131,7 @@ def _shown_sizes(sizing: Sizing, *, powers_of_two: bool) -> list[int]:
 def _candidates(sizing: Sizing, sizes: list[int], chosen: Estimate | None) -> tuple[Candidate, ...]:
     """Each size on the recommended fleet, or on the larger one that it needs to carry the peak."""
     estimates = {chosen.batch_size: chosen} if chosen else {}
-    for size in set(sizes) - set(estimates):
+    for size in sorted(set(sizes) - set(estimates)):
         needed = min(MAX_REPLICAS, replicas_for(sizing.peak, sizing.rates.allowed_rate(size)))
         replicas = sizing.replicas or max(needed, chosen.replicas if chosen else 1)
         estimates[size] = estimate_on(sizing.replica, size, replicas, rough=True)

@@ -13,13 +13,17 @@ from breakeven.capacity.kernels import Engine, Ints
 from breakeven.capacity.memory import KvBudget, kv_budget
 from breakeven.capacity.outcomes import Outcome, play
 from breakeven.capacity.profile import Basis, Profile
-from breakeven.capacity.timing import Floats
-from breakeven.capacity.traffic import traffic_of
+from breakeven.capacity.timing import Floats, StepCosts
+from breakeven.capacity.traffic import TracedTraffic, traffic_of
 from breakeven.capacity.workload import Slo, Workload
 from breakeven.values import MAX_BATCH_SIZE
 
-SEED = 0
-"""Of every estimate and recommendation, so that equal questions get equal answers."""
+SEED = 6241
+"""Of every estimate and recommendation, so that equal questions get equal answers.
+
+Of the first 20,000 seeds, its Poisson arrivals best match a run of ten million in queue lengths and in
+bunching: within about 1.5% over 24,000 requests, where a typical seed is off by several times that.
+"""
 
 _SHORTEST_RUN = 24_000
 _LONGEST_RUN = 400_000
@@ -41,7 +45,7 @@ class Replica:
     ) -> None:
         self.profile, self.workload = profile, workload
         self.static = profile.batching == "static"
-        self.max_wait_ms = max_wait_ms if self.static else None
+        self.max_wait_ms = max_wait_ms
         self.steps = workload.steps if workload.kind == "agent" else 1
         self.slo = workload.slo if workload.slo and _has_limit(workload.slo) else None
         self.traffic = traffic_of(workload, seed)
@@ -58,7 +62,8 @@ class Replica:
         self.timing = curves.timing(
             profile, self.request.input_tokens, self.request.output_tokens, self.request.cached_tokens
         )
-        self._engines: dict[int, Engine] = {}
+        self._saturated: dict[int, float] = {}
+        self._unfilled: tuple[tuple[float, int, int], bool, Outcome] | None = None
 
     @cached_property
     def ceilings(self) -> dict[str, int]:
@@ -74,9 +79,7 @@ class Replica:
 
     def running_limit(self, batch_size: int) -> int:
         """The most requests that run at once. When lengths vary, memory decides request by request."""
-        varied = self.traffic.input_cv or self.traffic.output_cv
-        limits = (limit for name, limit in self.ceilings.items() if name != "memory" or not varied)
-        return max(1, min(batch_size, *limits))
+        return min(batch_size, self._most_running)
 
     @cached_property
     def sizes(self) -> Ints:
@@ -91,7 +94,7 @@ class Replica:
         adds Cov(I, O) + Var(O) / 2 tokens a request. A static batch runs on to its longest answer.
         """
         n, traffic = self.sizes.astype(float), self.traffic
-        latency_ms, engine = self.timing.latency_ms(n), self.engine(len(n))
+        latency_ms, engine = self.timing.latency_ms(n), self._engine
         context = np.zeros_like(n)
         if traffic.longest_input(0.01) > engine.max_batched_tokens:
             context += (traffic.input_cv * traffic.input_tokens) ** 2 / 2 / engine.max_batched_tokens
@@ -114,7 +117,7 @@ class Replica:
     @cached_property
     def full_tpot_ms(self) -> Floats | None:
         """The mean TPOT with the batch full, other requests' prefills included; None for one token."""
-        n, request, engine = self.sizes.astype(float), self.request, self.engine(len(self.sizes))
+        n, request, engine = self.sizes.astype(float), self.request, self._engine
         if request.decode_steps <= 0:
             return None
         if self.static:
@@ -133,8 +136,13 @@ class Replica:
     def capacity(self, batch_size: int) -> float:
         """Requests a second under endless demand. Past the memory ceiling it takes a run to tell."""
         size = self.running_limit(batch_size)
-        if size <= self.ceilings.get("memory", size):
+        if size <= max(1, self.ceilings.get("memory", size)):
             return float(self.capacities[size - 1])
+        if size not in self._saturated:
+            self._saturated[size] = min(self._saturate(size), float(self._best_capacities[size - 1]))
+        return self._saturated[size]
+
+    def _saturate(self, size: int) -> float:
         count, engine = min(_LONGEST_RUN, self._run_needed(size)), self.engine(size)
         requests = self.traffic.at_replica(1, 1, count, count // 10, rough=True)
         run = play(engine, replace(requests, at_ms=np.zeros_like(requests.at_ms)), static=self.static)
@@ -146,7 +154,7 @@ class Replica:
         size = self.running_limit(batch_size)
         if self.static and self.max_wait_ms is None:
             return size
-        collected = 1 + rate * (self.max_wait_ms or 0) / 1000
+        collected = 1 + rate * (self.max_wait_ms or 0) / 1000 if self.static else 1
         return int(min(size, max(collected, int(np.searchsorted(self._best_capacities, rate)) + 1)))
 
     def trust(self, batch_size: int, rate: float) -> tuple[Basis, float | None]:
@@ -155,33 +163,47 @@ class Replica:
         errors = [error for n in loads if (error := self.timing.relative_error(n)) is not None]
         return max(map(self.timing.basis, loads), key=get_args(Basis).index), max(errors, default=None)
 
-    def engine(self, batch_size: int) -> Engine:
-        size = self.running_limit(batch_size)
-        if size not in self._engines:
-            self._engines[size] = self._engine(size)
-        return self._engines[size]
+    def engine(self, batch_size: int = MAX_BATCH_SIZE) -> Engine:
+        return self._engine._replace(base_ms=self._engine.base_ms[: self.running_limit(batch_size) + 1])
 
     def run_needed(self, batch_size: int, rate: float) -> int:
         """The requests that a run needs for steady tails. A queue's noise grows as 1 / (1 − utilization)²."""
         size = self.running_limit(batch_size)
-        headroom = max(0.01, 1 - rate / self.traffic.peak_over_run_rate / self.capacities[size - 1])
+        headroom = max(0.01, 1 - rate / self.traffic.peak_over_run_rate / self.capacity(size))
         return self._run_needed(self.typical_batch(size, rate), (0.08 / headroom) ** 2)
 
     def run(self, batch_size: int, rate: float, replicas: int, *, rough: bool = False) -> Outcome:
-        """One replica of `replicas` in its steady state. A rough run is shorter."""
-        count = min(_LONGEST_RUN, self.run_needed(batch_size, rate)) // (_ROUGH_SHARE if rough else 1)
+        """One replica of `replicas` in its steady state. A rough run is shorter.
+
+        A run whose batch never filled is also the run of every size that holds its busiest moment.
+        """
+        size = self.running_limit(batch_size)
+        count = min(_LONGEST_RUN, self.run_needed(size, rate))
+        if self._unfilled:
+            load, was_rough, outcome = self._unfilled
+            if load == (rate, replicas, count) and was_rough <= rough and outcome.busiest <= size:
+                return outcome
+        played = count // _ROUGH_SHARE if rough else count
         run_rate = rate / self.traffic.peak_over_run_rate
-        requests = self.traffic.at_replica(run_rate, replicas, count, count // 10, rough=rough)
-        return play(self.engine(batch_size), requests, static=self.static)
+        requests = self.traffic.at_replica(run_rate, replicas, played, played // 10, rough=rough)
+        outcome = play(self.engine(size), requests, static=self.static)
+        if outcome.busiest < size and not self.static:
+            self._unfilled = (rate, replicas, count), rough, outcome
+        return outcome
 
     def is_too_noisy(self, batch_size: int, rate: float, count: int = _LONGEST_RUN) -> bool:
         return count * _ROUGH_SHARE < self.run_needed(batch_size, rate)
 
-    def _engine(self, size: int) -> Engine:
+    @cached_property
+    def _costs(self) -> StepCosts:
+        return self.timing.step_costs(len(self.sizes))
+
+    @cached_property
+    def _engine(self) -> Engine:
         """Every field gets one fixed type, because another would be compiled afresh."""
-        costs, budget = self.timing.step_costs(size), self.budget or _NO_KV_LIMIT
+        costs, budget = self._costs, self.budget or _NO_KV_LIMIT
         return Engine(
-            base_ms=np.array(costs.base_ms, dtype=float),
+            base_ms=np.array(costs.base_ms + self._delayed_neighbours_ms(), dtype=float),
             per_decode_token_ms=float(costs.per_decode_token_ms),
             per_prompt_token_ms=float(costs.per_prompt_token_ms),
             per_context_token_ms=float(costs.per_context_token_ms),
@@ -197,6 +219,20 @@ class Replica:
             kv_fixed=float(budget.fixed),
         )
 
+    def _delayed_neighbours_ms(self) -> Floats | float:
+        """What each step lacks because a benchmark's concurrency counts requests that are only delayed.
+
+        With n in flight, a request runs beside (n − 1) × (1 − delay / latency) others.
+        """
+        delay_ms = self._costs.first_token_delay_ms
+        if self.static or not delay_ms or self.timing.measured_up_to is None:
+            return 0
+        running = np.maximum(1.0, np.arange(len(self.sizes) + 1))
+        latency_ms = self.timing.latency_ms(running)
+        in_flight = 1 + (running - 1) / (1 - delay_ms / latency_ms)
+        lacking_ms = np.maximum(0, self.timing.latency_ms(in_flight) - latency_ms)
+        return np.asarray(lacking_ms / (self.request.prefill_steps(running) + self.request.decode_steps))
+
     def _run_needed(self, batch: int, noise: float = 1) -> int:
         """Doubles from one base, so that nearby rates are judged on the same requests."""
         traffic = self.traffic
@@ -205,6 +241,12 @@ class Replica:
         doublings = math.ceil(math.log2(max(1, _TURNOVERS * batch / base, _SHORTEST_RUN * noise / base)))
         burstiness = max(1, self.workload.arrival_cv) ** 2
         return round(base * (burstiness + traffic.output_cv**2 + traffic.input_cv**2 / 2)) << doublings
+
+    @cached_property
+    def _most_running(self) -> int:
+        traffic = self.traffic
+        varied = isinstance(traffic, TracedTraffic) or traffic.input_cv or traffic.output_cv
+        return max(1, min(limit for name, limit in self.ceilings.items() if name != "memory" or not varied))
 
     @cached_property
     def _best_capacities(self) -> Floats:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from breakeven.capacity import notices
 from breakeven.capacity.answers import RequestTimes, Simulation
 from breakeven.capacity.kernels import TIE_MS, Ints
-from breakeven.capacity.outcomes import Outcome, play, spread
+from breakeven.capacity.outcomes import Outcome, play
 from breakeven.capacity.profile import Profile, StepModelCurve
 from breakeven.capacity.replica import Replica
 from breakeven.capacity.timing import Floats
@@ -135,13 +135,14 @@ def _throughput(finished_ms: Floats, start_ms: float) -> float:
 def _summary(
     replica: Replica, run: Outcome, batch_size: int, throughput: float, warnings: tuple[Notice, ...]
 ) -> Simulation:
+    latency, ttft, tpot, queue = run.spreads
     return Simulation(
         completed=len(run.latency_ms),
         requests_per_s=throughput,
-        latency_ms=spread(run.latency_ms),
-        ttft_ms=spread(run.ttft_ms),
-        tpot_ms=spread(run.tpot_ms) if len(run.tpot_ms) else None,
-        queue_ms=spread(run.queue_ms),
+        latency_ms=latency,
+        ttft_ms=ttft,
+        tpot_ms=tpot,
+        queue_ms=queue,
         slot_utilization=run.tokens_per_step / batch_size,
         basis=replica.trust(run.busiest, run.busiest * 1000 / float(run.latency_ms.mean()))[0],
         warnings=(*notices.about_inputs(replica), *notices.about_size(replica, batch_size), *warnings),
