@@ -130,6 +130,13 @@ def test_a_plateau_between_two_loads_is_found(dropped):
         assert read(profile, n).latency_ms == pytest.approx(true_point(n, cap=48).latency_ms, rel=0.01)
 
 
+def test_an_unchanged_tpot_puts_the_plateau_at_the_run_before():
+    """A benchmark's first wave does not queue, so Little's law alone would say 34."""
+    queued = true_point(64, cap=32)
+    brief = true_point(64, cap=32, latency_ms=queued.latency_ms - 400, ttft_ms=queued.ttft_ms - 400)
+    assert timing(measured([*CLEAN[:-1], brief]), 1000, 200).plateau == 32
+
+
 def test_tpot_is_flat_past_the_plateau():
     assert read(measured(CAPPED), 1000).tpot_ms == pytest.approx(true_point(48).tpot_ms)
 
@@ -153,6 +160,16 @@ def test_a_plateau_at_a_round_number_is_a_cap_and_any_other_is_memory():
     capped = measured(true_point(n, cap=32) for n in (*LOADS, 128))
     assert timing(capped, 4300, 200).plateau == 32
     assert timing(measured(CAPPED), 4300, 200).plateau == 12
+
+
+def test_capacity_is_the_best_that_any_overloaded_run_reached():
+    runs = [
+        at_rate(rate, ttft_ms=1500 * rate, tpot_ms=20, output_tokens_per_s=speed)
+        for rate, speed in ((20, 2100), (40, 2400), (80, 2400))
+    ]
+    profile = measured([at_rate(1, ttft_ms=70, tpot_ms=10), *runs])
+    full = read(profile, timing(profile, 1000, 200).plateau)
+    assert full.output_tokens_per_s == pytest.approx(2400)
 
 
 def test_an_overloaded_run_tells_capacity_only():

@@ -115,21 +115,9 @@ def _running_limit(
         fits = budget.max_sequences(request)
         if isinstance(speed, MeasuredTiming) and speed.lengths_measured:
             fits = max(fits, speed.measured_up_to)  # it did run that many
-        if not fits:
-            raise InvalidError(_no_room(budget, input_tokens + output_tokens), field="profile")
+        elif reason := budget.misfit(input_tokens + output_tokens):
+            raise InvalidError(f"{reason.code}: {reason.detail}", field="profile")
         limit = min(limit, fits)
     if speed.plateau and speed.plateau <= limit:
         limit = math.inf
     return limit, budget.warnings if budget else ()
-
-
-def _no_room(budget: memory.KvBudget, tokens: float) -> str:
-    if budget.capacity_tokens <= 0:
-        return (
-            f"the weights take {budget.weights_gib:,.1f} GiB of the {budget.usable_gib:,.1f} GiB that can be "
-            "used, which leaves no KV cache: use more gpus or a narrower weight_precision"
-        )
-    return (
-        f"a request of {tokens:,.0f} tokens does not fit in a KV cache of {budget.capacity_tokens:,}: "
-        "use more gpus, a narrower kv_precision or shorter requests"
-    )

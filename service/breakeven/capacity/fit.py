@@ -31,6 +31,8 @@ _WEIGHT_DOUBT = 0.6
 _USUAL_RUNS = 3
 """The usual roughness counts for this many runs, against the roughness that the runs show."""
 
+_BLOCK = 128
+
 
 class Fit:
     """Fitted to the runs below each plateau."""
@@ -85,12 +87,13 @@ class Fit:
         return np.asarray(terms[:, : DECODE + 1] @ weights[: DECODE + 1] / (terms @ weights))
 
     def _covariance(self, at: Loads, share: Floats) -> Floats:
-        known = self._known
-        load = np.abs(np.subtract.outer(np.log(at.n), np.log(known.n)))
-        length = np.sqrt(
-            np.subtract.outer(np.log(at.input_tokens), np.log(known.input_tokens)) ** 2
-            + np.subtract.outer(np.log(at.output_tokens), np.log(known.output_tokens)) ** 2
-        )
+        """Of the correction at these loads with that at the runs, in blocks so as to bound memory."""
+        blocks = [slice(start, start + _BLOCK) for start in range(0, len(share), _BLOCK)]
+        return np.concatenate([self._covariance_block(at.logs[:, rows], share[rows]) for rows in blocks])
+
+    def _covariance_block(self, logs: Floats, share: Floats) -> Floats:
+        loads, inputs, outputs = logs[:, :, None] - self._known.logs[:, None, :]
+        load, length = np.abs(loads), np.sqrt(inputs**2 + outputs**2)
         kink = np.exp(-load / _KINK_REACH)
         covariance: Floats = _STEP_SPREAD**2 * _matern(load / _STEP_REACH) + _KINK_SPREAD**2 * kink
         covariance *= np.outer(share, self._known_share)

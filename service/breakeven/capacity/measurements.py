@@ -9,7 +9,7 @@ import numpy as np
 from breakeven.capacity.answers import FitSummary
 from breakeven.capacity.fit import Fit
 from breakeven.capacity.physics import Prior
-from breakeven.capacity.plateau import Limits, Sweep, limits, split
+from breakeven.capacity.plateau import Sweep, limits, split
 from breakeven.capacity.points import SAME_LENGTH, Problems, sweeps_of
 from breakeven.capacity.profile import MeasuredCurve, Point, Profile
 from breakeven.capacity.roofline import roofline
@@ -48,7 +48,7 @@ class Measurements:
             Sweep(tuple(runs)) if static else split(runs, max_batch_size, problems)
             for runs in sweeps_of(points, problems)
         ]
-        self._limits: Limits = limits(self._sweeps, max_batch_size)
+        self._limits = limits(self._sweeps, max_batch_size)
         self.fit = Fit(self._sweeps, prior, static=static)
         placed = [(at, run) for at, sweep in enumerate(self._sweeps) for run in sweep.runs + sweep.queued]
         self._sweep_of = np.array([at for at, _ in placed])
@@ -129,7 +129,7 @@ _large_fits = lru_cache(maxsize=2)(Measurements)
 
 def measurements(profile: Profile, curve: MeasuredCurve) -> Measurements:
     """Cached by content. The roofline, if the profile has one, says what proportions to expect."""
-    limits = roofline(profile)
+    expected = roofline(profile)
     cache = _small_fits if len(curve.points) <= _MANY_POINTS else _large_fits
-    prior = Prior.of(limits) if limits else Prior()
+    prior = Prior.of(expected) if expected else Prior()
     return cache(curve.points, prior, profile.batching == "static", profile.max_batch_size)

@@ -61,6 +61,23 @@ class KvBudget:
         """What one request of this many tokens takes out of `capacity_tokens`."""
         return self.full * tokens + self.sliding * min(tokens, self.window) + self.fixed
 
+    def misfit(self, tokens: float) -> Notice | None:
+        """Why a request of this many tokens cannot run even alone, if it cannot."""
+        if self.capacity_tokens <= 0 and self.weights_gib is not None:
+            more = f"at least {self.gpus_needed:,} GPUs" if self.gpus_needed else "GPUs with more memory"
+            detail = (
+                f"The weights take {self.weights_gib:,.1f} GiB of the {self.usable_gib:,.1f} GiB that a "
+                f"replica can use, which leaves no KV cache. Use {more}, or a narrower weight_precision."
+            )
+            return Notice(code="weights_do_not_fit", detail=detail)
+        if self.footprint(tokens) > self.capacity_tokens:
+            detail = (
+                f"A request of {tokens:,.0f} tokens does not fit in a KV cache of {self.capacity_tokens:,} "
+                "tokens. Use more GPUs a replica, a narrower kv_precision, or shorter requests."
+            )
+            return Notice(code="request_does_not_fit", detail=detail)
+        return None
+
     def max_sequences(self, workload: Workload) -> int:
         """The largest n with n × mean + 2 × √n × deviation ≤ capacity; 0 if a mean request does not fit.
 
@@ -68,7 +85,7 @@ class KvBudget:
         by output length. For gamma lengths that multiplies their mean and variance by 1 + cv².
         """
         prompt, output = workload.input_tokens, workload.output_tokens
-        if self.capacity_tokens <= 0 or self.footprint(prompt + output) > self.capacity_tokens:
+        if self.misfit(prompt + output):
             return 0
         weighting = 1 if self.static else 1 + workload.output_tokens_cv**2
         tokens = prompt + output * weighting

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -33,6 +34,10 @@ class Loads:
         rows = [(run.in_flight, run.input_tokens, run.output_tokens) for run in runs]
         n, input_tokens, output_tokens = np.array(rows, dtype=float).reshape(-1, 3).T
         return cls(n, input_tokens, output_tokens, input_tokens)
+
+    @cached_property
+    def logs(self) -> Floats:
+        return np.log([self.n, self.input_tokens, self.output_tokens])
 
 
 def latency_terms(at: Loads) -> Floats:

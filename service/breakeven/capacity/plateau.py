@@ -16,6 +16,7 @@ _FLAT = 1.04
 """Throughput that grows by less than this has stopped growing."""
 
 _NEAR = 1.15
+"""How closely a queue tells the number of requests running."""
 
 
 @dataclass(frozen=True)
@@ -73,9 +74,9 @@ def split(runs: list[BenchmarkRun], max_batch_size: int | None, problems: Proble
         if run.offered_per_s:
             problems.add("overloaded_run", run.load)
     if not below or below[-1].in_flight * _FLAT < full:
-        first = queued[0]
-        latency_ms = full / first.requests_per_ms
-        below.append(replace(first, in_flight=full, latency_ms=latency_ms, ttft_ms=None, inferred=True))
+        best = max(queued, key=lambda run: run.tokens_per_ms)  # a run's ramps only ever lower it
+        latency_ms = full / best.requests_per_ms
+        below.append(replace(best, in_flight=full, latency_ms=latency_ms, ttft_ms=None, inferred=True))
     return Sweep(tuple(below), tuple(queued))
 
 
@@ -121,12 +122,20 @@ def _full_by_ttft(runs: list[BenchmarkRun]) -> float | None:
         usual = _first_token_ms(calm) if calm else run.tpot_ms or 0
         decoding = run.requests_per_ms * (run.latency_ms - wait + usual)
         stalled = calm is not None and decoding < _FLAT * calm.in_flight and run.in_flight > _NEAR * decoding
-        flat = calm is not None and (run.tpot_ms or 0) < _FLAT * (calm.tpot_ms or 0)
-        if wait - allowed > _QUEUED_SHARE * run.latency_ms or (stalled and flat):
+        if wait - allowed > _QUEUED_SHARE * run.latency_ms or (calm and stalled and _same_tpot(run, calm)):
             running.append(decoding)
         else:
             calm, running = run, []
-    return max(median(running[-3:]), calm.in_flight if calm else 1) if running else None
+    if not running:
+        return None
+    full = median(running[-3:])
+    if calm and (full < calm.in_flight or (full < _NEAR * calm.in_flight and _same_tpot(runs[-1], calm))):
+        return calm.in_flight
+    return full
+
+
+def _same_tpot(run: BenchmarkRun, calm: BenchmarkRun) -> bool:
+    return (run.tpot_ms or 0) < _FLAT * (calm.tpot_ms or 0)
 
 
 def _flat_past(runs: list[BenchmarkRun], cap: int) -> bool:

@@ -20,7 +20,7 @@ SAME_LOAD = 0.005
 _REPEAT_LENGTH = 0.03
 
 _SUSTAINED = 0.9
-"""The share of the offered rate that a healthy run completes, its ramps up and down included."""
+"""The share of its load that a healthy run completes, its ramps up and down included."""
 
 _FULL_RUN = 0.8
 """The share of its concurrency that a run of a few waves or more keeps in flight."""
@@ -40,8 +40,8 @@ _PROBLEMS = {
     "ttft_missing": "with TPOT alone, latency leaves out the time to the first token",
     "inconsistent_point": "latency, TTFT, TPOT and throughput disagree, so latency is believed",
     "short_benchmark": (
-        "throughput × latency is well under the load that was asked for, so the run is placed at the load it "
-        "really had. Send at least ten times as many requests as run at once"
+        "throughput × latency is under the load that was asked for. If far under, the run is placed at the "
+        "load it really had. Send at least ten times as many requests as run at once"
     ),
     "overloaded_run": "the offered rate was not sustained, so the run tells capacity only",
     "rate_unconfirmed": (
@@ -179,9 +179,10 @@ def _placed(run: BenchmarkRun, point: Point, problems: Problems) -> BenchmarkRun
     if point.concurrency is not None and offered >= point.concurrency:
         if completed and completed > _DISAGREE * point.concurrency:
             problems.add("inconsistent_point", run.load)
-        elif completed and completed < _FULL_RUN * point.concurrency and point.concurrency > 1:
+        elif completed and completed < _SUSTAINED * point.concurrency and point.concurrency > 1:
             problems.add("short_benchmark", run.load)
-            return replace(run, in_flight=max(1, completed))
+            if completed < _FULL_RUN * point.concurrency:
+                return replace(run, in_flight=max(1, completed))
         return run
     queued = run.ttft_ms is None or run.ttft_ms > run.latency_ms / 3
     if not completed:
