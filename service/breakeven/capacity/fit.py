@@ -6,6 +6,7 @@ a prior, so they stay positive, and those that the runs cannot tell apart keep s
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import lapack
@@ -26,6 +27,8 @@ _SWEEP_SPREAD = 0.02
 _RUN_SPREAD = 0.01
 
 _TTFT_SPREAD, _STATIC_TTFT_SPREAD, _WAVE_SPREAD = 0.1, 0.04, 0.4
+_LEAST_PREFILL_SPREAD = 0.3
+"""How far, in logs, TTFT may stand from the terms that explain it."""
 _WEIGHT_DOUBT = 0.6
 """The prior is wider than predictions at other lengths prove to need: this share of its variance fits."""
 _USUAL_RUNS = 3
@@ -42,7 +45,7 @@ class Fit:
         self._known = Loads.of(runs)
         terms = physics.latency_terms(self._known)
         observed = np.log([run.latency_ms for run in runs])
-        first_tokens = _first_tokens(sweeps, static=static)
+        hints = [_first_tokens(sweeps, static=static), *([] if static else [_least_prefills(sweeps)])]
 
         expected: Floats = prior.mean + np.mean(observed - np.log(terms @ np.exp(prior.mean)))
         precision = np.linalg.inv(prior.covariance).astype(float)
@@ -53,7 +56,7 @@ class Fit:
             covariance = self._covariance(self._known, self._known_share)
             self._whiten = _whitener(covariance)
             self.weights, curvature = _most_probable(
-                self.weights, expected, precision, (terms, observed, self._whiten), first_tokens
+                self.weights, expected, precision, (terms, observed, self._whiten), hints
             )
         self._weight_covariance = np.linalg.inv(curvature)
         whitened = self._whiten @ _linearized(terms, observed, self.weights)
@@ -103,24 +106,43 @@ class Fit:
         return covariance
 
 
-def _first_tokens(sweeps: Sequence[Sweep], *, static: bool) -> tuple[Floats, Floats, Floats]:
-    """The terms, log values and spreads of the TTFTs that say something of prefill.
+@dataclass(frozen=True)
+class _Hints:
+    """Times that the weights should explain, loosely and with no correction."""
 
-    Every static batch's does. Otherwise only a sweep's lowest does, and less the more prompts were sent
-    together. They err alike, so many count for no more than one.
-    """
+    terms: Floats
+    times_ms: Floats
+    spreads: Floats
+    lower_bounds: bool = False
+
+    def rows(self, weights: Floats) -> Floats:
+        """They err alike, so many count for no more than one."""
+        rows = _linearized(self.terms, np.log(self.times_ms), weights)
+        rows /= self.spreads[:, None] * math.sqrt(len(rows))
+        return rows[rows[:, TERMS] > 0] if self.lower_bounds else rows
+
+
+def _first_tokens(sweeps: Sequence[Sweep], *, static: bool) -> _Hints:
+    """Every static batch's TTFT tells its prefill. Otherwise only a sweep's lowest does, and less the
+    more prompts were sent together."""
     if static:
         runs = [run for sweep in sweeps for run in sweep.runs if run.ttft_ms]
     else:
         runs = [run for sweep in sweeps if (run := sweep.quickest_start)]
-    at = Loads.of(runs)
-    together = np.array([1.0 if run.offered_per_s else run.in_flight for run in runs])
-    prompts = physics.prompts_per_first_token(together, static=static)
-    spreads = (
-        np.full(len(runs), _STATIC_TTFT_SPREAD) if static else _TTFT_SPREAD + _WAVE_SPREAD * np.log(prompts)
+    prompts = physics.prompts_per_first_token(np.array([run.sent_together for run in runs]), static=static)
+    spreads = _TTFT_SPREAD + _WAVE_SPREAD * np.log(prompts)
+    return _Hints(
+        physics.first_token_terms(Loads.of(runs), prompts),
+        np.array([run.ttft_ms for run in runs]),
+        np.full(len(runs), _STATIC_TTFT_SPREAD) if static else spreads,
     )
-    observed = np.log([run.ttft_ms or 0 for run in runs])
-    return physics.first_token_terms(at, prompts), observed, spreads * math.sqrt(len(runs))
+
+
+def _least_prefills(sweeps: Sequence[Sweep]) -> _Hints:
+    known = [(sweep.runs[0], ms) for sweep in sweeps if (ms := sweep.least_prefill_ms)]
+    ones = np.ones(len(known))
+    terms = physics.prefill_terms(Loads.of([run for run, _ in known]), ones)
+    return _Hints(terms, np.array([ms for _, ms in known]), ones * _LEAST_PREFILL_SPREAD, lower_bounds=True)
 
 
 def _most_probable(
@@ -128,15 +150,14 @@ def _most_probable(
     expected: Floats,
     precision: Floats,
     latencies: tuple[Floats, Floats, Floats],
-    first_tokens: tuple[Floats, Floats, Floats],
+    hints: Sequence[_Hints],
 ) -> tuple[Floats, Floats]:
     """Gauss–Newton on the log weights. Also returns the curvature there."""
     terms, observed, whiten = latencies
-    ttft_terms, ttft_observed, spreads = first_tokens
     for _ in range(12):
         rows = whiten @ _linearized(terms, observed, weights)
-        ttft_rows = _linearized(ttft_terms, ttft_observed, weights) / spreads[:, None]
-        normal = rows.T @ rows + ttft_rows.T @ ttft_rows
+        rows = np.concatenate([rows, *(hint.rows(weights) for hint in hints)])
+        normal = rows.T @ rows
         curvature = normal[:TERMS, :TERMS] + precision
         step = np.linalg.solve(curvature, normal[:TERMS, TERMS] - precision @ (np.log(weights) - expected))
         size = np.abs(step).max()

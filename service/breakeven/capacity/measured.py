@@ -145,8 +145,7 @@ class MeasuredTiming:
         run = self._covered.nearest.quickest_start
         if run is None or run.ttft_ms is None:
             return ttft_ms
-        together = np.array([1.0 if run.offered_per_s else run.in_flight])
-        prompts = physics.prompts_per_first_token(together, static=self._request.static)
+        prompts = physics.prompts_per_first_token(np.array([run.sent_together]), static=self._request.static)
         return ttft_ms * run.ttft_ms / float(physics.first_token_terms(Loads.of([run]), prompts)[0] @ weights)
 
     @cached_property

@@ -43,18 +43,19 @@ class Loads:
 def latency_terms(at: Loads) -> Floats:
     """A row for each load. Latency in ms is the row times the weights."""
     n, steps = at.n, at.output_tokens
-    terms = _prefill_terms(at, n)
+    terms = prefill_terms(at, n)
     terms[:, STEP] = steps  # read the weights
     terms[:, EXPERTS] = steps * (np.sqrt(n) - 1)  # more tokens wake more experts
     terms[:, DECODE] = n * (steps - 1)
     terms[:, CONTEXT] = n * (steps - 1) * (at.input_tokens + steps / 2 - 1)  # read the KV cache
+    terms[:, DELAY] = 1  # the network, the tokenizer and the scheduler
     return terms
 
 
 def first_token_terms(at: Loads, prompts: Floats) -> Floats:
     """TTFT is one step, a fixed delay, and the prefill of this many prompts."""
-    terms = _prefill_terms(at, prompts)
-    terms[:, STEP] = 1
+    terms = prefill_terms(at, prompts)
+    terms[:, STEP] = terms[:, DELAY] = 1
     return terms
 
 
@@ -63,11 +64,10 @@ def prompts_per_first_token(n: Floats, *, static: bool) -> Floats:
     return n if static else 1 + _WAVE * (n - 1)
 
 
-def _prefill_terms(at: Loads, prompts: Floats) -> Floats:
+def prefill_terms(at: Loads, prompts: Floats) -> Floats:
     terms = np.zeros((len(at.n), TERMS))
     terms[:, PROMPT] = prompts * at.prompt_tokens
     terms[:, ATTENTION] = terms[:, PROMPT] * (2 * at.input_tokens - at.prompt_tokens)
-    terms[:, DELAY] = 1
     return terms
 
 

@@ -38,6 +38,20 @@ class Sweep:
         return min(started, key=lambda run: run.ttft_ms or 0, default=None)
 
     @property
+    def least_prefill_ms(self) -> float:
+        """What a prompt must take at least, or 0.
+
+        If n clients all send at once, the mean one waits for n / 2 prompts. So a prompt takes at least twice
+        what each further client adds to TTFT.
+        """
+        closed = [(run.in_flight, run.ttft_ms) for run in self.runs if run.ttft_ms and not run.offered_per_s]
+        if len(closed) < 3:
+            return 0
+        (lightest, first), *heavier = closed
+        added = median((ttft_ms - first) / max(1, n - lightest) for n, ttft_ms in heavier)
+        return max(0, min(2 * added, first))
+
+    @property
     def context_tokens(self) -> float:
         """What a running request holds in the KV cache, on average."""
         return self.runs[-1].input_tokens + self.runs[-1].output_tokens / 2

@@ -79,6 +79,11 @@ class BenchmarkRun:
     """As the user gave it, for messages."""
 
     @property
+    def sent_together(self) -> float:
+        """The most prompts that can arrive as one wave."""
+        return 1.0 if self.offered_per_s else self.in_flight
+
+    @property
     def requests_per_ms(self) -> float:
         return self.in_flight / self.latency_ms
 
