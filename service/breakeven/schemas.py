@@ -1,5 +1,6 @@
 """JSON Schemas of the shapes, and violations of them put in plain words."""
 
+import re
 from collections.abc import Iterable
 from functools import cache
 from typing import Any, Literal, TypeVar
@@ -101,13 +102,28 @@ def without_null(field: Schema) -> Schema:
     return (members[0] if len(members) == 1 else {"anyOf": members}) | notes
 
 
+def references(schema: Any) -> set[str]:
+    """The names of the components that a schema refers to itself."""
+    return set(re.findall(rf"{REF_PREFIX}(\w+)", encode(schema).decode()))
+
+
+def reachable(schema: Any, components: dict[str, Schema]) -> dict[str, Schema]:
+    """The components that a schema needs, directly or not, by name."""
+    needed: set[str] = set()
+    reached = references(schema)
+    while reached:
+        needed |= reached
+        reached = references([components[name] for name in reached]) - needed
+    return {name: components[name] for name in sorted(needed)}
+
+
 class Checker:
     """Checks documents against one schema."""
 
     def __init__(self, schema: Schema, components: dict[str, Schema]) -> None:
-        self._validator = jsonschema_rs.Draft202012Validator(
-            schema | {"components": {"schemas": components}}, validate_formats=True, mask="the value"
-        )
+        # A validator keeps its own copy of every component that it is given.
+        whole = schema | {"components": {"schemas": reachable(schema, components)}}
+        self._validator = jsonschema_rs.Draft202012Validator(whole, validate_formats=True, mask="the value")
 
     def violation(self, document: Any) -> InvalidError | None:
         """The first thing wrong with the document, with its field, or None."""

@@ -1,7 +1,6 @@
 """Builds the contract from the routes. `make contract` writes it to openapi/openapi.json."""
 
 import json
-import re
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -11,7 +10,7 @@ from breakeven.api.operation import Operation
 from breakeven.api.problems import PROBLEM_JSON, Problem
 from breakeven.api.reply import JSON
 from breakeven.api.routes import HANDLERS
-from breakeven.schemas import REF_PREFIX, Schema, Side, describe, without_null
+from breakeven.schemas import REF_PREFIX, Schema, Side, describe, reachable, references, without_null
 from breakeven.values import MAX_BATCH_SIZE, MAX_JSON_BYTES, MAX_POINTS, MAX_REQUESTS, MAX_UPLOAD_BYTES
 
 _DESCRIPTION = f"""\
@@ -37,7 +36,7 @@ _MEANINGS = {
     404: "No such record.",
     408: "The body stopped arriving.",
     409: "Another write came first.",
-    412: "If-Match is not the last version.",
+    412: "If-Match is not the last version, or If-None-Match met an id in use.",
     413: "Too large.",
     415: "The body is not application/json.",
     422: "The request fits this contract but makes no sense, or names an unknown record.",
@@ -59,6 +58,12 @@ _IF_MATCH = {
     "in": "header",
     "description": "The ETag that was read, or `*` for any. The write fails if another came between.",
     "schema": {"type": "string", "maxLength": 200},
+}
+_IF_NONE_MATCH = {
+    "name": "If-None-Match",
+    "in": "header",
+    "description": "`*` creates only: the write fails if the id has ever been used.",
+    "schema": {"type": "string", "enum": ["*"]},
 }
 _FILE = {"type": "string", "format": "binary"}
 _FILES = {
@@ -111,6 +116,8 @@ class _Builder:
             yield parameter
         if operation.conditional:
             yield _IF_MATCH
+        if operation.method == "PUT":
+            yield _IF_NONE_MATCH
 
     def _body(self, operation: Operation) -> Schema | None:
         if operation.upload:
@@ -133,7 +140,7 @@ class _Builder:
 
     def _stored(self, schema: Schema, requires: tuple[str, ...]) -> Schema:
         """The same shapes under the name Stored<Shape>, with more fields required."""
-        for name in _references(schema):
+        for name in references(schema):
             shape = self.components[name]
             fields = {k: without_null(f) if k in requires else f for k, f in shape["properties"].items()}
             changes = {
@@ -183,10 +190,6 @@ def _error_statuses(operation: Operation) -> list[int]:
     return sorted(statuses)
 
 
-def _references(schema: Any) -> set[str]:
-    return set(re.findall(rf"{REF_PREFIX}(\w+)", json.dumps(schema)))
-
-
 def operations() -> list[Operation]:
     return [handler.opt["operation"] for handler in HANDLERS]
 
@@ -197,11 +200,6 @@ def build() -> Schema:
     for operation in operations():
         paths.setdefault(operation.path, {})[operation.method.lower()] = builder.operation(operation)
     problems = builder.problems()
-    used: set[str] = set()
-    reached = _references([paths, problems])
-    while reached:
-        used |= reached
-        reached = _references([builder.components[name] for name in reached]) - used
     return {
         "openapi": "3.1.0",
         "info": {
@@ -212,7 +210,7 @@ def build() -> Schema:
         },
         "paths": paths,
         "components": {
-            "schemas": {name: builder.components[name] for name in sorted(used)},
+            "schemas": reachable([paths, problems], builder.components),
             "responses": problems,
             "securitySchemes": _SECURITY_SCHEMES,
         },

@@ -46,9 +46,15 @@ class RefusalError(errors.BreakevenError):
         self.allow = allow
 
 
+def _status_of(error: Exception) -> int:
+    if isinstance(error, RefusalError):
+        return error.status
+    return next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 500)
+
+
 def problem_reply(error: Exception, request_id: str) -> Reply:
     """An error that is not one of ours is logged, and shown as a bare 500."""
-    status = error.status if isinstance(error, RefusalError) else _STATUSES.get(type(error), 500)
+    status = _status_of(error)
     detail, field = f"the service failed: its log has the cause, under request id {request_id}", None
     if status != 500 and isinstance(error, errors.BreakevenError):
         detail, field = str(error), error.field

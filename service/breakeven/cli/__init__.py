@@ -9,11 +9,17 @@ import click
 import platformdirs
 
 from breakeven import __version__
-from breakeven.cli import admin, serve
+from breakeven.cli import admin, jobs, serve
 from breakeven.errors import BreakevenError
 
+_COMMANDS = [
+    serve.serve,
+    *(jobs.import_files, jobs.recommend, jobs.compare),
+    *(admin.migrate, admin.keys, admin.backup, admin.restore),
+]
 
-class _Commands(click.Group):
+
+class _Group(click.Group):
     def invoke(self, context: click.Context) -> Any:
         try:
             return super().invoke(context)
@@ -21,7 +27,7 @@ class _Commands(click.Group):
             raise click.ClickException(str(error)) from error
 
 
-@click.group(cls=_Commands, commands=[serve.serve, admin.migrate, admin.keys, admin.backup, admin.restore])
+@click.group(cls=_Group, commands=_COMMANDS)
 @click.version_option(__version__, prog_name="breakeven")
 def main() -> None:
     """Batch size and self-hosting cost for language models, from your own measurements."""

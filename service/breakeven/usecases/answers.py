@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from decimal import Decimal
 from functools import cache
 from typing import Any, TypeVar
 
@@ -45,7 +46,7 @@ def defaults_used(path: str, value: Struct, *fields: str) -> Iterator[Assumption
     for field in fields:
         held = getattr(value, field)
         if held == _defaults(type(value))[field]:
-            shown = held if isinstance(held, str | bool) else None if held in (None, ()) else float(held)
+            shown = float(held) if isinstance(held, Decimal) else None if held == () else held
             yield Assumption(field=field_path(filter(None, (path, field))), value=shown)
 
 

@@ -1,6 +1,7 @@
 """Reading users' files into the catalog, all or nothing."""
 
 from collections.abc import Sequence
+from datetime import date
 from typing import Any, cast
 
 from msgspec.structs import replace
@@ -10,12 +11,13 @@ from breakeven.capacity.curves import summarize
 from breakeven.capacity.profile import Profile
 from breakeven.catalog.collections import Collection
 from breakeven.catalog.records import Importable, ProfileRecord
+from breakeven.cost.prices import Quote
 from breakeven.errors import InvalidError, TooLargeError
 from breakeven.readers.reading import ImportOptions, Reading, Skipped
 from breakeven.store import traces
 from breakeven.store.writes import Ledger
 from breakeven.usecases.context import Context
-from breakeven.usecases.records import append_changed
+from breakeven.usecases.records import append_changed, same_price
 from breakeven.usecases.resolver import Resolver, resolving
 from breakeven.values import Notice
 
@@ -52,7 +54,23 @@ async def import_files(
         ledger = await Ledger(connection, collection, context.author).lock(str(i.id) for i in reading.items)
         stored = await append_changed(ledger, collection, reading.items, context.today)
         await ledger.flush()
-    return replace(reading, items=tuple(stored))
+        warnings = await _superseded(ledger, stored, context.today) if collection.dated else ()
+    return replace(reading, items=tuple(stored), warnings=reading.warnings + warnings)
+
+
+async def _superseded(ledger: Ledger[Quote], stored: Sequence[Quote], today: date) -> tuple[Notice, ...]:
+    """Warn where the file's latest price is not today's, because the catalog has an entry dated later."""
+    begun = [price for price in stored if price.valid_from and price.valid_from <= today]
+    latest = {str(price.id): price for price in sorted(begun, key=lambda price: price.valid_from or today)}
+    in_force = await ledger.standing([(price_id, today) for price_id in latest])
+    hidden = sorted(i for (i, _), price in in_force.items() if not same_price(price, latest[i]))
+    if not hidden:
+        return ()
+    detail = (
+        f"A stored entry with a later date stays in force for {len(hidden):,} of these prices, such as "
+        f"{hidden[0]}. To put the file's prices in force, import it again with valid_from={today}."
+    )
+    return (Notice(code="price_superseded", detail=detail),)
 
 
 async def _link(

@@ -1,6 +1,7 @@
 """Reading, saving and retiring records."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
@@ -18,11 +19,28 @@ from breakeven.usecases.context import Context
 from breakeven.usecases.resolver import resolving, why_absent
 from breakeven.values import Versioned
 
-Precondition = Callable[[int], bool]
-"""Whether a write may go ahead, given the id's last version, which is 0 if it does not exist."""
-
 _NOT_CONTENT = (*Versioned.__struct_fields__, "fit")
 _NOT_PRICE = (*_NOT_CONTENT, "valid_from", "name", "source", "source_date", "notes")
+
+
+@dataclass(frozen=True)
+class Precondition:
+    """What a writer expects to find."""
+
+    versions: set[str] | None = None
+    """The id's last version must be one of these; `*` is any."""
+    must_be_new: bool = False
+
+    def check(self, name: str, last_version: int) -> None:
+        if self.must_be_new and last_version:
+            raise StaleVersionError(f"{name} exists already: choose another id", field="If-None-Match")
+        if self.versions is None:
+            return
+        if not last_version:
+            raise StaleVersionError(f"{name} does not exist yet", field="If-Match")
+        if self.versions.isdisjoint(("*", str(last_version))):
+            detail = f"{name} is at version {last_version}: GET it again, and send its ETag"
+            raise StaleVersionError(detail, field="If-Match")
 
 
 async def get(context: Context, collection: Collection[V], reference: str, day: date) -> tuple[V, int]:
@@ -51,7 +69,7 @@ async def history(
 
 
 async def put(
-    context: Context, collection: Collection[V], record_id: str, value: V, precondition: Precondition | None
+    context: Context, collection: Collection[V], record_id: str, value: V, precondition: Precondition
 ) -> tuple[V, int, bool]:
     """Return the stored record, its id's last version, and whether the id is new."""
     async with resolving(context.database, context.today) as resolver:
@@ -71,7 +89,7 @@ async def put(
 
 
 async def retire(
-    context: Context, collection: Collection[Any], record_id: str, precondition: Precondition | None
+    context: Context, collection: Collection[Any], record_id: str, precondition: Precondition
 ) -> None:
     """End a record. A price ends today, along with any entries for later days."""
     async with context.database.transaction() as connection:
@@ -85,7 +103,7 @@ async def retire(
 async def withdraw(context: Context, collection: Collection[Any], record_id: str, version: int) -> None:
     """Take one entry out of a price's timeline, as if it had never been made."""
     async with context.database.transaction() as connection:
-        ledger = await lock(connection, context, collection, record_id, None)
+        ledger = await lock(connection, context, collection, record_id, Precondition())
         found = await reads.find(connection, collection, record_id, version, context.today)
         if found is None or await ledger.is_withdrawn(record_id, version):
             raise NotFoundError(f"{collection.noun} '{record_id}' has no standing entry at version {version}")
@@ -98,13 +116,10 @@ async def lock(
     context: Context,
     collection: Collection[V],
     record_id: str,
-    precondition: Precondition | None,
+    precondition: Precondition,
 ) -> Ledger[V]:
     ledger = await Ledger(connection, collection, context.author).lock([record_id])
-    last = ledger.last_versions[record_id]
-    if precondition is not None and not precondition(last):
-        state = f"is at version {last}: GET it again, and send its ETag" if last else "does not exist yet"
-        raise StaleVersionError(f"{collection.noun} '{record_id}' {state}", field="If-Match")
+    precondition.check(f"{collection.noun} '{record_id}'", ledger.last_versions[record_id])
     return ledger
 
 
@@ -127,6 +142,11 @@ async def append_changed(
         else:
             stored.append(ledger.put(record_id, replace(value, valid_from=day) if undated else value))
     return stored
+
+
+def same_price(one: Versioned, other: Versioned) -> bool:
+    """Whether two entries charge the same, whenever they start and whoever reported them."""
+    return _same(one, other, _NOT_PRICE)
 
 
 def _same(one: Versioned, other: Versioned, ignored: Sequence[str]) -> bool:

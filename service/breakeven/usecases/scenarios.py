@@ -18,12 +18,13 @@ from breakeven.usecases.records import Precondition
 
 
 async def save(
-    context: Context, scenario_id: str, request: ComparisonRequest, precondition: Precondition | None
+    context: Context, scenario_id: str, request: ComparisonRequest, precondition: Precondition
 ) -> tuple[Scenario, bool]:
     """Return the scenario, and whether its id is new. The same request again leaves it as it was priced."""
     async with context.database.snapshot() as connection:
         found = await reads.find(connection, SCENARIOS, scenario_id, None, context.today)
-    if found and found[0].request == request and (precondition is None or precondition(found[1])):
+    if found and found[0].request == request:
+        precondition.check(f"scenario '{scenario_id}'", found[1])
         return found[0], False
     result, pins = await compare(context, request)
     async with context.database.transaction() as connection:
@@ -45,7 +46,7 @@ async def reprice(context: Context, scenario_id: str, as_of: date | None) -> Sce
     assumed = {assumption.field for assumption in before.result.assumptions}
     result, pins = await compare(with_fields(context, stated=lambda field: field not in assumed), request)
     async with context.database.transaction() as connection:
-        ledger = await records.lock(connection, context, SCENARIOS, scenario_id, None)
+        ledger = await records.lock(connection, context, SCENARIOS, scenario_id, Precondition())
         if ledger.last_versions[scenario_id] != last:
             raise ConflictError(f"scenario '{scenario_id}' changed while it was being repriced: try again")
         moved = changes(before.result, result)

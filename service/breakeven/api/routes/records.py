@@ -59,13 +59,11 @@ def record_reply(record: object, last_version: int | None, *, created: bool = Fa
     return json_reply(record, 201 if created else 200, etag=f'"{last_version}"')
 
 
-def precondition(call: Call) -> Precondition | None:
-    header = call.headers.get("if-match")
-    if header is None:
-        return None
+def precondition(call: Call) -> Precondition:
+    match = call.headers.get("if-match")
     # A proxy that compresses replies may have weakened the tag.
-    tags = {tag.strip().removeprefix("W/").strip('"') for tag in header.split(",")}
-    return lambda last: last > 0 and not tags.isdisjoint(("*", str(last)))
+    tags = None if match is None else {tag.strip().removeprefix("W/").strip('"') for tag in match.split(",")}
+    return Precondition(tags, must_be_new=call.headers.get("if-none-match") == "*")
 
 
 def _list(collection: Collection[Any]) -> HTTPRouteHandler:

@@ -1,0 +1,106 @@
+import json
+
+import pytest
+import structlog
+from msgspec.structs import replace
+
+from breakeven import shipped
+from breakeven.api import openapi
+from breakeven.api.routes import examples
+from breakeven.usecases import sizing
+
+CONTRACT = json.loads(shipped.CONTRACT.read_bytes())
+SCHEMAS = CONTRACT["components"]["schemas"]
+OPERATIONS = [
+    (m.upper(), path, spec) for path, methods in CONTRACT["paths"].items() for m, spec in methods.items()
+]
+
+
+def test_the_committed_contract_is_the_one_that_the_code_builds():
+    assert openapi.build() == CONTRACT, "run `make contract`"
+
+
+def test_the_contract_is_served_as_committed(api):
+    assert api.get("/openapi.json").content == shipped.CONTRACT.read_bytes()
+
+
+def test_every_operation_has_a_summary_and_an_id_of_its_own():
+    assert all(spec["summary"] for _, _, spec in OPERATIONS)
+    assert len({spec["operationId"] for _, _, spec in OPERATIONS}) == len(OPERATIONS)
+
+
+def test_every_example_runs_on_the_starter_set(own_api):
+    def order(operation):
+        method, path, _ = operation
+        return ["PUT", "POST", "GET", "DELETE"].index(method), -len(path)
+
+    for method, path, spec in sorted(OPERATIONS, key=order):
+        given = {p["name"]: p for p in spec.get("parameters", ()) if "example" in p or p["in"] == "path"}
+        url = path.format(**{name: p["example"] for name, p in given.items()})
+        query = {name: p["example"] for name, p in given.items() if p["in"] == "query"}
+        content = spec.get("requestBody", {}).get("content", {})
+        body = content["application/json"]["example"] if "application/json" in content else None
+        file = (
+            content["application/octet-stream"]["example"] if "application/octet-stream" in content else None
+        )
+        if spec["operationId"] in ("retire_hardware_price", "retire_hosted_price"):
+            own_api.ok("PUT", url, examples.RECORDS[spec["tags"][0]])  # its only entry was just withdrawn
+        reply = own_api.request(method, url, params=query, json=body, content=file)
+        assert reply.is_success, f"{spec['operationId']}: {reply.text}"
+
+
+def test_requests_are_closed_and_replies_are_open():
+    for name, schema in SCHEMAS.items():
+        assert schema["additionalProperties"] is not name.endswith("Input"), name
+
+
+def unbounded(schema, place):
+    for member in schema.get("anyOf", ()):
+        yield from unbounded(member, place)
+    for name, field in schema.get("properties", {}).items():
+        yield from unbounded(field, f"{place}.{name}")
+    for key in "items", "additionalProperties":
+        if isinstance(schema.get(key), dict):
+            yield from unbounded(schema[key], place)
+    needs = {"number": {"minimum", "maximum"}, "integer": {"minimum", "maximum"}, "array": {"maxItems"}}
+    text_is_free = schema.get("type") == "string" and not {"maxLength", "enum", "format"} & set(schema)
+    if text_is_free or needs.get(schema.get("type"), set()) - set(schema):
+        yield place
+
+
+def test_every_number_string_and_list_in_a_request_is_bounded():
+    schemas = [(name, schema) for name, schema in SCHEMAS.items() if name.endswith("Input")]
+    schemas += [(p["name"], p["schema"]) for _, _, spec in OPERATIONS for p in spec.get("parameters", ())]
+    assert [place for name, schema in schemas for place in unbounded(schema, name)] == []
+    assert list(unbounded({"properties": {"n": {"type": "integer", "minimum": 0}}}, "x")) == ["x.n"]
+
+
+@pytest.mark.parametrize("fault", ["wrong type", "exception"])
+def test_a_reply_that_breaks_the_contract_is_a_logged_500(api, monkeypatch, fault):
+    real = sizing.curve_points
+
+    def faulty(*arguments):
+        if fault == "exception":
+            raise ZeroDivisionError("a secret price")
+        return replace(real(*arguments), points="a secret price")
+
+    monkeypatch.setattr(sizing, "curve_points", faulty)
+    with structlog.testing.capture_logs() as logs:
+        problem = api.refused(500, "POST", "/v1/curves", examples.CURVE)
+    assert "secret" not in problem["detail"]
+    assert [entry["event"] for entry in logs if entry["log_level"] == "error"] == ["request_failed"]
+
+
+def test_a_request_id_is_kept_if_it_is_plain_and_made_otherwise(api):
+    reply = api.get("/v1/nothing", headers={"X-Request-Id": "trace-17"})
+    assert reply.headers["x-request-id"] == reply.json()["request_id"] == "trace-17"
+    assert api.get("/health/live", headers={"X-Request-Id": '"<b>'}).headers["x-request-id"].isalnum()
+
+
+def test_head_answers_like_get_without_a_body(api):
+    head, get = api.head("/v1/models"), api.get("/v1/models")
+    assert (head.status_code, head.content, head.headers["content-length"]) == (
+        200,
+        b"",
+        str(len(get.content)),
+    )

@@ -1,0 +1,116 @@
+import csv
+import io
+
+import pytest
+
+# A million requests a month of 1,000 tokens cost 1,000 times the rate.
+LOAD = {"requests_per_month": 1_000_000, "input_tokens": 1000, "output_tokens": 1}
+
+
+def put_price(api, price_id, day, rate, **more):
+    price = {"provider": "acme", "provider_model": "m", "output_per_million": 0} | more
+    api.ok("PUT", f"/v1/hosted-prices/{price_id}", price | {"valid_from": day, "input_per_million": rate})
+
+
+@pytest.fixture
+def plan(api, new_id):
+    """A scenario on a stored workload and a stored price of 2, all under one id."""
+    put_price(api, new_id, "2025-01-01", 2)
+    api.ok("PUT", f"/v1/workloads/{new_id}", LOAD)
+    request = {"workloads": [new_id], "hosted": [{"name": "=api()", "price": new_id}], "as_of": "2025-02-01"}
+    assert api.put(f"/v1/scenarios/{new_id}", json=request).status_code == 201
+    return new_id
+
+
+def cost_in(scenario):
+    return scenario["result"]["options"][0]["monthly_cost"]
+
+
+def reported(api, scenario, **query):
+    [row] = api.ok("GET", "/v1/reports/options", params={"scenario": scenario, **query})
+    return row["monthly_cost"]
+
+
+def test_a_saved_result_is_the_comparison_itself(api, new_id):
+    request = {
+        "workloads": ["chat"],
+        "search": {"model": "gpt-oss-120b", "limit": 2},
+        "horizon": {"months": 3},
+    }
+    api.ok("PUT", f"/v1/scenarios/{new_id}", request)
+    assert api.ok("GET", f"/v1/scenarios/{new_id}")["result"] == api.ok("POST", "/v1/comparisons", request)
+
+
+def test_later_changes_never_alter_a_scenario(api, plan):
+    before = api.ok("GET", f"/v1/scenarios/{plan}")
+    put_price(api, plan, "2025-01-01", 9)
+    api.ok("DELETE", f"/v1/hosted-prices/{plan}")
+    api.ok("DELETE", f"/v1/workloads/{plan}")
+    for body in before, before["request"]:
+        assert api.ok("PUT", f"/v1/scenarios/{plan}", body) == before
+    assert cost_in(before) == reported(api, plan) == 2000
+
+
+def test_repricing_adds_a_version_and_shows_what_moved(api, plan):
+    put_price(api, plan, "2025-06-01", 3)
+    assert cost_in(api.ok("POST", f"/v1/scenarios/{plan}/reprice", {"as_of": "2025-05-31"})) == 2000
+    repriced = api.ok("POST", f"/v1/scenarios/{plan}/reprice")
+    assert (repriced["version"], cost_in(repriced)) == (3, 3000)
+    assert (2000, 3000) in [(change["before"], change["after"]) for change in repriced["changes"]]
+    first = api.ok("GET", f"/v1/scenarios/{plan}@1")
+    assert repriced["result"]["assumptions"] == first["result"]["assumptions"]
+    assert (reported(api, plan), reported(api, f"{plan}@1")) == (3000, 2000)
+
+
+def test_a_scenario_that_cannot_be_computed_is_not_stored(api, plan):
+    api.refused(
+        422, "PUT", f"/v1/scenarios/{plan}-2", {"workloads": [LOAD], "hosted": [{"price": "nothing"}]}
+    )
+    api.refused(404, "GET", f"/v1/scenarios/{plan}-2/versions")
+    api.refused(422, "POST", f"/v1/scenarios/{plan}/reprice", {"as_of": "2024-01-01"})
+    assert api.ok("GET", f"/v1/scenarios/{plan}")["version"] == 1
+
+
+def test_traffic_factor_moves_the_volume_and_nothing_else(api, plan):
+    put_price(api, plan, "2025-01-01", 9)
+    api.ok("PUT", f"/v1/workloads/{plan}", LOAD | {"input_tokens": 5})
+    assert reported(api, plan, traffic_factor=2.5) == 5000
+    assert (reported(api, plan), api.ok("GET", f"/v1/scenarios/{plan}")["version"]) == (2000, 1)
+
+
+def test_as_of_moves_the_prices_and_nothing_else(api, plan):
+    put_price(api, plan, "2025-06-01", 3)
+    api.ok("PUT", f"/v1/workloads/{plan}", LOAD | {"input_tokens": 5})
+    assert reported(api, plan, as_of="2025-07-01") == 3000
+    assert (
+        api.refused(422, "GET", f"/v1/reports/options?scenario={plan}&as_of=2024-01-01")["field"] == "as_of"
+    )
+
+
+def test_a_saved_search_keeps_its_candidates_until_a_day_is_asked_for(api, new_id):
+    api.ok("PUT", f"/v1/models/{new_id}", {"parameters": 10**9, "kv_bytes_per_token": 1})
+    put_price(api, new_id, "2025-01-01", 2, model=new_id)
+    api.ok("PUT", f"/v1/scenarios/{new_id}", {"workloads": [LOAD], "search": {"model": new_id, "limit": 1}})
+    put_price(api, f"{new_id}-cheaper", "2025-01-01", 1, model=new_id)
+    assert reported(api, new_id, traffic_factor=2) == 4000
+    assert reported(api, new_id, as_of="2025-02-01") == 1000
+
+
+def test_csv_holds_the_same_rows_and_no_formula(api, plan):
+    rows = api.ok("GET", f"/v1/reports/lines?scenario={plan}")
+    reply = api.get(f"/v1/reports/lines?scenario={plan}&format=csv")
+    table = list(csv.DictReader(io.StringIO(reply.content.decode("utf-8-sig"))))
+    assert [list(row) for row in table] == [list(row) for row in rows]
+    assert sum(float(row["amount"]) for row in table) == 2000
+    assert (rows[0]["option"], table[0]["option"]) == ("=api()", "'=api()")
+
+
+def test_a_report_of_all_scenarios_leaves_out_the_retired(api, plan):
+    def listed():
+        return plan in {row["scenario"] for row in api.ok("GET", "/v1/reports/options")}
+
+    assert listed()
+    api.ok("DELETE", f"/v1/scenarios/{plan}")
+    assert not listed()
+    assert api.refused(422, "GET", f"/v1/reports/options?scenario={plan}")["field"] == "scenario"
+    assert reported(api, f"{plan}@1") == 2000

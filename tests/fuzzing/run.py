@@ -1,0 +1,37 @@
+"""One Schemathesis run, with every check, against a running service."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+from prometheus_client.parser import text_string_to_metric_families
+
+HERE = Path(__file__).parent
+KEY = "a-key-for-the-fuzzer-and-nobody-else"
+
+
+def fuzz(service, seed, *options):
+    """Return the finished process. The service must have KEY as its bootstrap key."""
+    command = [
+        Path(sys.executable).with_name("schemathesis"),
+        *("--config-file", HERE / "schemathesis.toml", "--no-color"),
+        *("run", f"{service.url}/openapi.json", "--checks", "all", "--seed", str(seed)),
+        *("--header", f"Authorization: Bearer {KEY}", *options),
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        environment = os.environ | {"PYTHONPATH": str(HERE.parents[1]), "NUMBA_CACHE_DIR": folder}
+        return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+
+
+def answered(service):
+    """How many requests the service has answered, by method, route and status."""
+    counts = Counter()
+    for family in text_string_to_metric_families(service.client.get("/metrics").text):
+        for sample in family.samples:
+            if sample.name == "breakeven_requests_total":
+                labels = sample.labels
+                counts[labels["method"], labels["route"], int(labels["status"])] += int(sample.value)
+    return counts
