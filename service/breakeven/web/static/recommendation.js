@@ -1,0 +1,231 @@
+// The batch size to run: in a sentence, against the other sizes, and where its latency goes.
+
+import { COLORS, lineChart, swatch } from "./charts.js";
+import { bullets, disclosure, el, labelledValues, note, small, strong, table } from "./dom.js";
+import { NONE, axisMoney, capitalized, counted, duration, number, percent, spaced, unitCost } from "./format.js";
+import { trust } from "./options.js";
+
+/** A memory ceiling further past the largest size than this would squeeze the curve, so it is only told. */
+const MEMORY_REACH = 16;
+
+const LATENCIES = {
+  latency_ms: "latency",
+  ttft_ms: "time to first token",
+  tpot_ms: "time per output token",
+  queue_ms: "time in the queue",
+};
+const LIMITS = {
+  latency: "the latency SLO",
+  ttft: "the SLO on the first token",
+  tpot: "the SLO on time per token",
+  queue: "the SLO on queueing",
+  memory: "GPU memory",
+  measured_range: "the largest load that was measured",
+  max_batch_size: "the profile's largest batch",
+  max_batched_tokens: "the engine's token budget",
+  plateau: "where measured throughput stops rising",
+  throughput: "where throughput stops rising",
+  fill_time: "the time that a batch takes to fill",
+  load: "the traffic, which needs no more",
+};
+const PARTS = {
+  queue: ["Waiting in the queue", COLORS.hosted[0]],
+  prefill: ["Reading the prompt", COLORS.selfHosted[1]],
+  decode: ["Writing the reply", COLORS.selfHosted[0]],
+  overhead: ["Overhead", COLORS.faint],
+};
+const ENGINES = { vllm: "vLLM", sglang: "SGLang", triton: "Triton", llama_cpp: "llama.cpp" };
+
+/** For an agent, the latency that counts is the whole task's. */
+const spreadOf = (estimate, field) => (field === "latency_ms" && estimate.task_latency_ms) || estimate[field];
+
+export function advice({ recommended: best, reasons }) {
+  if (!best) {
+    return [
+      el("p", { class: "verdict" }, strong("No batch size works"), " for this traffic and SLO."),
+      bullets(reasons.map(({ detail }) => detail)),
+    ];
+  }
+  const latency = spreadOf(best, "latency_ms");
+  return el(
+    "p",
+    { class: "verdict" },
+    ["Run ", strong(`batch size ${best.batch_size}`), " on ", strong(counted(best.replicas, "replica"))],
+    latency && `: 95% of ${best.task_latency_ms ? "tasks" : "requests"} finish within ${duration(latency.p95)}`,
+    best.cost_per_1k_requests != null &&
+      `, and 1,000 requests cost ${unitCost(best.cost_per_1k_requests, best.currency)} in hardware`,
+    ".",
+  );
+}
+
+export function keyFigures({ recommended: best }) {
+  return (
+    best &&
+    labelledValues([
+      ["Size limited by", LIMITS[best.limited_by] ?? spaced(best.limited_by)],
+      ["Load at the peak", `${percent(best.utilization)} of capacity`],
+      ["Saving over no batching", `${percent(best.saving_vs_unbatched)} at capacity`],
+      ["Speed is", trust(best)],
+    ])
+  );
+}
+
+export function tradeOff(recommendation, slo = {}) {
+  const { candidates } = recommendation;
+  if (!candidates.length) return note("No size can run, so there is nothing to draw.");
+  const shared = sizeAxis(recommendation);
+  const latencies = Object.keys(LATENCIES).filter((field) => field === "latency_ms" || slo[field] != null);
+  return [
+    el(
+      "div",
+      { class: "charts" },
+      candidates[0].currency ? costChart(recommendation, shared) : throughputChart(recommendation, shared),
+      latencies.map((field) => latencyChart(recommendation, shared, field, slo)),
+    ),
+    note(landmarks(recommendation), " Each size runs on as many replicas as it needs for the load."),
+    disclosure("The sizes as a table", sizesTable(recommendation)),
+  ];
+}
+
+function landmarks({ knee_batch_size: knee, memory, candidates }) {
+  return [
+    knee
+      ? `The knee is at ${knee}: doubling the size from there saves under 10%.`
+      : "There is no knee within these sizes.",
+    memory
+      ? `Memory holds ${counted(memory.max_sequences, "request")} at once.`
+      : "The memory ceiling is not known.",
+    candidates.some((each) => each.meets_slo === false) && "Hollow points miss the SLO.",
+  ]
+    .filter(Boolean)
+    .join(" ");
+}
+
+function sizeAxis(recommendation) {
+  const { recommended, knee_batch_size: knee, memory, candidates } = recommendation;
+  const ceiling = memory?.max_sequences;
+  const marks = [
+    ceiling > 0 &&
+      ceiling <= MEMORY_REACH * candidates.at(-1).batch_size && {
+        x: ceiling,
+        label: `Memory ceiling ${number(ceiling)}`,
+        color: COLORS.hosted[0],
+      },
+    recommended && {
+      x: recommended.batch_size,
+      label: `Run ${recommended.batch_size}`,
+      color: COLORS.selfHosted[0],
+    },
+    knee && { x: knee, label: `Knee ${knee}` },
+  ].filter(Boolean);
+  return {
+    x: { title: "Batch size", format: number, log: true, doubling: true, reach: marks.map(({ x }) => x) },
+    marks,
+    description: `${landmarks(recommendation)} The table of sizes gives the figures.`,
+  };
+}
+
+function bySize({ candidates, recommended }, label, valueOf) {
+  const color = COLORS.selfHosted[0];
+  return {
+    label,
+    color,
+    points: candidates.map((each) => ({ x: each.batch_size, y: valueOf(each) ?? null })),
+    style: {
+      pointRadius: candidates.map((each) => (each.batch_size === recommended?.batch_size ? 5.5 : 3.5)),
+      pointBackgroundColor: candidates.map((each) => (each.meets_slo === false ? "#fff" : color)),
+    },
+  };
+}
+
+const secondary = (series) => ({ ...series, color: COLORS.selfHosted[1], dashed: true, style: {} });
+
+function costChart(recommendation, shared) {
+  const { currency } = recommendation.candidates[0];
+  return lineChart({
+    ...shared,
+    title: "Cost against batch size",
+    series: [
+      bySize(recommendation, "At your load", (each) => each.cost_per_1k_requests),
+      secondary(bySize(recommendation, "At capacity", (each) => each.cost_per_1k_requests_at_capacity)),
+    ],
+    y: { title: "Per 1,000 requests", format: (amount) => axisMoney(amount, currency), log: true },
+  });
+}
+
+function throughputChart(recommendation, shared) {
+  return lineChart({
+    ...shared,
+    title: "Throughput against batch size",
+    series: [bySize(recommendation, "One replica", (each) => each.output_tokens_per_s)],
+    y: { title: "Output tokens a second", format: number, log: true },
+  });
+}
+
+/** The curve is at the SLO's own percentile where the answer has it, and otherwise at p95. */
+function latencyChart(recommendation, shared, field, { percentile = 95, [field]: limit }) {
+  const shown = [50, 95, 99].includes(percentile) ? `p${percentile}` : "p95";
+  const series = bySize(recommendation, shown, (each) => spreadOf(each, field)?.[shown]);
+  if (series.points.every(({ y }) => y == null)) return null;
+  const slo = `SLO ${duration(limit)}${shown === `p${percentile}` ? "" : ` at p${percentile}`}`;
+  const limits = limit == null ? [] : [limit];
+  return lineChart({
+    ...shared,
+    title: `${shown} ${LATENCIES[field]} against batch size`,
+    description: limits.length ? `${slo}. ${shared.description}` : shared.description,
+    series: field === "latency_ms" ? [series, unqueued(recommendation)].filter(Boolean) : [series],
+    y: { title: capitalized(LATENCIES[field]), format: duration, log: true, reach: limits },
+    marks: [...shared.marks, ...limits.map((y) => ({ y, label: slo, color: COLORS.limit }))],
+  });
+}
+
+/** Larger batches slow each request, and smaller ones make it wait. This line shows the first alone. */
+function unqueued(recommendation) {
+  if (recommendation.candidates.some((each) => each.task_latency_ms)) return null;
+  const served = ({ latency_ms: latency, queue_ms: queue }) => latency && latency.mean - queue.mean;
+  return secondary(bySize(recommendation, "Mean without the queue", served));
+}
+
+function sizesTable({ candidates, recommended }) {
+  const column = (title, cell) => ({ title, cell, numeric: true });
+  const { currency } = candidates[0];
+  const p95 = (field) => (each) => (each.stable ? duration(spreadOf(each, field)?.p95) : "Overloaded");
+  return table(
+    "Batch sizes",
+    [
+      { title: "Batch size", cell: (each) => [String(each.batch_size), small(each.basis)] },
+      column("Replicas", (each) => number(each.replicas)),
+      column("Tokens a second", (each) => number(each.output_tokens_per_s)),
+      column("p95 latency", p95("latency_ms")),
+      column("p95 first token", p95("ttft_ms")),
+      column("p95 per token", p95("tpot_ms")),
+      column("SLO", (each) => ({ true: "Met", false: "Missed" })[each.meets_slo] ?? NONE),
+      currency && column("Per 1,000", (each) => unitCost(each.cost_per_1k_requests, currency)),
+      currency && column("At capacity", (each) => unitCost(each.cost_per_1k_requests_at_capacity, currency)),
+    ],
+    candidates,
+    (each) => each.batch_size === recommended?.batch_size,
+  );
+}
+
+export function latencyParts({ recommended: best }) {
+  if (!best?.breakdown_ms) return null;
+  const parts = Object.entries(PARTS).map(([part, [label, color]]) => [label, color, best.breakdown_ms[part]]);
+  const stretch = ([, color, ms]) => {
+    const span = el("span");
+    Object.assign(span.style, { background: color, width: `${(100 * ms) / best.latency_ms.mean}%` });
+    return ms > 0 && span;
+  };
+  return el(
+    "figure",
+    { id: "latency-parts" },
+    el("h3", {}, `Where the mean latency of ${duration(best.latency_ms.mean)} goes`),
+    el("div", { class: "stack", "aria-hidden": "true" }, parts.map(stretch)),
+    labelledValues(parts.map(([label, color, ms]) => [[swatch(color, "block"), label], duration(ms)])),
+  );
+}
+
+export function engineSettings({ engine_flags: flags }) {
+  const entry = ([engine, text]) => [el("h3", {}, ENGINES[engine] ?? engine), el("pre", {}, text)];
+  return flags && disclosure("Engine settings for this size", Object.entries(flags).map(entry));
+}
