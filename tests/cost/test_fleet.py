@@ -39,6 +39,11 @@ def test_a_fixed_fleet_pays_for_the_peak_in_whole_servers(replica_gpus, server_g
     profile, hardware = PROFILE | {"gpus": replica_gpus}, SERVER | {"gpus": server_gpus}
     option = fleet(DAY, profile=profile, hardware=hardware, spare_replicas=spares)
     assert (option.replicas, option.servers, option.monthly_cost) == (5, servers, servers * 1460)
+    assert "replica_spans_servers" not in codes(option.warnings)
+
+
+def test_a_replica_pieced_together_from_small_servers_is_flagged():
+    assert "replica_spans_servers" in codes(fleet(DAY, profile=PROFILE | {"gpus": 2}).warnings)
 
 
 @pytest.mark.parametrize(

@@ -19,8 +19,8 @@ _Range = tuple[float, float]
 
 _MAX_WINDOW_BLOCKS = 512
 _MAX_INTERVALS = 200
-# Shared among a comparison's fleets and pairs. The first takes about a second.
-_ALL_CELLS = 2e8
+# Shared among a comparison's fleets and pairs. The first takes a second or two.
+_ALL_CELLS = 6e8
 _ALL_INTERVALS = 40_000
 _MAX_PIECES = 400_000
 # The envelope's slope is right to a few times the rounding noise, so a smaller lead is no lead.

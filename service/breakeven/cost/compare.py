@@ -22,7 +22,7 @@ from breakeven.errors import InvalidError
 from breakeven.values import Notice
 
 _CHART_POINTS = 48
-_MAX_NAMES_IN_WARNING = 5
+_MAX_NAMES_IN_WARNING = 3
 
 # Each of these takes a second or two at its limit.
 _MAX_LINES = 10_000

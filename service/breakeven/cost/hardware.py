@@ -13,6 +13,8 @@ from breakeven.values import HOURS_PER_MONTH, Notice
 _PER_MONTH = 1 / HOURS_PER_MONTH
 # Sellers round differently: an 80 GB card is listed at anything from 74.5 to 80 GiB.
 _SAME_FIGURE_WITHIN = 0.1
+# An HGX board. A replica with more GPUs than this was measured across servers already.
+_GPUS_IN_FULL_SERVER = 8
 
 
 @dataclass(frozen=True)
@@ -144,6 +146,7 @@ def hardware_warnings(profile: Profile, hardware: Hardware, as_of: date) -> tupl
     """Say what the price leaves out, and refuse a server with another accelerator than the profile's."""
     return (
         *_accelerator_warnings(profile.accelerator, hardware.accelerator),
+        *_span_warnings(profile, hardware),
         *staleness_warnings(hardware, as_of),
         *_omissions(hardware),
     )
@@ -165,6 +168,16 @@ def _accelerator_warnings(measured: Accelerator | None, priced: Accelerator | st
         "Give both the same `accelerator`."
     )
     return [Notice(code="accelerator_unknown", detail=detail)]
+
+
+def _span_warnings(profile: Profile, hardware: Hardware) -> list[Notice]:
+    if hardware.gpus >= min(profile.gpus, _GPUS_IN_FULL_SERVER):
+        return []
+    detail = (
+        f"A replica takes {profile.gpus} GPUs, and this price is for {hardware.gpus}. The profile holds only "
+        "if they come linked as they were when it was measured, so check that the seller offers that."
+    )
+    return [Notice(code="replica_spans_servers", detail=detail)]
 
 
 def _same_accelerator(measured: Accelerator, priced: Accelerator | str) -> bool | None:

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
-from functools import lru_cache
+from threading import Lock
 
 import numpy as np
+from cachetools import LRUCache, cached
 from scipy.special import gammaincc
 
 from breakeven.capacity.workload import Trace, TracedWorkload, Workload
@@ -164,7 +165,7 @@ def _shares_above(terms: Hosted, workload: Workload, threshold: int) -> tuple[fl
     return float(gammaincc(shape + 1, point)), float(gammaincc(shape, point))
 
 
-@lru_cache(maxsize=10)
+@cached(LRUCache(maxsize=10), key=lambda trace: trace.sha256, lock=Lock())
 def _trace_shares(trace: Trace) -> tuple[np.ndarray, Floats]:
     """The distinct input lengths, and the shares of input and output tokens at each length or more."""
     lengths, group = np.unique(trace.input_tokens, return_inverse=True)

@@ -182,4 +182,4 @@ def _option_names(question: Question) -> tuple[list[str], list[str]]:
 
 def _workload_names(workloads: Sequence[Workload]) -> tuple[str, ...]:
     taken: set[str] = set()
-    return tuple(claim_name(w.name or w.id or f"workload {n}", taken) for n, w in enumerate(workloads, 1))
+    return tuple(claim_name(w.id or w.name or f"workload {n}", taken) for n, w in enumerate(workloads, 1))

@@ -14,6 +14,8 @@ _Order = tuple[int, ...]
 _ALL_BASES_UP_TO = 48
 _BASES_PER_ROUND = 13
 _TYPICAL_BASES_TRIED = 48
+_SEGMENTS_PER_RUN = 16
+_FEW_BASES = 5
 
 
 class OverflowFleet(Fleet):
@@ -93,27 +95,36 @@ class OverflowFleet(Fleet):
         """Then a base's cost bends only where an hour outgrows it, and the best base never shrinks."""
         return len(self.demand.load) == len(self.demand.prompt) == 1
 
-    def _base_range(self, low: float, high: float) -> tuple[float, float]:
-        if self._has_one_prompt_pool:
-            fewest, most = sorted(self.blocks(np.array([low, high])))
-            return fewest, most
-        return self._fewest_blocks, max(float(super().blocks(np.array([high]))[0]), self._fewest_blocks)
-
     def pieces(self, low: float, high: float) -> Pieces:
-        fewest, most = self._base_range(low, high)
-        bases = np.arange(fewest, most + 1)
-        if self._has_one_prompt_pool:
-            with np.errstate(over="ignore"):
-                bends = np.clip(self.room(bases)[:, None] / self.demand.distinct_loads()[::-1], low, high)
-            edges = np.column_stack([np.full(len(bases), low), bends, np.full(len(bases), high)])
-            start, end = edges[:, :-1].ravel(), edges[:, 1:].ravel()
-        else:
-            start, end = (
-                np.tile(e, len(bases)) for e in segments(low, high, self.demand.crossings(low, high))
-            )
-        blocks = np.repeat(bases, len(start) // len(bases))
+        cut = self._cut_at_bends if self._has_one_prompt_pool else self._cut_at_replicas
+        start, end, blocks = cut(low, high)
         by_order = [self._pieces(order, start, end, blocks) for order in self._orders]
         return Pieces(*np.concatenate(by_order, axis=1))
+
+    def _cut_at_bends(self, low: float, high: float) -> tuple[Floats, Floats, Floats]:
+        fewest, most = sorted(self.blocks(np.array([low, high])))
+        bases = np.arange(fewest, most + 1)
+        with np.errstate(over="ignore"):
+            bends = np.clip(self.room(bases)[:, None] / self.demand.distinct_loads()[::-1], low, high)
+        edges = np.column_stack([np.full(len(bases), low), bends, np.full(len(bases), high)])
+        return edges[:, :-1].ravel(), edges[:, 1:].ravel(), np.repeat(bases, edges.shape[1] - 1)
+
+    def _cut_at_replicas(self, low: float, high: float) -> tuple[Floats, Floats, Floats]:
+        """Pair each segment with the bases that can be cheapest in it.
+
+        A base's cost rises with volume. So one that costs more at the start of a run of segments than
+        another does at the end cannot be the cheapest anywhere in the run.
+        """
+        start, end = segments(low, high, self.demand.crossings(low, high))
+        most = max(float(super().blocks(np.array([high]))[0]), self._fewest_blocks)
+        bases = np.arange(self._fewest_blocks, most + 1)
+        marks = np.append(start[::_SEGMENTS_PER_RUN], high)
+        usage = self.usage(np.repeat(marks, len(bases)), np.tile(bases, len(marks)))
+        costs = self.cost(usage).reshape(len(marks), -1)
+        best_at_end = costs[1:].min(axis=1, keepdims=True)
+        contends = np.minimum(costs[:-1], costs[1:]) <= best_at_end
+        segment, base = np.nonzero(contends[np.arange(len(start)) // _SEGMENTS_PER_RUN])
+        return start[segment], end[segment], bases[base]
 
     def _pieces(self, order: _Order, start: Floats, end: Floats, blocks: Floats) -> Pieces:
         if self.demand.deferred:
@@ -129,5 +140,6 @@ class OverflowFleet(Fleet):
             count = ((high - low) / self.scale_per_block + 2) * (len(loads) + 1)
         else:
             bases = high / self.scale_per_block + len(self.demand.load)
-            count = bases * ((high - low) * float(loads.sum()) + len(loads) + 1)
+            contending = max(min(bases, _FEW_BASES), bases / _FEW_BASES)
+            count = contending * ((high - low) * float(loads.sum()) + len(loads) + 1)
         return count * len(self._orders), 4 * self.demand.cells
