@@ -117,6 +117,13 @@ def test_json_of_very_many_values_is_refused_before_it_is_parsed():
         opened(b"[" + b"{}," * 2_000_000).documents()
 
 
+def test_the_limit_on_json_values_covers_all_files():
+    uploads = open_uploads([b'{"a": "' + b"," * 3_000_000 + b'"}'] * 2, ImportOptions())
+    assert uploads[0].documents()
+    with pytest.raises(TooLargeError, match="values"):
+        uploads[1].documents()
+
+
 @pytest.mark.parametrize("size", [20_000, 3_000_000])
 def test_a_very_wide_row_is_refused(size):
     with pytest.raises(TooLargeError):

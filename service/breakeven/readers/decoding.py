@@ -7,7 +7,7 @@ import re
 import zlib
 
 from breakeven.errors import InvalidError, TooLargeError
-from breakeven.values import MAX_UPLOAD_BYTES
+from breakeven.readers.allowance import Allowance
 
 _PIECE_BYTES = 2**20
 _MAX_GZIP_MEMBERS = 100_000
@@ -30,35 +30,32 @@ _OTHER_FORMATS = {
 }
 
 
-def too_large() -> TooLargeError:
-    return TooLargeError(f"an import takes at most {MAX_UPLOAD_BYTES >> 20} MiB, also after decompression")
-
-
-def unpack(data: bytes, limit: int) -> bytes:
-    """The data with any gzip undone, at most `limit` bytes of it."""
+def unpack(data: bytes, room: Allowance) -> bytes:
+    """The data with any gzip undone. Unpacking stops once there is no room."""
     if data.startswith(_GZIP):
         if data.count(_GZIP) > _MAX_GZIP_MEMBERS:
             raise TooLargeError("the gzip file has too many members: compress it in one piece")
         unpacked = io.BytesIO()
         try:
             with gzip.open(io.BytesIO(data)) as file:
-                while unpacked.tell() <= limit and (piece := file.read(_PIECE_BYTES)):
+                while unpacked.tell() <= room.left and (piece := file.read(_PIECE_BYTES)):
                     unpacked.write(piece)
         except (OSError, EOFError, zlib.error) as error:
             raise InvalidError("the gzip data is damaged or cut short: compress the file again") from error
         data = unpacked.getvalue()
-    if len(data) > limit:
-        raise too_large()
+    room.spend(len(data))
     return data
 
 
-def to_utf8(data: bytes) -> bytes:
+def to_utf8(data: bytes, room: Allowance) -> bytes:
     """The same text in valid UTF-8, with no byte order mark and with `\\n` for every line end."""
     for signature, advice in _OTHER_FORMATS.items():
         if data.startswith(signature):
             raise InvalidError(f"the file is {advice}")
     if not data.isascii() or b"\0" in data:
-        data = _transcode(data, _encoding(data)).replace(codecs.BOM_UTF8, b"")
+        data = _transcode(data, _encoding(data), room).replace(codecs.BOM_UTF8, b"")
+    else:
+        room.spend(len(data))
     if b"\0" in data:
         if data.count(0, 0, 4096) > 8:
             raise InvalidError("the file is not text in one encoding: save it as UTF-8")
@@ -90,12 +87,10 @@ def _encoding(data: bytes) -> str:
     return "utf-8" if valid >= invalid - data.count("\ufffd".encode()) else "cp1252"
 
 
-def _transcode(data: bytes, encoding: str) -> bytes:
+def _transcode(data: bytes, encoding: str, room: Allowance) -> bytes:
     """In pieces, since one wide character makes a whole Python string four bytes a character."""
     pieces = (data[start : start + _PIECE_BYTES] for start in range(0, len(data), _PIECE_BYTES))
     result = io.BytesIO()
     for text in codecs.iterdecode(pieces, encoding, "replace"):
-        result.write(text.encode())
-        if result.tell() > MAX_UPLOAD_BYTES:
-            raise too_large()
+        room.spend(result.write(text.encode()))
     return result.getvalue()

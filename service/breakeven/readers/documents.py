@@ -9,7 +9,6 @@ from typing import Any
 from breakeven.errors import InvalidError, TooLargeError
 
 MAX_DEPTH = 64
-_MAX_VALUES = 5_000_000  # at about 100 bytes each in memory
 _MAX_DOCUMENTS = 200_000
 _MAX_EXACT_DIGITS = 30
 
@@ -28,9 +27,10 @@ def is_json(utf8: bytes) -> bool:
     return _START.match(utf8) is not None
 
 
-def check_size(utf8: bytes) -> None:
-    if utf8.count(b",") + 2 * utf8.count(b"{") + utf8.count(b"[") > _MAX_VALUES:
-        raise TooLargeError(f"the JSON holds over {_MAX_VALUES:,} values: leave out the per-request details")
+def weight(utf8: bytes) -> int:
+    """About how many values it holds. An object counts more, and so does the text itself."""
+    text = len(utf8) // (64 if utf8.isascii() else 32)
+    return utf8.count(b",") + 2 * utf8.count(b"{") + utf8.count(b"[") + text
 
 
 def parse(text: str, prefix: str, *, exact: bool) -> list[Document]:

@@ -37,7 +37,7 @@ class AmbiguousError(InvalidError):
 
 
 class ImportOptions(Value, frozen=True, kw_only=True):
-    """What a file does not say. Each field is a query parameter, and wins over the file."""
+    """What a file does not say. Each field is a query parameter."""
 
     id: Annotated[Id, Meta(description="The record's id; a prefix when the file gives several.")] | None = (
         None

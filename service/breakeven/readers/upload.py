@@ -1,36 +1,50 @@
 """One uploaded file, and the ways to look at it."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
+from itertools import islice
 
 from breakeven.errors import InvalidError, TooLargeError
 from breakeven.readers import decoding, documents, workbook
+from breakeven.readers.allowance import Allowances
 from breakeven.readers.documents import Document
 from breakeven.readers.header import Header, join_rows
 from breakeven.readers.reading import ImportOptions
 from breakeven.readers.sheets import Sheet, split_text
 from breakeven.readers.table import Table
-from breakeven.values import MAX_REQUESTS, MAX_UPLOAD_BYTES
 
 MAX_FILES = 1000
-_MAX_LINES = 3 * MAX_REQUESTS
+_MAX_TITLES = 4000  # the cells of a sheet among which its header must lie
 _MAX_WIDE_TEXT_BYTES = 16 * 2**20
 
 
 class Upload:
     """Each view is worked out when first asked for, and is empty if the file is of another kind."""
 
-    def __init__(self, data: bytes, options: ImportOptions | None = None, prefix: str = "") -> None:
-        """`data` is unpacked. `prefix` starts every place in the file: "file 2, ", or "" for the only one."""
+    def __init__(
+        self,
+        data: bytes,
+        options: ImportOptions | None = None,
+        prefix: str = "",
+        allowances: Allowances | None = None,
+    ) -> None:
+        """`prefix` starts every place in the file: "file 2, ", or "" for the only one."""
         self.prefix = prefix
         self._options = options or ImportOptions()
-        self._workbook = data if workbook.is_zip(data) else None
-        self.utf8 = b"" if self._workbook else decoding.to_utf8(data)
-        """Valid UTF-8 with `\\n` line ends. Searching it is the cheapest test of a format."""
-        if self.utf8.count(b"\n") > _MAX_LINES:
-            raise TooLargeError(f"the file has over {_MAX_LINES:,} lines: split it")
+        self._allowances = allowances = allowances or Allowances()
         self._documents: dict[bool, list[Document]] = {}
+        data = decoding.unpack(data, allowances.bytes)
+        self._workbook = data if workbook.is_zip(data) else None
+        self.utf8 = b"" if self._workbook else decoding.to_utf8(data, allowances.utf8_bytes)
+        """Valid UTF-8 with `\\n` line ends. Searching it is the cheapest test of a format."""
+        allowances.lines.spend(self.utf8.count(b"\n"))
+        if self._workbook:
+            allowances.bytes.spend(workbook.unpacked_size(data) - len(data))
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._workbook and not re.search(rb"\S", self.utf8)
 
     @property
     def where(self) -> str:
@@ -50,7 +64,7 @@ class Upload:
     def documents(self, *, exact: bool = False) -> list[Document]:
         """Each top-level JSON value, or each item of a top-level array. `exact` makes floats Decimals."""
         if self.is_json and exact not in self._documents:
-            documents.check_size(self.utf8)
+            self._allowances.json_values.spend(0 if self._documents else documents.weight(self.utf8))
             self._documents.clear()
             self._documents[exact] = documents.parse(self.text, self.prefix, exact=exact)
         return self._documents.get(exact, [])
@@ -58,7 +72,7 @@ class Upload:
     @cached_property
     def _sheets(self) -> list[Sheet]:
         if self._workbook:
-            return workbook.read_sheets(self._workbook, self.prefix, MAX_UPLOAD_BYTES)
+            return workbook.read_sheets(self._workbook, self.prefix, self._allowances)
         return [] if self.is_json else split_text(self.utf8, self.prefix)
 
     @property
@@ -68,12 +82,17 @@ class Upload:
 
     def tables(self, is_header: Callable[[Header], bool]) -> list[Table]:
         """From each sheet that has one, the table under the first row that passes as a header."""
-        found = [table for sheet in self._sheets if (table := self._table(sheet, is_header))]
-        return found if self._workbook else found[:1]
+        found = (table for sheet in self._sheets if (table := self._table(sheet, is_header)))
+        return list(islice(found, None if self._workbook else 1))
 
     def _table(self, sheet: Sheet, is_header: Callable[[Header], bool]) -> Table | None:
-        top = sheet.top
+        top, seen = sheet.top, 0
         for (line, titles), (next_line, below) in zip(top, [*top[1:], (0, [])], strict=False):
+            filled = sum(map(bool, titles))
+            seen += filled
+            if seen > _MAX_TITLES:
+                break
+            self._allowances.titles.spend(filled + 5)
             if (joined := join_rows(titles, below)) and is_header(Header(joined)):
                 return Table(sheet, (next_line, joined), self._options)
             if len(titles) > 1 and is_header(Header(titles)):
@@ -87,21 +106,14 @@ def open_uploads(files: Sequence[bytes], options: ImportOptions) -> list[Upload]
         raise InvalidError("send a file, as the body or as multipart `files`")
     if len(files) > MAX_FILES:
         raise TooLargeError(f"an import takes at most {MAX_FILES:,} files")
-    return list(_open(files, options))
-
-
-def _open(files: Sequence[bytes], options: ImportOptions) -> Iterator[Upload]:
-    room = MAX_UPLOAD_BYTES
+    uploads, allowances = [], Allowances()
     for number, file in enumerate(files, 1):
         prefix = f"file {number}, " if len(files) > 1 else ""
         try:
-            data = decoding.unpack(file, room)
-            upload = Upload(data, options, prefix)
-            if not workbook.is_zip(data) and not re.search(rb"\S", upload.utf8):
-                raise InvalidError("the file is empty")
-            room -= workbook.unpacked_size(data) if workbook.is_zip(data) else len(data)
+            upload = Upload(file, options, prefix, allowances)
         except InvalidError as error:
             raise InvalidError(f"file {number}: {error}" if prefix else str(error)) from error
-        if room < 0:
-            raise decoding.too_large()
-        yield upload
+        if upload.is_empty:
+            raise InvalidError(f"{upload.where} is empty")
+        uploads.append(upload)
+    return uploads

@@ -9,14 +9,11 @@ from decimal import Decimal
 from typing import Any
 
 from breakeven.errors import BreakevenError, InvalidError, TooLargeError
-from breakeven.readers.decoding import too_large
+from breakeven.readers.allowance import Allowance, Allowances
 from breakeven.readers.sheets import Block, Exact, Line, Sheet
 
 _MAX_PARTS = 1000
 _MAX_SHEETS = 100
-_MAX_TAGS = 2_500_000  # four to a cell; openpyxl reads about 300,000 a second
-_MAX_PADDED_CELLS = 5_000_000  # openpyxl fills in the gaps between cells, and between rows
-_MAX_TEXT = 2**27  # one shared string may stand in any number of cells
 _BLOCK_ROWS = 4096
 _CURRENCY = re.compile(r'\[\$([^-\]]+)|"\s*([A-Z]{3}|[A-Z]{1,2}\$)\s*"|(?<!\[)([$€£¥₹₩])')
 
@@ -35,13 +32,11 @@ def unpacked_size(data: bytes) -> int:
         raise _damaged() from error
 
 
-def read_sheets(data: bytes, prefix: str, limit: int) -> list[Sheet]:
+def read_sheets(data: bytes, prefix: str, allowances: Allowances) -> list[Sheet]:
     """The visible sheets. A formula gives the value that was saved with it."""
-    if unpacked_size(data) > limit:
-        raise too_large()
     try:
-        _check_parts(zipfile.ZipFile(io.BytesIO(data)))
-        return list(_sheets(data, prefix))
+        _check_parts(zipfile.ZipFile(io.BytesIO(data)), allowances.workbook_tags)
+        return list(_sheets(data, prefix, allowances))
     except BreakevenError:
         raise
     except Exception as error:  # openpyxl lets through whatever zipfile, zlib, XML or its own checks raise
@@ -52,14 +47,9 @@ def _damaged() -> InvalidError:
     return InvalidError("the workbook is damaged: save it again as xlsx or CSV")
 
 
-def _too_many_cells() -> TooLargeError:
-    return TooLargeError("the workbook has too many cells (about 500,000 fit): save the table as CSV")
-
-
-def _check_parts(archive: zipfile.ZipFile) -> None:
+def _check_parts(archive: zipfile.ZipFile, tags: Allowance) -> None:
     if "xl/workbook.xml" not in archive.namelist():
         raise InvalidError("the zip file is not an xlsx workbook: send the files in it, or save it as xlsx")
-    tags = 0
     for part in archive.infolist():
         if part.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise _damaged()
@@ -70,18 +60,15 @@ def _check_parts(archive: zipfile.ZipFile) -> None:
         # Styles and the like become an object for each tag, at several times the cost of a cell.
         weight = 1 if part.filename.startswith(("xl/worksheets/", "xl/sharedStrings", "xl/media/")) else 8
         if "calcChain" not in part.filename:
-            tags += weight * content.count(b"<")
-        if tags > _MAX_TAGS:
-            raise _too_many_cells()
+            tags.spend(weight * (content.count(b"<") + content.count(b"/>")))
 
 
-def _sheets(data: bytes, prefix: str) -> Iterator[Sheet]:
+def _sheets(data: bytes, prefix: str, allowances: Allowances) -> Iterator[Sheet]:
     from openpyxl import load_workbook  # only when needed: it is slow to import
 
     book = load_workbook(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)
     if len(book.worksheets) > _MAX_SHEETS:
         raise TooLargeError(f"the workbook has over {_MAX_SHEETS} sheets")
-    cells = characters = 0
     for sheet in book.worksheets:
         if sheet.sheet_state != "visible":
             continue
@@ -89,10 +76,8 @@ def _sheets(data: bytes, prefix: str) -> Iterator[Sheet]:
         lines: list[Line] = []
         for number, row in enumerate(sheet.iter_rows(), 1):
             texts = [_text(cell) for cell in row]
-            cells += len(texts) + 1
-            characters += sum(map(len, texts))
-            if cells > _MAX_PADDED_CELLS or characters > _MAX_TEXT:
-                raise _too_many_cells()
+            allowances.workbook_cells.spend(len(texts) + 1)
+            allowances.utf8_bytes.spend(sum(map(len, texts)))  # a shared string may fill any number of cells
             if any(texts):
                 lines.append((number, texts))
         blocks = [Block(lines=lines[n : n + _BLOCK_ROWS]) for n in range(0, len(lines), _BLOCK_ROWS)]

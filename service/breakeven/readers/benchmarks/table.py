@@ -7,9 +7,9 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from breakeven.errors import InvalidError, TooLargeError
+from breakeven.errors import InvalidError
 from breakeven.readers.benchmarks import table_titles
-from breakeven.readers.benchmarks.run import MAX_RUNS, Run, Setup, each_run
+from breakeven.readers.benchmarks.run import Run, Setup, check_count, each_run
 from breakeven.readers.benchmarks.table_titles import MILLISECONDS, Title
 from breakeven.readers.checkpoints import precision_in
 from breakeven.readers.header import Column, key
@@ -40,8 +40,7 @@ def read(upload: Upload, options: ImportOptions) -> list[Run | Skipped]:
     for table in tables:
         sheet = table.sheet.name if len(tables) > 1 else None
         entries += _entries(table, sheet) or [Skipped(where=table.where, reason="has no rows under it")]
-        if len(entries) > MAX_RUNS:
-            break
+        check_count(len(entries))
     return entries
 
 
@@ -76,9 +75,7 @@ def _filled_down(table: Table, titles: dict[str, Title]) -> Iterator[Row]:
     """Blank cells at the start of a row repeat the row above, as merged cells do."""
     mergeable = {titles[role].column.index for role in _MAY_BE_MERGED if role in titles}
     above: list[str] = []
-    for count, row in enumerate(table):
-        if count == MAX_RUNS:
-            raise TooLargeError(f"an import takes at most {MAX_RUNS:,} benchmark runs: split it")
+    for row in table:
         blanks = next(index for index, cell in enumerate(row.cells) if cell)
         lead = [cell if index in mergeable else "" for index, cell in enumerate(above[:blanks])]
         above = lead + row.cells[len(lead) :]

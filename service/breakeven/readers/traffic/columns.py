@@ -7,8 +7,9 @@ from math import nan
 
 import numpy as np
 
-from breakeven.errors import InvalidError, TooLargeError
+from breakeven.errors import InvalidError
 from breakeven.readers import cell_arrays
+from breakeven.readers.allowance import Allowance
 from breakeven.readers.cell_arrays import Cells
 from breakeven.readers.header import Column
 from breakeven.readers.reading import Skips
@@ -26,27 +27,18 @@ _TIMES = ("time", "date", "end")
 _AMOUNTS = ("count", "input", "output", "cache_read", "cache_write", "reasoning")
 _SCALES = {"": 1, "tokens": 1, "tok": 1, "k": 1e3, "thousands": 1e3, "m": 1e6, "millions": 1e6}
 _MAX_VALUE = 1e21
-_MAX_SLOW_READS = 1_000_000  # at about 15 µs each
 _MAX_REMEMBERED = 100_000
 _MAX_DIGITS = 19  # fit in 64 bits
 
 
-class Effort:
-    """Bounds the cells of one import that are read one by one."""
-
-    def __init__(self) -> None:
-        self._left = _MAX_SLOW_READS
-
-    def spend(self, reads: int) -> None:
-        self._left -= reads
-        if self._left < 0:
-            raise TooLargeError(
-                "too many cells are unreadable or oddly spelled: use plain numbers and ISO 8601 times"
-            )
+def new_effort() -> Allowance:
+    """The cells of one import that may be read one by one, at about 15 µs each."""
+    refusal = "too many cells are unreadable or oddly spelled: use plain numbers and ISO 8601 times"
+    return Allowance(1_000_000, refusal)
 
 
 class ColumnReader:
-    def __init__(self, table: Table, layout: Layout, effort: Effort) -> None:
+    def __init__(self, table: Table, layout: Layout, effort: Allowance) -> None:
         self._table, self._layout, self._effort = table, layout, effort
         self._columns: dict[str, Column] = {
             field: column for field in _TIMES + _AMOUNTS if (column := getattr(layout, field))

@@ -10,12 +10,12 @@ import numpy as np
 
 from breakeven.errors import InvalidError, TooLargeError
 from breakeven.readers import documents
+from breakeven.readers.allowance import Allowance
 from breakeven.readers.cell_arrays import Cells
 from breakeven.readers.reading import ImportOptions, Skips
 from breakeven.readers.sheets import Block, Exact, Line, Sheet, cell_array
 from breakeven.readers.table import Table
 from breakeven.readers.traffic import openai
-from breakeven.readers.traffic.columns import Effort
 from breakeven.readers.upload import Upload
 
 _Record = dict[str, Any]
@@ -70,7 +70,7 @@ def _cell(value: object) -> str:
     return "" if value is None else str(value) if isinstance(value, int) else "?"
 
 
-def tables(upload: Upload, options: ImportOptions, skips: Skips, effort: Effort) -> Iterator[Table]:
+def tables(upload: Upload, options: ImportOptions, skips: Skips, effort: Allowance) -> Iterator[Table]:
     """A table for each run of records, since a field may first appear anywhere in a log."""
     is_lines = _is_json_lines(upload.utf8)
     for numbers, records in _lines(upload, skips, effort) if is_lines else _documents(upload):
@@ -113,7 +113,7 @@ def _documents(upload: Upload) -> Iterator[tuple[Sequence[int], list[_Record]]]:
         yield range(start + 1, start + 1 + len(block)), block
 
 
-def _lines(upload: Upload, skips: Skips, effort: Effort) -> Iterator[tuple[Sequence[int], list[_Record]]]:
+def _lines(upload: Upload, skips: Skips, effort: Allowance) -> Iterator[tuple[Sequence[int], list[_Record]]]:
     utf8, start, first = upload.utf8, 0, 1
     while start < len(utf8):
         end = utf8.find(b"\n", start + _BLOCK_BYTES) + 1 or len(utf8)
@@ -132,7 +132,7 @@ def _lines(upload: Upload, skips: Skips, effort: Effort) -> Iterator[tuple[Seque
 
 
 def _line_by_line(
-    lines: Iterable[tuple[int, bytes]], prefix: str, skips: Skips, effort: Effort
+    lines: Iterable[tuple[int, bytes]], prefix: str, skips: Skips, effort: Allowance
 ) -> tuple[list[int], list[_Record]]:
     numbers, records = [], []
     for number, line in lines:

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from breakeven.errors import InvalidError, TooLargeError
 from breakeven.readers import dates
+from breakeven.readers.allowance import Allowance
 from breakeven.readers.reading import MAX_SKIPPED, Skips
 from breakeven.readers.table import Table
-from breakeven.readers.traffic.columns import Arrays, ColumnReader, Effort
+from breakeven.readers.traffic.columns import Arrays, ColumnReader, new_effort
 from breakeven.readers.traffic.layout import Clock, Layout
 from breakeven.readers.traffic.times import DAY, settle_numbers
 from breakeven.values import MAX_REQUESTS, Notice
@@ -36,7 +37,7 @@ class LogReader:
     """Reads the tables of one import, which share their limits."""
 
     skips: Skips = field(default_factory=Skips)
-    effort: Effort = field(default_factory=Effort)
+    effort: Allowance = field(default_factory=new_effort)
     warnings: list[Notice] = field(default_factory=list)
     _row_count: int = 0
 
