@@ -144,7 +144,8 @@ def test_ttft_that_grows_with_each_wave_shows_a_slow_prefill():
     """Prompts of 300 tokens take 60 ms here, which a lone TTFT of 80 ms could also owe to the network."""
     lengths = {"input_tokens": 300, "output_tokens": 128}
     waves = [Point(**lengths, concurrency=n, ttft_ms=50 + 30 * n, latency_ms=2260 + 64 * n) for n in LOADS]
-    assert 48 < 300 * timing(measured(waves), 300, 128).step_costs(1).per_prompt_token_ms <= 60
+    costs = timing(measured(waves), 300, 128).step_costs(1)
+    assert 300 * costs.per_prompt_token_ms == pytest.approx(60, rel=0.05)
 
 
 def test_a_separate_prefill_server_stalls_nobody():

@@ -150,31 +150,38 @@ class MeasuredTiming:
 
     @cached_property
     def _work(self) -> StepTiming:
-        """All of a step but its base: the fitted terms, cut down to what TTFT and the curve allow."""
-        request, weights, n = self._request, self._fit.weights, self._grid[self._grid <= MAX_BATCH_SIZE]
-        latency = self.latency_ms(n)
-        physical_ms = float(physics.latency_terms(self._loads(np.ones(1)))[0] @ weights)
-        step_ms = float(weights[STEP] * latency[0] / physical_ms)
-        first_token_ms = max(0, self._unloaded_ttft_ms() - step_ms * request.prefill_steps(np.ones(1))[0])
-        per_prompt = weights[PROMPT] + weights[ATTENTION] * (2 * request.input_tokens - request.prompt_tokens)
-        per_prompt = 0 if self._disaggregated else min(per_prompt, first_token_ms / request.prompt_tokens)
+        """All of a step but its base: the fitted terms, cut down to what TTFT and the curve allow.
 
-        def scaled(share: float) -> StepTiming:
+        The prefill that the runs prove is cut last. What prefill leaves of the first token is a delay.
+        """
+        request, weights, n = self._request, self._fit.weights, self._grid[self._grid <= MAX_BATCH_SIZE]
+        latency, prefill_steps, prompt = self.latency_ms(n), request.prefill_steps(n), request.prompt_tokens
+        physical_ms = float(physics.latency_terms(self._loads(n[:1]))[0] @ weights)
+        step_ms = float(weights[STEP] * latency[0] / physical_ms)
+        steps_ms = np.clip(step_ms * (prefill_steps + request.decode_steps), latency / 1000, latency)
+        room = latency - _KEPT_STEP * steps_ms
+        spare = room - min(weights[DELAY], room.min() / 2)
+
+        first_token_ms = max(0, self._unloaded_ttft_ms() - step_ms * prefill_steps[0])
+        most = 0 if self._disaggregated else first_token_ms / prompt
+        sweep = self._covered.nearest
+        proven = min(most, sweep.least_prefill_ms / sweep.runs[0].input_tokens, (spare / n).min() / prompt)
+        fitted = min(most, weights[PROMPT] + weights[ATTENTION] * (2 * request.input_tokens - prompt))
+
+        def terms(share: float) -> StepTiming:
             return StepTiming(
                 request=request,
                 base_ms=np.zeros_like,
                 per_decode_token_ms=float(share * weights[DECODE]),
-                per_prompt_token_ms=float(share * per_prompt),
+                per_prompt_token_ms=float(proven + share * max(0, fitted - proven)),
                 per_context_token_ms=float(share * weights[CONTEXT]),
             )
 
-        steps_ms = step_ms * (request.prefill_steps(n) + request.decode_steps)
-        room = latency - _KEPT_STEP * np.clip(steps_ms, latency / 1000, latency)
-        work = scaled(1).latency_ms(n)
-        fitted_delay = min(weights[DELAY], room.min() / 2)
-        share = min(1, float(((room - fitted_delay) / np.maximum(work, 1e-30)).min()))
-        delay = min(first_token_ms - share * per_prompt * request.prompt_tokens, (room - share * work).min())
-        return replace(scaled(share), first_token_delay_ms=max(0.0, float(delay)))
+        least_ms = n * proven * prompt
+        further_ms = np.maximum(terms(1).latency_ms(n) - least_ms, 1e-30)
+        work = terms(float(np.clip(((spare - least_ms) / further_ms).min(), 0, 1)))
+        delay_ms = min(first_token_ms - work.per_prompt_token_ms * prompt, (room - work.latency_ms(n)).min())
+        return replace(work, first_token_delay_ms=max(0.0, float(delay_ms)))
 
     def _coverage_warnings(self) -> tuple[Notice, ...]:
         covered, request, found = self._covered, self._request, {}
