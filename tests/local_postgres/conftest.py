@@ -1,34 +1,20 @@
-import contextlib
-import shutil
 import subprocess
-import tempfile
-from pathlib import Path
 
 import pytest
 
 from breakeven.local_postgres import running
-
-
-@contextlib.contextmanager
-def passable_folder():
-    """A folder that the user who runs Postgres can pass through, unlike pytest's own."""
-    folder = Path(tempfile.mkdtemp(prefix="breakeven-test-")).resolve()
-    folder.chmod(0o711)
-    try:
-        yield folder
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
+from tests.support.postgres import scratch_folder
 
 
 @pytest.fixture
 def scratch():
-    with passable_folder() as folder:
-        yield folder
+    with scratch_folder() as folder:
+        yield folder.resolve()
 
 
 @pytest.fixture(scope="session")
 def pristine_data_dir():
-    with passable_folder() as folder:
+    with scratch_folder() as folder:
         with running(folder):
             pass
         yield folder

@@ -8,6 +8,8 @@ import time
 
 import psycopg
 
+from tests.support.postgres import sql
+
 
 def eventually(condition, seconds=60):
     """Return the first true value of `condition()`."""
@@ -41,23 +43,27 @@ def children_of(pid):
     return [child for child, parent in _living().items() if parent == pid]
 
 
-def kill_postgres(data_dir):
-    """kill -9 the whole server at once, so that no part of it can tidy up. Return the postmaster's pid."""
+def freeze_postgres(data_dir):
+    """Halt every process of the server where it stands, and return their pids."""
     server = postmaster(data_dir)
-    os.kill(server, signal.SIGSTOP)
-    for pid in (*children_of(server), server):
+    os.kill(server, signal.SIGSTOP)  # first, so that it starts no more
+    pids = [*children_of(server), server]
+    signal_all(pids, signal.SIGSTOP)
+    return pids
+
+
+def kill_postgres(data_dir):
+    """kill -9 the whole server, so that no part of it can tidy up."""
+    signal_all(freeze_postgres(data_dir), signal.SIGKILL)
+
+
+def signal_all(pids, number):
+    for pid in pids:
         with contextlib.suppress(ProcessLookupError):
-            os.kill(pid, signal.SIGKILL)
-    return server
-
-
-def query(url, statement):
-    with psycopg.connect(url) as connection:
-        cursor = connection.execute(statement)
-        return cursor.fetchall() if cursor.description else None
+            os.kill(pid, number)
 
 
 def answers(url):
     with contextlib.suppress(psycopg.OperationalError):
-        return query(url, "SELECT 1") == [(1,)]
+        return sql(url, "SELECT 1") == [(1,)]
     return False

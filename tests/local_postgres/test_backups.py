@@ -4,7 +4,7 @@ import pytest
 
 from breakeven.errors import SetupError
 from breakeven.local_postgres import back_up, restore, running
-from tests.local_postgres.processes import query
+from tests.support.postgres import sql
 
 FILL = """
 CREATE TABLE alembic_version AS SELECT '1' AS version_num;
@@ -15,11 +15,11 @@ CREATE TABLE prices AS SELECT n, md5(n::text) AS name FROM generate_series(1, 50
 def test_a_restore_replaces_everything_or_nothing(scratch):
     data, file, foreign = scratch / "data", scratch / "my backup", scratch / "foreign"
     with running(data) as url:
-        query(url, "CREATE TABLE unrelated AS SELECT 1")
+        sql(url, "CREATE TABLE unrelated AS SELECT 1")
         back_up(data, foreign)
-        query(url, FILL)
+        sql(url, FILL)
         back_up(data, file)
-        query(url, "DELETE FROM prices WHERE n > 10; CREATE TABLE later AS SELECT 1")
+        sql(url, "DELETE FROM prices WHERE n > 10; CREATE TABLE later AS SELECT 1")
         with pytest.raises(SetupError, match="Stop the service"):
             restore(data, file, replace=True)
     assert stat.S_IMODE(file.stat().st_mode) == 0o600
@@ -32,12 +32,12 @@ def test_a_restore_replaces_everything_or_nothing(scratch):
     with pytest.raises(SetupError, match="not a backup of Breakeven"):
         restore(data, foreign, replace=True)
     with running(data) as url:
-        assert query(url, "SELECT count(*) FROM prices, later") == [(10,)]
+        assert sql(url, "SELECT count(*) FROM prices, later") == [(10,)]
 
     restore(data, file, replace=True)
     with running(data) as url:
-        assert query(url, "SELECT count(*), to_regclass('later') FROM prices") == [(5000, None)]
-        assert query(url, "SELECT datname FROM pg_database WHERE datname ~ 'breakeven'") == [("breakeven",)]
+        assert sql(url, "SELECT count(*), to_regclass('later') FROM prices") == [(5000, None)]
+        assert sql(url, "SELECT datname FROM pg_database WHERE datname ~ 'breakeven'") == [("breakeven",)]
 
 
 @pytest.mark.parametrize("content", [b"", b"DROP TABLE prices;", None])

@@ -18,8 +18,8 @@ from tests.local_postgres.processes import (
     kill_postgres,
     parent_of,
     postmaster,
-    query,
 )
+from tests.support.postgres import sql
 
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root runs Postgres as another user")
 
@@ -59,14 +59,14 @@ def test_it_is_durable_private_and_keeps_its_data(scratch, monkeypatch):
     monkeypatch.setenv("PGPORT", "1")
     monkeypatch.setenv("PGDATA", str(scratch / "another"))
     with running(scratch / "data") as url:
-        settings = dict(query(url, "SELECT name, setting FROM pg_settings"))
-        query(url, "CREATE TABLE notes AS SELECT 'größe 价格' AS note")
+        settings = dict(sql(url, "SELECT name, setting FROM pg_settings"))
+        sql(url, "CREATE TABLE notes AS SELECT 'größe 价格' AS note")
         server = postmaster(scratch / "data")
     assert not is_alive(server)
     assert (settings["listen_addresses"], settings["server_encoding"]) == ("", "UTF8")
     assert settings["fsync"] == settings["synchronous_commit"] == settings["full_page_writes"] == "on"
     with running(scratch / "data") as url:
-        assert query(url, "SELECT note FROM notes") == [("größe 价格",)]
+        assert sql(url, "SELECT note FROM notes") == [("größe 价格",)]
         assert stat.S_IMODE((scratch / "data/postgres/socket").stat().st_mode) == 0o700
 
 
@@ -109,11 +109,11 @@ def test_users_that_come_and_go_at_once_all_get_the_database(scratch):
 
 def test_it_stops_after_kill_9_and_can_start_again_at_once(data_dir, start_user):
     user, url = start_user(data_dir)
-    query(url, "CREATE TABLE kept AS SELECT 7")
+    sql(url, "CREATE TABLE kept AS SELECT 7")
     user.kill()
     user.wait()
     user, url = start_user(data_dir)
-    assert query(url, "TABLE kept") == [(7,)]
+    assert sql(url, "TABLE kept") == [(7,)]
     server = postmaster(data_dir)
     user.kill()
     eventually(lambda: not is_alive(server))
@@ -132,13 +132,13 @@ def test_signals_to_the_process_group_leave_the_database_to_finish_requests(data
 
 def test_a_crashed_server_comes_back_even_if_its_watchdog_died_too(data_dir):
     with running(data_dir) as url:
-        query(url, "CREATE TABLE kept AS SELECT 7")
+        sql(url, "CREATE TABLE kept AS SELECT 7")
         kill_postgres(data_dir)
         eventually(lambda: answers(url))
         os.kill(parent_of(postmaster(data_dir)), signal.SIGKILL)
         kill_postgres(data_dir)
         eventually(lambda: answers(url))
-        assert query(url, "TABLE kept") == [(7,)]
+        assert sql(url, "TABLE kept") == [(7,)]
 
 
 def test_a_server_left_by_killing_all_else_is_replaced_at_the_next_start(data_dir, start_user):
