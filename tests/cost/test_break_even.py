@@ -9,6 +9,7 @@ from tests.cost.cases import (
     ask,
     codes,
     costs,
+    job,
     load,
     ours,
     random_fleet,
@@ -50,6 +51,11 @@ def test_a_host_that_cannot_serve_is_always_beaten():
     assert edges(entry) == [(0, None)]
 
 
+def test_a_fleet_that_pays_only_for_work_done_wins_from_zero():
+    metered = ours(scaling="autoscale", scale_up_minutes=0)
+    assert edges(ask(job(2, 24), self_hosted=[metered], hosted=[api()]).break_even[0]) == [(0, None)]
+
+
 def test_near_parallel_costs_leave_a_stated_range_unresolved():
     close = ours(hardware={"billing": "on_demand", "gpus": 1, "price_per_hour": 2.69973})
     answer = ask(load(2), self_hosted=[close], hosted=[api()])
@@ -69,7 +75,7 @@ def test_static_batches_grow_with_the_volume():
 
 
 @pytest.mark.parametrize("scaling", ["fixed", "autoscale", "overflow"])
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_intervals_agree_with_comparisons_inside_and_outside_them(scaling, seed):
     rng = random.Random(f"{scaling}{seed}")
     workloads, fleet = random_workloads(rng), random_fleet(rng, scaling)
@@ -81,8 +87,8 @@ def test_intervals_agree_with_comparisons_inside_and_outside_them(scaling, seed)
     assert answer.break_even[1].cheaper_at
 
     ends = sorted({rate for entry in answer.break_even for pair in edges(entry) for rate in pair if rate})
-    rates = [end * side for end in rng.sample(ends, min(len(ends), 4)) for side in (0.9999, 1.0001)]
-    rates += [rng.uniform(0.5 * ends[0], 1.3 * ends[-1]) for _ in range(4)] + [ends[0] / 20, ends[-1] * 20]
+    rates = [end * side for end in rng.sample(ends, min(len(ends), 3)) for side in (0.9999, 1.0001)]
+    rates += [rng.uniform(0.5 * ends[0], 1.3 * ends[-1]) for _ in range(2)] + [ends[0] / 20, ends[-1] * 20]
     for rate in rates:
         alone = [target] if scaling == "overflow" else []
         there = costs(

@@ -73,7 +73,7 @@ def test_a_senseless_question_is_refused_with_its_field(terms, field):
 )
 def test_too_large_a_product_of_dimensions_is_refused(terms, field):
     with pytest.raises(InvalidError) as refusal:
-        ask(*[load(1, input_tokens_cv=1)] * 10, **terms)
+        ask(*[load(1, input_tokens_cv=1, slo={"ttft_ms": 900})] * 10, **terms)
     assert refusal.value.field == field
 
 

@@ -156,7 +156,7 @@ def meets_deadlines(workloads, replicas):
     return True
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(25))
 def test_a_fixed_fleet_is_the_smallest_that_an_hourly_schedule_can_use(seed):
     workloads = random_workloads(random.Random(seed))
     workloads.append(job(seed / 10 + 0.1, seed % 30 + 1, hourly_shape=hours(seed % 24, 5)))

@@ -63,6 +63,6 @@ def test_a_search_that_finds_nothing_is_an_answer():
 
 def test_a_search_sizes_only_so_many_profiles():
     fleets = [candidate("a", 1, PROFILE | {"id": f"p{n}"}) for n in range(11)]
-    answer = search(fleets, limit=25, workloads=[load(1)] * 10)
-    assert len(answer.options) == 10
+    answer = search(fleets, limit=25, workloads=[load(1, slo={"ttft_ms": 9000})] * 10)
+    assert len(answer.options) == 5
     assert "search_cut_short" in codes(answer.warnings)

@@ -66,7 +66,7 @@ def moved(name, factor, workloads, fleet):
 @pytest.mark.parametrize("seed", range(3))
 def test_swings_and_flips_agree_with_comparisons_changed_by_hand(scaling, seed):
     rng = random.Random(seed + 50)
-    workloads = random_workloads(rng)
+    workloads = [w | {"hourly_shape": (w["hourly_shape"] or [1] * 24)[-24:]} for w in random_workloads(rng)]
     fleet = random_fleet(rng, scaling) | {"hardware": SERVER, "extra_costs": staff(500)}
     answer = ask(*workloads, self_hosted=[fleet], hosted=[api()], sensitivity={"change": 0.5})
     assert len(answer.sensitivity) == 5

@@ -115,6 +115,7 @@ def _below_line(
     start, end, start_gap, end_gap = start[wins], end[wins], start_gap[wins], end_gap[wins]
     with np.errstate(divide="ignore", invalid="ignore"):
         crossing = start + (end - start) * start_gap / (start_gap - end_gap)
+    crossing[crossing < 1e-30 * end] = 0  # a piece that starts at 0 was priced a hair above it
     return (
         np.maximum(np.where(start_gap < 0, start, crossing), low),
         np.minimum(np.where(end_gap < 0, end, crossing), high),

@@ -11,13 +11,14 @@ from breakeven.cost.answers import BreakEven, Chart, ChartSeries, Comparison, Op
 from breakeven.cost.break_even import break_even
 from breakeven.cost.horizon import project
 from breakeven.cost.hosted import HostedOffer
-from breakeven.cost.market import MAX_SAFE_RATES, Market
+from breakeven.cost.market import Market
 from breakeven.cost.money import EXACT, cents
 from breakeven.cost.offer import Factors, Offer, cheapest
 from breakeven.cost.question import Question
 from breakeven.cost.search import shortlist
 from breakeven.cost.self_hosted import SelfHostedOffer
 from breakeven.cost.sensitivity import Analysis
+from breakeven.cost.sizing import MAX_EFFORT
 from breakeven.errors import InvalidError
 from breakeven.values import Notice
 
@@ -101,7 +102,7 @@ def _check_size(
     elif (
         sensitivity
         and any(workload.slo for workload in market.traffic.workloads)
-        and 2 * market.safe_rates_needed([offer.terms for offer in self_hosted]) > MAX_SAFE_RATES
+        and 2 * market.effort([offer.terms for offer in self_hosted]) > MAX_EFFORT
     ):
         field = "sensitivity"
     else:

@@ -22,6 +22,7 @@ _CHUNK_CELLS = 100_000
 # At this many blocks, rounding up to whole ones is lost in the noise.
 _VAST_BLOCKS = 1e11
 _BISECTIONS = 40
+_ALMOST_ZERO = 1e-40
 
 
 class Usage(NamedTuple):
@@ -153,7 +154,7 @@ def segments(low: float, high: float, edges: Floats) -> tuple[Floats, Floats]:
 
 def just_above(start: Floats, end: Floats) -> Floats:
     """The first scale of each segment that is clear of the segment before it."""
-    return np.minimum(np.where(start > 0, start * (1 + 2 * ROUNDING_NOISE), end * ROUNDING_NOISE), end)
+    return np.minimum(np.where(start > 0, start * (1 + 2 * ROUNDING_NOISE), end * _ALMOST_ZERO), end)
 
 
 class FixedFleet(Fleet):

@@ -13,11 +13,8 @@ from breakeven.cost.offer import Traffic
 from breakeven.cost.prices import OnDemandHardware, Quote, SpotHardware
 from breakeven.cost.question import Hosted, Question, SelfHosted
 from breakeven.cost.self_hosted import SelfHostedOffer
-from breakeven.cost.sizing import Deployment, Sizing
+from breakeven.cost.sizing import MAX_EFFORT, Deployment, Sizing
 from breakeven.errors import InvalidError
-
-MAX_SAFE_RATES = 100
-"""Each may take a simulation. One is needed for each workload under each way to run a profile."""
 
 
 class Market:
@@ -38,8 +35,10 @@ class Market:
         market.traffic = replace(self.traffic, workloads=workloads)
         return market
 
-    def safe_rates_needed(self, options: Sequence[SelfHosted]) -> int:
-        return len({Deployment.of(option) for option in options}) * len(self.traffic.workloads)
+    def effort(self, options: Sequence[SelfHosted]) -> float:
+        """Roughly how much simulation it takes to size these options."""
+        deployments = {Deployment.of(option) for option in options}
+        return sum(deployment.effort(self.traffic.workloads) for deployment in deployments)
 
     def exchange_rate(self, quote: Quote) -> Decimal | None:
         if quote.currency == self.question.currency:
@@ -59,10 +58,10 @@ class Market:
                 _check_scaling(option, theirs)
                 self._checked_rate(option.hardware, "hardware")
                 hardware_warnings(option.profile, option.hardware, question.as_of)
-        if (needed := self.safe_rates_needed(question.self_hosted)) > MAX_SAFE_RATES:
+        if self.effort(question.self_hosted) > MAX_EFFORT:
             raise InvalidError(
-                f"profiles and workloads make {needed} pairs to size, and the limit is {MAX_SAFE_RATES}; "
-                "compare fewer at a time",
+                "sizing every profile for every workload takes too much simulation for one request; "
+                "compare fewer profiles or workloads at a time",
                 field="self_hosted",
             )
         self_hosted = []

@@ -6,11 +6,11 @@ from typing import TypeVar
 
 from breakeven.capacity.profile import RooflineCurve
 from breakeven.cost.hosted import HostedOffer
-from breakeven.cost.market import MAX_SAFE_RATES, Market, claim_name, default_name
+from breakeven.cost.market import Market, claim_name, default_name
 from breakeven.cost.offer import Factors, Offer
 from breakeven.cost.question import Found, Hosted, SelfHosted
 from breakeven.cost.self_hosted import SelfHostedOffer
-from breakeven.cost.sizing import Deployment
+from breakeven.cost.sizing import MAX_EFFORT, Deployment
 from breakeven.errors import InvalidError
 from breakeven.values import Notice
 
@@ -58,12 +58,16 @@ def shortlist(
 
 def _within_limit(market: Market, fleets: list[SelfHosted], left_out: Counter[Notice]) -> list[SelfHosted]:
     """Keep as many profiles as the limit on simulations allows, measured ones first."""
-    spare = MAX_SAFE_RATES - market.safe_rates_needed(market.question.self_hosted)
+    spare = MAX_EFFORT - market.effort(market.question.self_hosted)
     ranked = sorted(fleets, key=lambda option: isinstance(option.profile.curve, RooflineCurve))
-    keys = set(list(dict.fromkeys(map(Deployment.of, ranked)))[: spare // len(market.traffic.workloads)])
-    kept = [option for option in fleets if Deployment.of(option) in keys]
+    affordable = set()
+    for deployment in dict.fromkeys(map(Deployment.of, ranked)):
+        if (effort := deployment.effort(market.traffic.workloads)) <= spare:
+            affordable.add(deployment)
+            spare -= effort
+    kept = [option for option in fleets if Deployment.of(option) in affordable]
     if len(kept) < len(fleets):
-        detail = f"It sizes at most {MAX_SAFE_RATES} pairs of profile and workload. Give fewer workloads."
+        detail = "Sizing them all takes too much simulation for one request. Give fewer workloads."
         left_out[Notice(code="search_cut_short", detail=detail)] = len(fleets) - len(kept)
     return kept
 

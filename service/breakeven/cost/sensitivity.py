@@ -13,10 +13,11 @@ from breakeven.cost.answers import BreakEven, Flip, InputSensitivity, Swing
 from breakeven.cost.demand import Floats
 from breakeven.cost.fleet import FixedFleet
 from breakeven.cost.hosted import HostedOffer
-from breakeven.cost.market import MAX_SAFE_RATES, Market
+from breakeven.cost.market import Market
 from breakeven.cost.money import total
 from breakeven.cost.offer import Factors, Offer, cheapest
 from breakeven.cost.self_hosted import SelfHostedOffer
+from breakeven.cost.sizing import MAX_EFFORT
 
 _Costs = dict[str, Decimal | None]
 
@@ -138,11 +139,11 @@ class Analysis:
         return flip
 
     def _slo(self, moved: _Input) -> InputSensitivity:
-        """Each value tried sizes the fleets again, so few are, and fewer in a large comparison."""
+        """Each value tried sizes the fleets again, so each side gets half of the effort allowed."""
         market = self._market
-        per_try = max(market.safe_rates_needed([offer.terms for offer in self._self_hosted]), 1)
-        tries = MAX_SAFE_RATES // per_try
-        far = tries >= 4
+        per_try = max(market.effort([offer.terms for offer in self._self_hosted]), 1)
+        tries = int(MAX_EFFORT / 2 / per_try)
+        far = tries >= 2
         ends = (min(1 / _SLO_REACH, self._low), _SLO_REACH) if far else (self._low, self._high)
 
         @cache

@@ -10,6 +10,9 @@ from breakeven.capacity.workload import Workload
 from breakeven.cost.demand import Demand
 from breakeven.cost.question import SelfHosted
 
+MAX_EFFORT = 100
+"""For sizing a comparison's options, and again for its sensitivity. 1 is a typical recommendation."""
+
 
 @dataclass(frozen=True)
 class Sizing:
@@ -32,6 +35,20 @@ class Deployment:
     @classmethod
     def of(cls, terms: SelfHosted) -> "Deployment":
         return cls(terms.profile, terms.max_utilization, terms.max_wait_ms, terms.extrapolate)
+
+    def effort(self, workloads: Sequence[Workload]) -> float:
+        return sum(self._effort(workload) for workload in workloads)
+
+    def _effort(self, workload: Workload) -> float:
+        """The weights are rounded ratios of the CPU time that `safe_rate` took on a step model."""
+        if workload.slo is None:
+            return 0.25
+        static = self.profile.batching == "static"
+        bursty = workload.arrival_cv != 1 or workload.trace is not None
+        if static and bursty:
+            return 20
+        tail = 1 if workload.slo.percentile <= 95 else 2 if workload.slo.percentile <= 99 else 4
+        return tail * (2 if static else 3 if bursty else 1)
 
     def size(self, workloads: Sequence[Workload]) -> Sizing:
         safe_rates = [
