@@ -2,10 +2,17 @@ import asyncio
 import uuid
 
 import pytest
+import structlog
 
 from breakeven.cli.database import with_prepared
 from tests.support.postgres import create_database, running_postgres
 from tests.support.service import serving
+
+# The app's lines go to pytest's log capture, apart from what the commands under test print.
+structlog.configure(
+    processors=[structlog.processors.format_exc_info, structlog.processors.KeyValueRenderer()],
+    logger_factory=structlog.stdlib.LoggerFactory(),
+)
 
 
 @pytest.fixture(scope="session")

@@ -38,6 +38,11 @@ def test_several_files_make_one_profile_and_a_repeat_adds_nothing(api, new_id):
     assert (len(first[0]["curve"]["points"]), first[0]["model"]) == (3, "llama-3.3-70b@1")
 
 
+def test_the_contract_says_that_a_form_takes_no_other_part(api):
+    body = api.ok("GET", "/openapi.json")["paths"]["/v1/imports/models"]["post"]["requestBody"]
+    assert body["content"]["multipart/form-data"]["schema"]["additionalProperties"] is False
+
+
 def test_a_broken_form_is_refused(api):
     path = "/v1/imports/profiles?dry_run=true"
     assert "`files`" in api.refused(400, "POST", path, files={"file": FILES["profiles"].encode()})["detail"]

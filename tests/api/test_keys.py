@@ -65,6 +65,7 @@ def test_only_a_read_key_may_stand_in_a_url_and_only_for_reports(locked):
     assert api.ok("GET", f"/v1/reports/options?key={read}") == []
     api.refused(403, "GET", f"/v1/reports/options?key={write}")
     api.refused(401, "GET", f"/v1/profiles?key={read}")
+    assert api.ok("GET", "/v1/reports/options?key=stale", headers=bearer(write)) == []
 
 
 def test_a_version_records_the_key_that_wrote_it(locked, new_id):

@@ -4,12 +4,12 @@ A schema cannot say "exactly one of", or which ids exist, so nearly every genera
 422. This mends those rules alone, and leaves the generated numbers as extreme as they came.
 """
 
-import json
 import zlib
 
 import schemathesis
 
 from breakeven.api.routes import examples
+from tests.fuzzing.run import SCENARIO
 
 _STARTER = {name: f"{record_id}@1" for name, record_id in examples.STARTER_IDS.items()}
 _REFERENCES = {
@@ -25,10 +25,28 @@ _LEFT_TO_DEFAULT = {"as_of", "valid_to", "currency", "trace", "overflow_to", "na
 
 
 @schemathesis.hook
+def before_load_schema(context, raw_schema):
+    """The contract allows for an open service. This one has a key, so hold it to asking for one."""
+    for methods in raw_schema["paths"].values():
+        for operation in methods.values():
+            operation["security"] = [scheme for scheme in operation["security"] if scheme]
+
+
+@schemathesis.hook
 def before_call(context, case, kwargs):
-    if case.meta is None or not case.meta.generation.mode.is_positive or not isinstance(case.body, dict):
+    if case.meta is None or not case.meta.generation.mode.is_positive:
         return
-    if case.media_type == "application/json" and zlib.crc32(json.dumps(case.body).encode()) % 5:
+    if zlib.crc32(repr((case.path_parameters, case.query, case.body)).encode()) % 5 == 0:
+        return
+    path = case.operation.path
+    if path.startswith("/v1/reports/") and "scenario" in (case.query or ()):
+        case.query["scenario"] = f"{SCENARIO}@1"
+    elif path.endswith("/reprice") and case.meta.phase.name != "stateful":
+        case.path_parameters["id"] = SCENARIO
+    elif path.startswith("/v1/imports/") and case.media_type == "application/octet-stream":
+        case.body = examples.FILES[path.rpartition("/")[2]].encode()
+        case.query = {name: _REFERENCES.get(name, value) for name, value in (case.query or {}).items()}
+    if case.media_type == "application/json" and isinstance(case.body, dict):
         case.body = _mend(case.body)
 
 
@@ -40,9 +58,8 @@ def _mend(value, field=None):
     if not isinstance(value, dict) or field in ("fit", "result", "pins", "changes", "exchange_rates"):
         return value
     value = {k: _mend(v, k) for k, v in value.items() if v is not None and k not in _LEFT_TO_DEFAULT}
-    if field in ("workload", "workloads") or (
-        field is None and {"input_tokens", "profile"} & set(value) == {"input_tokens"}
-    ):
+    is_bare_workload = field is None and "input_tokens" in value and "profile" not in value
+    if is_bare_workload or field in ("workload", "workloads"):
         _mend_workload(value)
     if field == "points":
         value.setdefault("concurrency", 1)

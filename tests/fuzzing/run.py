@@ -9,12 +9,16 @@ from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
+from breakeven.api.routes import examples
+
 HERE = Path(__file__).parent
 KEY = "a-key-for-the-fuzzer-and-nobody-else"
+SCENARIO = "fuzzed"
 
 
 def fuzz(service, seed, *options):
     """Return the finished process. The service must have KEY as its bootstrap key."""
+    service.client.ok("PUT", f"/v1/scenarios/{SCENARIO}", examples.COMPARISON)
     command = [
         Path(sys.executable).with_name("schemathesis"),
         *("--config-file", HERE / "schemathesis.toml", "--no-color"),

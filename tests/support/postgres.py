@@ -25,6 +25,9 @@ def scratch_folder():
 @contextlib.contextmanager
 def running_postgres():
     with scratch_folder() as folder, local_postgres.running(folder / "data") as url:
+        # Dozens of throwaway databases would take many seconds to reach the disk.
+        sql(url, "ALTER SYSTEM SET fsync = off")
+        sql(url, "SELECT pg_reload_conf()")
         yield url
 
 

@@ -27,13 +27,14 @@ class Guard:
         if self._no_auth or (self._on_loopback and self._keyring.is_empty):
             self._refuse_other_sites(headers)
             return None
-        secret = _secret(headers.get("authorization", "")) if url_key is None else url_key
+        in_header = _secret(headers.get("authorization", ""))
+        secret = in_header or url_key
         if secret is None:
             raise RefusalError(401, _SEND_A_KEY, field="Authorization")
         key = self._keyring.find(secret)
         if key is None:
             raise RefusalError(401, "the key is unknown or revoked: ask for a new one", field="Authorization")
-        if url_key is not None and key.scope != "read":
+        if not in_header and key.scope != "read":
             raise RefusalError(403, "only a read key may stand in a URL: revoke this one", field="key")
         if access == "write" and key.scope != "write":
             raise RefusalError(403, "this is a read key: use a write key", field="Authorization")

@@ -70,6 +70,7 @@ _FILES = {
     "type": "object",
     "properties": {"files": {"type": "array", "items": _FILE, "minItems": 1, "maxItems": 1000}},
     "required": ["files"],
+    "additionalProperties": False,
 }
 
 
@@ -92,7 +93,7 @@ class _Builder:
             "summary": operation.summary,
             "description": operation.description,
             "x-access": operation.access,
-            "security": [{scheme: []} for scheme in schemes],
+            "security": [*({scheme: []} for scheme in schemes), {}] if schemes else [],  # {} while it is open
             "parameters": list(self._parameters(operation)) or None,
             "requestBody": self._body(operation),
             "responses": self._responses(operation),
