@@ -17,7 +17,7 @@ export class Problem extends Error {
 
 /** Resolves to a successful Response. `onBusy` is told of each wait. */
 export async function send(method, path, { json, body, headers, signal, onBusy } = {}) {
-  for (let retries = 0; ; ) {
+  for (let retries = 0; ;) {
     const key = heldKey();
     const response = await fetch(`/v1${path}`, {
       method,

@@ -1,22 +1,42 @@
 // Monthly cost against volume, and the volumes at which self-hosting is cheaper.
 
 import { COLORS, lineChart, swatch } from "./charts.js";
-import { note, small, table } from "./dom.js";
+import { el, note, small } from "./dom.js";
 import { axisMoney, capitalized, counted, listed, money, number } from "./format.js";
-import { leadingPairs, optionSeries } from "./options.js";
+import { optionSeries } from "./options.js";
+import { pairTables, rankedPairs } from "./pairs.js";
 
 const MOST_RANGES = 4;
 
+/** One sentence, on the cheapest option of each kind. */
+export function breakEvenVerdict(comparison) {
+  const [pair] = rankedPairs(comparison, comparison.break_even);
+  if (!pair) return null;
+  const claim = pair.cheaper_at.length
+    ? `is the cheaper of the two ${ranges(pair)} requests a second`
+    : `is ${ranges(pair)} the cheaper of the two, at any volume`;
+  return el("p", {}, `Self-hosting ${claim}${pair.approximate ? ", roughly" : ""}.`);
+}
+
 export function breakEven(comparison) {
   if (!comparison.chart.series.length) return note("No option has a cost, so there is nothing to draw.");
-  const pairs = leadingPairs(comparison, comparison.break_even);
+  const pairs = rankedPairs(comparison, comparison.break_even);
+  const column = {
+    title: "Cheaper at (requests a second)",
+    cell: (pair) => [
+      capitalized(ranges(pair)),
+      pair.unresolved && small(`Too close to call ${range(pair.unresolved)}.`),
+      pair.approximate && small("Approximate: capacity was found for today's volume."),
+    ],
+  };
   return [
-    volumeChart(comparison, pairs.find((pair) => pair.cheaper_at.length)),
+    volumeChart(
+      comparison,
+      pairs.find((pair) => pair.cheaper_at.length),
+    ),
     pairs.length
-      ? rangesTable(pairs)
+      ? pairTables(pairs, column)
       : note("A break-even needs a self-hosted and a hosted option that both have a cost."),
-    pairs.length < comparison.break_even.length &&
-      note(`These ${pairs.length} of the ${comparison.break_even.length} pairs hold a cheapest option.`),
   ];
 }
 
@@ -49,31 +69,15 @@ function volumeChart(comparison, shaded) {
   });
 }
 
-function rangesTable(pairs) {
-  const doubts = ({ unresolved, approximate }) => [
-    unresolved && small(`Too close to call ${range(unresolved)}.`),
-    approximate && small("Approximate: capacity was found for today's volume."),
-  ];
-  return table(
-    "Break-even",
-    [
-      { title: "Self-hosted", cell: (pair) => pair.self_hosted },
-      { title: "Against", cell: (pair) => pair.hosted },
-      { title: "Is cheaper at (requests a second)", cell: (pair) => [ranges(pair), doubts(pair)] },
-    ],
-    pairs,
-  );
-}
-
 function ranges({ cheaper_at: intervals, unresolved }) {
-  if (!intervals.length) return unresolved ? "Never clearly" : "Never";
+  if (!intervals.length) return unresolved ? "never clearly" : "never";
   const words = intervals.map(range);
   const between = words.length - (MOST_RANGES - 1);
   if (between > 1) words.splice(MOST_RANGES - 2, between, `in ${between} more ranges`);
-  return capitalized(listed(words));
+  return listed(words);
 }
 
 function range({ from_requests_per_s: from, to_requests_per_s: to }) {
-  if (to == null) return from ? `above ${number(from, 4)}` : "at any volume";
+  if (to == null) return `above ${number(from, 4)}`;
   return from ? `from ${number(from, 4)} to ${number(to, 4)}` : `below ${number(to, 4)}`;
 }

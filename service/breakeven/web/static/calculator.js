@@ -1,24 +1,34 @@
 // The calculator: every change to the form asks the service again, and only the newest answer is shown.
 
 import { call, newestOnly } from "./api.js";
-import { breakEven } from "./break-even.js";
+import { breakEven, breakEvenVerdict } from "./break-even.js";
 import { catalog, loadCatalog } from "./catalog.js";
-import { assumptionsSection, recordVersions, warningsSection } from "./caveats.js";
+import { assumptionsSection, profileNotes, recordVersions, warningsSection } from "./caveats.js";
 import { curlCommand } from "./curl.js";
 import { byId, disclosure, el, fill, note, section } from "./dom.js";
-import { clearErrors, requireFilled, restore, showBesideField, showWhatApplies, toFragment, valuesOf } from "./form.js";
+import {
+  clearErrors,
+  requireFilled,
+  restore,
+  showBesideField,
+  showWhatApplies,
+  toFragment,
+  valuesOf,
+} from "./form.js";
 import { optionsTable, verdict } from "./options.js";
 import { copyWorkload, follow, listHosts, listPrices, listRecords, subjectOf } from "./pickers.js";
 import { advice, engineSettings, keyFigures, latencyParts, tradeOff } from "./recommendation.js";
 import { requestsFrom } from "./requests.js";
 import { prepareSaving } from "./save.js";
-import { describeUpload, requireUpload, uploadedIn, watchUploads } from "./upload.js";
+import { describeUpload, requireUpload, watchUploads } from "./upload.js";
 
 const EXAMPLE_PROFILE = "llama-3.3-70b-h200x2-trtllm-fp8";
 const TYPING_PAUSE_MS = 300;
-const PROFILE_CONTROLS = ["source", "profile", "model", "accelerator"];
+const PROFILE_CONTROLS = ["source", "profile", "model", "accelerator", "gpus"];
+const PRICE_CONTROLS = ["server", "hardware", "hosts"];
 
 const [form, answer, status] = ["question", "answer", "status"].map(byId);
+const linked = new URLSearchParams(location.hash.slice(1));
 const nextSignal = newestOnly();
 const openSaveDialog = prepareSaving();
 
@@ -36,7 +46,10 @@ function markStale(message) {
 }
 
 function show(summary, ...content) {
+  const opened = [...answer.querySelectorAll("[open] > summary")].map((each) => each.textContent);
   fill(answer, content);
+  for (const each of answer.querySelectorAll("summary"))
+    each.parentElement.open = opened.includes(each.textContent);
   answer.ariaBusy = "false";
   answer.inert = false;
   fill(status, el("span", { class: "spoken" }, summary));
@@ -59,9 +72,10 @@ async function update(pauseMs = 0) {
       requests.comparison && call("POST", "/comparisons", { ...options, json: requests.comparison }),
     ]);
     if (signal.aborted) return;
-    if (comparison && !catalog.day) pinDay(comparison.as_of, requests);
+    const isDayOpen = !catalog.day && document.activeElement !== form.elements.as_of;
+    if (comparison && isDayOpen) pinDay(comparison.as_of, requests);
     clearErrors(form);
-    showAnswer(requests, recommendation, comparison, uploadedIn(values.get("uploaded")).warnings ?? []);
+    showAnswer(requests, recommendation, comparison);
   } catch (problem) {
     if (!signal.aborted) showProblem(problem);
   }
@@ -74,14 +88,10 @@ async function prepareLists(options) {
   await loadCatalog(day, options);
   listRecords(form);
   if (!subject) {
-    const linked = new URLSearchParams(location.hash.slice(1));
-    if (catalog.profiles.has(EXAMPLE_PROFILE)) form.elements.profile.value = EXAMPLE_PROFILE;
-    restore(form, linked);
+    if (!linked.has("profile") && catalog.profiles.has(EXAMPLE_PROFILE))
+      form.elements.profile.value = EXAMPLE_PROFILE;
     subject = subjectOf(form);
-    if (!linked.has("server")) {
-      follow(form, { lengths: subject.lengths }, subject);
-      restore(form, linked);
-    }
+    if (!PRICE_CONTROLS.some((name) => linked.has(name))) follow(form, { lengths: subject.lengths }, subject);
   }
   listPrices(form);
 }
@@ -92,28 +102,40 @@ function pinDay(day, requests) {
   history.replaceState(null, "", toFragment(form));
 }
 
-function showAnswer(requests, recommendation, comparison, fileWarnings) {
+function showAnswer(requests, recommendation, comparison) {
   const answers = [recommendation, comparison].filter(Boolean);
-  const warnings = [...fileWarnings.map((detail) => ({ detail: String(detail) })), ...answers.flatMap((each) => each.warnings)];
+  const warnings = [
+    ...profileNotes(requests.recommendation.profile),
+    ...answers.flatMap((each) => each.warnings),
+  ];
   const hint = pricesHint(requests.comparison);
   const summary = section(
     "summary",
     "The answer",
     advice(recommendation),
     keyFigures(recommendation),
-    el("div", { id: "verdict" }, comparison && verdict(comparison), hint && note(hint)),
+    el(
+      "div",
+      { id: "verdict" },
+      comparison && [verdict(comparison), breakEvenVerdict(comparison)],
+      hint && note(hint),
+    ),
     comparison &&
       el(
         "div",
         { class: "actions" },
-        el("button", { class: "primary", onclick: () => openSaveDialog(requests.comparison) }, "Save as a report…"),
+        el(
+          "button",
+          { class: "primary", onclick: () => openSaveDialog(requests.comparison) },
+          "Save as a report…",
+        ),
         note("The address of this page holds the whole question, so it can be shared too."),
       ),
   );
   show(
     summary.querySelector(".verdict").textContent,
     summary,
-    warningsSection(warnings),
+    warningsSection(warnings, comparison?.options),
     section(
       "sizes",
       "Batch size",
@@ -135,8 +157,13 @@ function showAnswer(requests, recommendation, comparison, fileWarnings) {
 
 function pricesHint(comparison) {
   if (comparison?.search) return null;
-  const wanted = [!comparison?.self_hosted.length && "a server", !comparison?.hosted.length && "a hosted API"];
-  return wanted.some(Boolean) && `To compare costs, choose ${wanted.filter(Boolean).join(" and ")} under Prices.`;
+  const wanted = [
+    !comparison?.self_hosted.length && "a server",
+    !comparison?.hosted.length && "a hosted API",
+  ];
+  return (
+    wanted.some(Boolean) && `To compare costs, choose ${wanted.filter(Boolean).join(" and ")} under Prices.`
+  );
 }
 
 function showProblem(problem) {
@@ -185,5 +212,5 @@ watchUploads(form, {
   },
   onFailure: showProblem,
 });
-restore(form, new URLSearchParams(location.hash.slice(1)));
+restore(form, linked);
 update();

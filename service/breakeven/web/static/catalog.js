@@ -9,7 +9,9 @@ export const catalog = { day: null };
 
 /** `day` is "" for today. */
 export async function loadCatalog(day, options) {
-  const lists = await Promise.all(COLLECTIONS.map((name) => listAll(name, day ? { as_of: day } : {}, options)));
+  const lists = await Promise.all(
+    COLLECTIONS.map((name) => listAll(name, day ? { as_of: day } : {}, options)),
+  );
   options.signal.throwIfAborted();
   COLLECTIONS.forEach((name, at) => {
     catalog[name] = new Map(lists[at].map((record) => [record.id, record]));
@@ -28,10 +30,10 @@ export const canRun = (server, accelerator) =>
 
 export const hostsOf = (model) => recordsOf("hosted-prices").filter((p) => model && idIn(p.model) === model);
 
-/** The on-demand server with the lowest list price for a GPU. Returns its id, or "" if there is none. */
-export function suggestedServer(accelerator) {
+/** The id of the on-demand server that holds a replica at the lowest list price for a GPU, or else "". */
+export function suggestedServer({ accelerator, gpus }) {
   const servers = recordsOf("hardware-prices")
-    .filter((server) => accelerator && idIn(server.accelerator) === accelerator)
+    .filter((server) => accelerator && idIn(server.accelerator) === accelerator && !(server.gpus < gpus))
     .filter((server) => server.billing === "on_demand" && server.currency === "USD")
     .sort((one, other) => one.price_per_hour / one.gpus - other.price_per_hour / other.gpus);
   return servers[0]?.id ?? "";
@@ -52,6 +54,8 @@ export function ownLengths(profile) {
   const pairs = (profile?.curve?.points ?? [])
     .map((point) => [tenths(point.input_tokens), tenths(point.output_tokens)])
     .sort((one, other) => one[0] + one[1] - other[0] - other[1]);
-  const [commonest] = [...Map.groupBy(pairs, String).values()].sort((one, other) => other.length - one.length);
+  const [commonest] = [...Map.groupBy(pairs, String).values()].sort(
+    (one, other) => other.length - one.length,
+  );
   return commonest?.length > 1 ? commonest[0] : pairs[Math.floor(pairs.length / 2)];
 }

@@ -31,11 +31,23 @@ const MEANINGS = {
   discount_rate_per_year: () => "Later costs are not discounted.",
 };
 
-export function warningsSection(warnings) {
-  const details = [...new Set(warnings.map(({ detail }) => detail))];
-  // A comparison repeats a recommendation's warning with the option's name in front.
-  const distinct = details.filter((one) => !details.some((other) => other.endsWith(`: ${one}`)));
-  return section("warnings", "Warnings", distinct.length ? bullets(distinct) : note("There are none."));
+/** The notes of a profile that was given inline, as warnings. */
+export const profileNotes = (profile) =>
+  (profile.notes?.split("\n") ?? []).map((line) => ({ detail: `About the benchmark: ${line}` }));
+
+/** A comparison repeats its options' warnings with their names in front. Here the names come after. */
+export function warningsSection(warnings, options = []) {
+  const own = options
+    .flatMap((option) => option.warnings)
+    .map(({ detail }) => detail)
+    .sort((a, b) => b.length - a.length);
+  const namesFor = new Map();
+  for (const { detail } of warnings) {
+    const words = own.find((each) => detail.endsWith(`: ${each}`)) ?? detail;
+    namesFor.set(words, words === detail ? namesFor.get(words) : detail.slice(0, -`: ${words}`.length));
+  }
+  const items = [...namesFor].map(([words, names]) => [words, names && small(` (${names})`)]);
+  return section("warnings", "Warnings", items.length ? bullets(items) : note("There are none."));
 }
 
 /** With `withFields`, each says which parts of the request it is about. */
@@ -67,7 +79,9 @@ export function recordVersions({ records, service_version: version }) {
   return el(
     "dl",
     { class: "versions" },
-    [...Map.groupBy(records, (record) => record.collection)].map(([name, group]) => entry(name, labels(group))),
+    [...Map.groupBy(records, (record) => record.collection)].map(([name, group]) =>
+      entry(name, labels(group)),
+    ),
     entry("service", `Breakeven ${version}`),
   );
 }

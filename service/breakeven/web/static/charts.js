@@ -19,7 +19,7 @@ Chart.defaults.font.family = getComputedStyle(document.body).fontFamily;
 Chart.defaults.color = COLORS.mark;
 
 /**
- * series: [{label, points: [{x, y}], color, dashed, faint, style}], where `style` is passed to Chart.js.
+ * series: [{label, points: [{x, y, remark}], color, dashed, faint, style}], where `style` is passed to Chart.js.
  * x, y: {title, format, log, doubling, reach}, where `reach` lists values that the axis must take in.
  * marks: [{x or y, label, color}] draws rules, and bands: [{from, to}] shades ranges of x.
  */
@@ -40,7 +40,7 @@ export function lineChart({ title, description, caption, series, x, y, marks = [
         legend: { display: false },
         tooltip: {
           callbacks: {
-            title: ([item]) => `${x.title}: ${x.format(item.parsed.x)}`,
+            title: ([item]) => `${x.title}: ${x.format(item.parsed.x)}${item.raw.remark ?? ""}`,
             label: (item) => `${item.dataset.label}: ${(y.exact ?? y.format)(item.parsed.y)}`,
           },
         },
@@ -150,14 +150,14 @@ function drawBands({ ctx, chartArea: area, scales: { x } }, _, { bands }) {
   ctx.restore();
 }
 
-/** Each upright rule's label has a row to itself, so that close rules stay legible. */
+/** Each upright rule's label has a row to itself, from the right, so that close rules stay legible. */
 function drawMarks({ ctx, chartArea: area, scales }, _, { marks }) {
   ctx.save();
   ctx.font = `600 11px ${Chart.defaults.font.family}`;
   ctx.textBaseline = "middle";
   const labels = [];
   let row = 0;
-  for (const { x, y, label, color = COLORS.mark } of marks) {
+  for (const { x, y, label, color = COLORS.mark } of marks.toSorted((a, b) => (b.x ?? 0) - (a.x ?? 0))) {
     const width = ctx.measureText(label).width;
     ctx.strokeStyle = color;
     ctx.setLineDash([3, 3]);

@@ -1,6 +1,6 @@
 // Each option's monthly bill, with where its prices came from.
 
-import { el, note, small, table } from "./dom.js";
+import { el, note, table } from "./dom.js";
 import { money, number, quoted } from "./format.js";
 import { ranked } from "./options.js";
 
@@ -17,8 +17,15 @@ export function costLines(comparison) {
 function bill({ name, lines, monthly_cost: total }, currency) {
   const severalWorkloads = new Set(lines.map((line) => line.workload).filter(Boolean)).size > 1;
   const columns = [
-    { title: "Item", cell: (line) => [line.name, severalWorkloads && line.workload && small(line.workload)] },
-    { title: "Quantity", numeric: true, cell: (line) => `${number(line.quantity, QUANTITY_DIGITS)} × ${line.unit}` },
+    {
+      title: "Item",
+      cell: (line) => [line.name, severalWorkloads && line.workload && `, for ${line.workload}`],
+    },
+    {
+      title: "Quantity",
+      numeric: true,
+      cell: (line) => `${number(line.quantity, QUANTITY_DIGITS)} × ${line.unit}`,
+    },
     { title: "Unit price", numeric: true, cell: (line) => quoted(line.unit_price, currency) },
     { title: "Amount", numeric: true, cell: (line) => money(line.amount, currency) },
   ];

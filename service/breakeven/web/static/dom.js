@@ -24,15 +24,23 @@ export function fill(element, ...children) {
 export const note = (...children) => el("p", { class: "note" }, children);
 export const small = (...children) => el("small", {}, children);
 export const strong = (...children) => el("strong", {}, children);
-export const bullets = (items) => el("ul", {}, items.map((item) => el("li", {}, item)));
+export const bullets = (items) =>
+  el(
+    "ul",
+    {},
+    items.map((item) => el("li", {}, item)),
+  );
 
 export const section = (id, title, ...children) => el("section", { id }, el("h2", {}, title), children);
 
-export const disclosure = (summary, ...children) =>
-  el("details", {}, el("summary", {}, summary), children);
+export const disclosure = (summary, ...children) => el("details", {}, el("summary", {}, summary), children);
 
 export const labelledValues = (pairs) =>
-  el("dl", {}, present(pairs.map((pair) => pair && el("div", {}, el("dt", {}, pair[0]), el("dd", {}, pair[1])))));
+  el(
+    "dl",
+    {},
+    present(pairs.map((pair) => pair && el("div", {}, el("dt", {}, pair[0]), el("dd", {}, pair[1])))),
+  );
 
 /**
  * A column is {title, cell: (row) => children, numeric}, and the first one heads its row.
@@ -50,6 +58,10 @@ export function table(label, columns, rows, isChosen = () => false) {
     "table",
     { "aria-label": label },
     el("thead", {}, el("tr", {}, shown.map(heading))),
-    el("tbody", {}, rows.map((row) => el("tr", { class: isChosen(row) && "chosen" }, shown.map(cell(row))))),
+    el(
+      "tbody",
+      {},
+      rows.map((row) => el("tr", { class: isChosen(row) && "chosen" }, shown.map(cell(row)))),
+    ),
   );
 }

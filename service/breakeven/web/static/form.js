@@ -15,7 +15,8 @@ export const valuesOf = (form) => new FormData(form);
 export const textIn = (values, name) => values.get(name)?.trim() || undefined;
 
 /** What is not a number stays text, for the service to refuse: dropping it would change the question. */
-export const parseNumber = (text) => (NUMERAL.test(text) && Number.isFinite(Number(text)) ? Number(text) : text);
+export const parseNumber = (text) =>
+  NUMERAL.test(text) && Number.isFinite(Number(text)) ? Number(text) : text;
 
 export const numberIn = (values, name) => parseNumber(textIn(values, name));
 
@@ -48,7 +49,9 @@ export function setValue(form, name, value) {
 
 /** A blank is written only where the page does not start blank. */
 export function toFragment(form) {
-  const kept = [...valuesOf(form)].filter(([name, value]) => value !== "" || form.elements[name].defaultValue);
+  const kept = [...valuesOf(form)].filter(
+    ([name, value]) => value !== "" || form.elements[name].defaultValue,
+  );
   return `#${new URLSearchParams(kept)}`;
 }
 
@@ -85,7 +88,10 @@ export function clearErrors(form) {
 
 /** The control with the longest path that leads to the field. Both requests name their parts alike. */
 function controlFor(form, field) {
-  const path = `${field}.`.replace(/\[\d+\]/g, "").replace(/^self_hosted\./, "").replace(/^workloads/, "workload");
+  const path = `${field}.`
+    .replace(/\[\d+\]/g, "")
+    .replace(/^self_hosted\./, "")
+    .replace(/^workloads/, "workload");
   const matches = [...form.querySelectorAll("[data-field]:enabled")]
     .flatMap((control) => control.dataset.field.split(" ").map((own) => ({ control, own })))
     .filter(({ own }) => path.startsWith(`${own}.`));

@@ -3,10 +3,17 @@
 import { bullets } from "./dom.js";
 import { counted, duration, listed, number, percent, traffic } from "./format.js";
 
-const SLO_LIMITS = { latency_ms: "in all", ttft_ms: "to the first token", tpot_ms: "per token", queue_ms: "in the queue" };
+const SLO_LIMITS = {
+  latency_ms: "in all",
+  ttft_ms: "to the first token",
+  tpot_ms: "per token",
+  queue_ms: "in the queue",
+};
 
 export function inputs({ workloads, self_hosted: fleets, search, horizon }, result) {
-  const rates = Object.entries(result.exchange_rates).map(([code, rate]) => `1 ${code} = ${rate} ${result.currency}`);
+  const rates = Object.entries(result.exchange_rates).map(
+    ([code, rate]) => `1 ${code} = ${rate} ${result.currency}`,
+  );
   return bullets(
     [
       ...workloads.map(workloadWords),
@@ -43,7 +50,8 @@ function profileWords(profile) {
   const { curve, name, gpus } = profile;
   const kinds = {
     measured: () => counted(curve.points.length, "benchmark run"),
-    power_law: () => `a formula, ${number(curve.single_request_tokens_per_s)} tokens a second × batch size ^ ${curve.exponent}`,
+    power_law: () =>
+      `a formula, ${number(curve.single_request_tokens_per_s)} tokens a second × batch size ^ ${curve.exponent}`,
   };
   const origin = kinds[curve.type]?.() ?? "an estimate, not a measurement";
   return `Speed${name ? ` of ${name}` : ""}: ${origin}, on ${counted(gpus ?? 1, "GPU")} per replica.`;

@@ -4,7 +4,6 @@ import { COLORS } from "./charts.js";
 import { el, small, strong, table } from "./dom.js";
 import { NONE, counted, money, percent, spaced, traffic, unitCost } from "./format.js";
 
-const MOST_PAIRS = 12;
 const SLO_STATUSES = { met: "Met", missed: "Missed", unknown: "Not known" };
 
 /** The cheapest first, and those that cannot serve last. */
@@ -16,18 +15,6 @@ export function ranked({ options, cheapest }) {
 /** The options of one kind that have a cost, the cheapest first. */
 export const priced = (comparison, kind) =>
   ranked(comparison).filter((option) => option.kind === kind && option.monthly_cost != null);
-
-/**
- * Orders pairs of {self_hosted, hosted} by cost. When there are too many to read, it keeps those that
- * hold the cheapest option of either kind.
- */
-export function leadingPairs(comparison, pairs) {
-  const [fleets, hosts] = ["self_hosted", "hosted"].map((kind) => priced(comparison, kind).map((o) => o.name));
-  const places = (pair) => [fleets.indexOf(pair.self_hosted), hosts.indexOf(pair.hosted)];
-  return pairs
-    .filter((pair) => !places(pair).includes(-1) && (pairs.length <= MOST_PAIRS || places(pair).includes(0)))
-    .sort((one, other) => places(one)[0] - places(other)[0] || places(one)[1] - places(other)[1]);
-}
 
 /** One line for each option with a cost, styled alike in every chart. `pointsOf` takes its name. */
 export function optionSeries(comparison, pointsOf) {
@@ -60,9 +47,9 @@ export function verdict(comparison) {
     el(
       "p",
       {},
+      first.kind === "hosted" && first.slo_status === "unknown" && "Its latency has not been checked. ",
       rivals.length === 1 && `${rivals[0].name} costs ${cost(rivals[0])}. `,
       rivals.length > 1 && `The cheapest ${rivalKind} option is ${rivals[0].name}, at ${cost(rivals[0])}. `,
-      first.kind === "hosted" && first.slo_status === "unknown" && `The latency of ${first.name} is not checked.`,
     ),
     closeCall && el("p", { class: "caution" }, strong("Too close to call. "), closeCall.detail),
   ];
@@ -73,7 +60,10 @@ export function optionsTable(comparison) {
   return table(
     "Options",
     [
-      { title: "Option", cell: (option) => [option.name, small(howItServes(option))] },
+      {
+        title: "Option",
+        cell: (option) => [option.name, option.reasons.length ? whyNot(option) : small(howItServes(option))],
+      },
       { title: "SLO", cell: (option) => SLO_STATUSES[option.slo_status] ?? NONE },
       { title: "Per 1,000 requests", numeric: true, cell: (o) => unitCost(o.cost_per_1k_requests, currency) },
       { title: "Per month", numeric: true, cell: (option) => money(option.monthly_cost, currency) },
@@ -87,8 +77,9 @@ export function optionsTable(comparison) {
 export const trust = ({ basis, relative_error: error }) =>
   error ? `${basis}, ±${percent(Number(error.toPrecision(2)))}` : basis;
 
+const whyNot = ({ reasons }) => el("p", { class: "caution" }, reasons.map(({ detail }) => detail).join(" "));
+
 function howItServes(option) {
-  if (option.reasons.length) return `Cannot serve: ${option.reasons.map(({ detail }) => detail).join(" ")}`;
   if (option.kind === "hosted") return ["Hosted API", option.model].filter(Boolean).join(" · ");
   return [
     `${counted(option.servers, "server")}, ${spaced(option.billing)}`,

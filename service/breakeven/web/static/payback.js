@@ -3,50 +3,48 @@
 import { lineChart } from "./charts.js";
 import { el, note, table } from "./dom.js";
 import { axisMoney, counted, money, number } from "./format.js";
-import { leadingPairs, optionSeries } from "./options.js";
+import { optionSeries } from "./options.js";
+import { pairTables, rankedPairs } from "./pairs.js";
 
 const lengthOf = (horizon) => counted(horizon.options[0].months.length, "month");
 
-export function horizonVerdict({ horizon, cheapest, currency }) {
+export function horizonVerdict(comparison) {
+  const { horizon, cheapest, currency } = comparison;
   const winner = horizon?.options.find(({ option }) => option === horizon.cheapest);
   if (!winner) return null;
   const agrees = winner.option === cheapest;
+  const [pair] = rankedPairs(comparison, horizon.payback);
+  const outcome = pair?.payback_month
+    ? `pays back in month ${pair.payback_month}`
+    : "does not pay back in that time";
   return el(
     "p",
     { class: !agrees && "caution" },
     `Over ${lengthOf(horizon)}, ${agrees ? "" : "however, "}${winner.option} has the lowest present cost: `,
     `${money(winner.npv, currency)}.`,
+    pair && ` ${pair.self_hosted} ${outcome}, against ${pair.hosted}.`,
   );
 }
 
 export function payback(comparison) {
   const { horizon, currency } = comparison;
-  if (!horizon?.options.length) return note("This scenario was saved without a horizon, so it has no payback.");
+  if (!horizon?.options.length)
+    return note("This scenario was saved without a horizon, so it has no payback.");
   const amount = (title, name) => ({ title, numeric: true, cell: (row) => money(row[name], currency) });
-  const pairs = leadingPairs(comparison, horizon.payback);
-  const when = ({ payback_month: month }) => (month == null ? `Not in ${lengthOf(horizon)}` : `Month ${month}`);
+  const pairs = rankedPairs(comparison, horizon.payback);
+  const when = ({ payback_month: month }) =>
+    month == null ? `Not in ${lengthOf(horizon)}` : `Month ${month}`;
   return [
     cashChart(comparison),
     pairs.length > 0 && [
-      table(
-        "Payback",
-        [
-          { title: "Self-hosted", cell: (pair) => pair.self_hosted },
-          { title: "Against", cell: (pair) => pair.hosted },
-          { title: "Pays back", cell: when },
-          amount("Present saving", "npv_saving"),
-        ],
-        pairs,
-      ),
-      note(
-        "From the payback month on, self-hosting has taken no more cash. A negative saving is a loss. ",
-        pairs.length < horizon.payback.length && `These ${pairs.length} of the ${horizon.payback.length} pairs hold a cheapest option.`,
-      ),
+      pairTables(pairs, [{ title: "Pays back", cell: when }, amount("Present saving", "npv_saving")]),
+      note("From the payback month on, self-hosting has taken no more cash. A negative saving is a loss."),
     ],
+    el("h3", {}, `Totals over ${lengthOf(horizon)}`),
     table(
       "Totals over the horizon",
       [
-        { title: `Over ${lengthOf(horizon)}`, cell: (flow) => flow.option },
+        { title: "Option", cell: (flow) => flow.option },
         amount("Cash", "total_cash_cost"),
         horizon.options.some((flow) => flow.residual_value) && amount("Value left", "residual_value"),
         amount("Present cost", "npv"),

@@ -1,6 +1,15 @@
 // The calculator's lists of stored records, and the fields that follow from a choice in them.
 
-import { canRun, catalog, hostsOf, idIn, ownLengths, recordsOf, suggestedHosts, suggestedServer } from "./catalog.js";
+import {
+  canRun,
+  catalog,
+  hostsOf,
+  idIn,
+  ownLengths,
+  recordsOf,
+  suggestedHosts,
+  suggestedServer,
+} from "./catalog.js";
 import { byId, el, fill, note, small } from "./dom.js";
 import { setValue } from "./form.js";
 import { counted, money, quoted, spaced } from "./format.js";
@@ -13,15 +22,25 @@ const WORKLOAD_FIELDS = [
 ];
 const SLO_FIELDS = ["latency_ms", "ttft_ms", "tpot_ms", "queue_ms", "percentile"];
 
-/** What is known of the chosen profile: {model, accelerator, lengths}. A formula says nothing. */
+/** What is known of the chosen profile: {model, accelerator, gpus, lengths}. A formula says nothing. */
 export function subjectOf(form) {
-  const { source, profile, uploaded, model, accelerator } = form.elements;
+  const { source, profile, uploaded, model, accelerator, gpus } = form.elements;
   if (source.value === "formula") return {};
   const record =
     source.value === "files"
-      ? { ...uploadedIn(uploaded.value).profile, model: model.value, accelerator: accelerator.value }
+      ? {
+          ...uploadedIn(uploaded.value),
+          model: model.value,
+          accelerator: accelerator.value,
+          gpus: gpus.value,
+        }
       : catalog.profiles.get(idIn(profile.value));
-  return { model: idIn(record?.model), accelerator: idIn(record?.accelerator), lengths: ownLengths(record) };
+  return {
+    model: idIn(record?.model),
+    accelerator: idIn(record?.accelerator),
+    gpus: Number(record?.gpus),
+    lengths: ownLengths(record),
+  };
 }
 
 /** Moves the lengths and prices to a new profile, but for those that the user chose and that still fit. */
@@ -32,11 +51,9 @@ export function follow(form, before, now) {
   if (isNew && suggested.includes(String([input.value, output.value]))) {
     [input.value, output.value] = now.lengths;
   }
-  if (now.accelerator !== before.accelerator) {
-    const server = catalog["hardware-prices"].get(hardware.value);
-    if (!server || server.id === suggestedServer(before.accelerator) || !canRun(server, now.accelerator)) {
-      setValue(form, "hardware", suggestedServer(now.accelerator));
-    }
+  const server = catalog["hardware-prices"].get(hardware.value);
+  if (!server || server.id === suggestedServer(before) || !canRun(server, now.accelerator)) {
+    setValue(form, "hardware", suggestedServer(now));
   }
   if (now.model !== before.model) {
     const outdated = new Set(hostsOf(before.model).map(({ id }) => id));
@@ -54,7 +71,8 @@ export function listRecords(form) {
 }
 
 export function listPrices(form) {
-  const { accelerator } = subjectOf(form);
+  const { model, accelerator } = subjectOf(form);
+  form.elements.search.disabled = !model;
   const servers = recordsOf("hardware-prices").filter((server) => canRun(server, accelerator));
   const groups = Map.groupBy(servers, (server) => gpuName(server));
   const group = ([label, members]) => el("optgroup", { label }, members.map(serverOption));
@@ -109,7 +127,10 @@ function serverOption(server) {
     server.billing === "owned"
       ? money(server.purchase_price, server.currency)
       : `${quoted(server.price_per_hour, server.currency)}/h`;
-  const size = server.accelerator || server.gpu_name ? `${server.gpus} × ${gpuName(server)}` : counted(server.gpus, "GPU");
+  const size =
+    server.accelerator || server.gpu_name
+      ? `${server.gpus} × ${gpuName(server)}`
+      : counted(server.gpus, "GPU");
   const parts = [server.provider, price, size, spaced(server.billing), server.name ?? server.region];
   return new Option(parts.filter(Boolean).join(", "), server.id);
 }
@@ -123,10 +144,22 @@ function setHosts(form, ids) {
 function hostChoice(form, id, checked) {
   const price = catalog["hosted-prices"].get(id);
   const oninput = ({ target }) =>
-    setHosts(form, target.checked ? [...chosenHosts(form), id] : chosenHosts(form).filter((each) => each !== id));
+    setHosts(
+      form,
+      target.checked ? [...chosenHosts(form), id] : chosenHosts(form).filter((each) => each !== id),
+    );
   const rate = (name) => quoted(price[name], price.currency);
   const words = price
-    ? [price.provider, small(price.provider_model), small(`${rate("input_per_million")} in, ${rate("output_per_million")} out`)]
+    ? [
+        price.provider,
+        small(price.provider_model),
+        small(`${rate("input_per_million")} in, ${rate("output_per_million")} out`),
+      ]
     : id;
-  return el("label", { class: "check" }, el("input", { type: "checkbox", value: id, checked, oninput }), el("span", {}, words));
+  return el(
+    "label",
+    { class: "check" },
+    el("input", { type: "checkbox", value: id, checked, oninput }),
+    el("span", {}, words),
+  );
 }

@@ -2,7 +2,17 @@
 
 import { COLORS, lineChart, swatch } from "./charts.js";
 import { bullets, disclosure, el, labelledValues, note, small, strong, table } from "./dom.js";
-import { NONE, axisMoney, capitalized, counted, duration, number, percent, spaced, unitCost } from "./format.js";
+import {
+  NONE,
+  axisMoney,
+  capitalized,
+  counted,
+  duration,
+  number,
+  percent,
+  spaced,
+  unitCost,
+} from "./format.js";
 import { trust } from "./options.js";
 
 /** A memory ceiling further past the largest size than this would squeeze the curve, so it is only told. */
@@ -51,7 +61,8 @@ export function advice({ recommended: best, reasons }) {
     "p",
     { class: "verdict" },
     ["Run ", strong(`batch size ${best.batch_size}`), " on ", strong(counted(best.replicas, "replica"))],
-    latency && `: 95% of ${best.task_latency_ms ? "tasks" : "requests"} finish within ${duration(latency.p95)}`,
+    latency &&
+      `: 95% of ${best.task_latency_ms ? "tasks" : "requests"} finish within ${duration(latency.p95)}`,
     best.cost_per_1k_requests != null &&
       `, and 1,000 requests cost ${unitCost(best.cost_per_1k_requests, best.currency)} in hardware`,
     ".",
@@ -130,7 +141,11 @@ function bySize({ candidates, recommended }, label, valueOf) {
   return {
     label,
     color,
-    points: candidates.map((each) => ({ x: each.batch_size, y: valueOf(each) ?? null })),
+    points: candidates.map((each) => ({
+      x: each.batch_size,
+      y: valueOf(each) ?? null,
+      remark: `, on ${counted(each.replicas, "replica")}`,
+    })),
     style: {
       pointRadius: candidates.map((each) => (each.batch_size === recommended?.batch_size ? 5.5 : 3.5)),
       pointBackgroundColor: candidates.map((each) => (each.meets_slo === false ? "#fff" : color)),
@@ -210,7 +225,11 @@ function sizesTable({ candidates, recommended }) {
 
 export function latencyParts({ recommended: best }) {
   if (!best?.breakdown_ms) return null;
-  const parts = Object.entries(PARTS).map(([part, [label, color]]) => [label, color, best.breakdown_ms[part]]);
+  const parts = Object.entries(PARTS).map(([part, [label, color]]) => [
+    label,
+    color,
+    best.breakdown_ms[part],
+  ]);
   const stretch = ([, color, ms]) => {
     const span = el("span");
     Object.assign(span.style, { background: color, width: `${(100 * ms) / best.latency_ms.mean}%` });

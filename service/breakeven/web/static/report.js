@@ -1,11 +1,11 @@
 // The report of a saved scenario, at /report#scenario=ID or ID@version. With no id, it lists them all.
 
 import { call, newestOnly, send } from "./api.js";
-import { breakEven } from "./break-even.js";
-import { assumptionsSection, recordVersions, warningsSection } from "./caveats.js";
+import { breakEven, breakEvenVerdict } from "./break-even.js";
+import { assumptionsSection, profileNotes, recordVersions, warningsSection } from "./caveats.js";
 import { costLines } from "./cost-lines.js";
 import { bullets, byId, el, fill, note, section, table } from "./dom.js";
-import { NONE, counted, money, traffic } from "./format.js";
+import { NONE, money } from "./format.js";
 import { inputs } from "./inputs.js";
 import { heldKey } from "./key.js";
 import { optionsTable, verdict } from "./options.js";
@@ -33,7 +33,12 @@ async function open() {
     content = [
       el("h1", {}, "This report cannot be opened"),
       el("p", { role: "alert" }, problem.message),
-      el("div", { class: "actions" }, el("button", { onclick: open }, "Try again"), el("a", { href: "/report" }, "All reports")),
+      el(
+        "div",
+        { class: "actions" },
+        el("button", { onclick: open }, "Try again"),
+        el("a", { href: "/report" }, "All reports"),
+      ),
     ];
   }
   if (signal.aborted) return;
@@ -44,7 +49,8 @@ async function open() {
 async function scenarioList(signal) {
   const rows = await call("GET", "/reports/options", { signal });
   const scenarios = [...Map.groupBy(rows, (row) => row.scenario).values()].map(
-    (options) => options.find((row) => row.is_cheapest) ?? { ...options[0], option: NONE, monthly_cost: null },
+    (options) =>
+      options.find((row) => row.is_cheapest) ?? { ...options[0], option: NONE, monthly_cost: null },
   );
   const columns = [
     { title: "Scenario", cell: (row) => linkTo(row.scenario, row.scenario) },
@@ -65,6 +71,10 @@ async function scenarioReport(reference, signal) {
   const scenario = await response.json();
   const lastVersion = Number(response.headers.get("ETag")?.match(/\d+/)?.[0] ?? scenario.version);
   const { request, result } = scenario;
+  const warnings = [
+    ...result.warnings,
+    ...request.self_hosted.flatMap(({ profile }) => profileNotes(profile)),
+  ];
   const hasCosts = result.cheapest != null;
   return [
     heading(scenario, lastVersion),
@@ -72,20 +82,21 @@ async function scenarioReport(reference, signal) {
       "summary",
       "Verdict",
       verdict(result),
+      breakEvenVerdict(result),
       horizonVerdict(result),
       sensitivityVerdict(result),
-      result.warnings.length > 0 && el("p", {}, `Read the ${counted(result.warnings.length, "warning")} below before deciding.`),
+      warnings.length > 0 && el("p", {}, "Read the warnings below before deciding."),
       optionsTable(result),
     ),
     whatMoved(scenario),
-    warningsSection(result.warnings),
+    warningsSection(warnings, result.options),
     hasCosts && [
       section("break-even", "Break-even", breakEven(result)),
       section("payback", "Payback", payback(result)),
       section("sensitivity", "Sensitivity", sensitivity(result)),
       section("lines", "Monthly cost, line by line", costLines(result)),
     ],
-    section("inputs", "What was asked", el("p", {}, `In all, ${traffic(result.requests_per_s)}.`), inputs(request, result)),
+    section("inputs", "What was asked", inputs(request, result)),
     assumptionsSection(result.assumptions, { withFields: true }),
     section("versions", "The versions that this rests on", recordVersions(result)),
     csvLinks(scenario),
@@ -114,7 +125,8 @@ function heading({ id, version, written_at: writtenAt, written_by: writer, resul
       `Prices as of ${result.as_of}, in ${result.currency}. `,
       `Version ${version}, saved on ${writtenAt.slice(0, 10)}${writer ? ` with the key “${writer}”` : ""}.`,
     ),
-    version < lastVersion && el("p", { class: "caution" }, "This version has been superseded. ", linkTo(id, "Open the latest"), "."),
+    version < lastVersion &&
+      el("p", { class: "caution" }, "This version has been superseded. ", linkTo(id, "Open the latest"), "."),
     el(
       "div",
       { class: "actions" },
@@ -132,7 +144,9 @@ function whatMoved({ version, changes }) {
   return section(
     "changes",
     "What moved since the version before",
-    changes.length ? bullets(changes.slice(0, MOST_CHANGES).map(({ detail }) => detail)) : note("No cost or price moved."),
+    changes.length
+      ? bullets(changes.slice(0, MOST_CHANGES).map(({ detail }) => detail))
+      : note("No cost or price moved."),
     untold > 0 && note(`The scenario's “changes” in the API list ${untold} more.`),
   );
 }
@@ -149,7 +163,12 @@ function csvLinks({ id, version, result }) {
     };
     return (name !== "months" || result.horizon) && el("a", { href: `/v1${path}`, download, onclick }, title);
   };
-  return section("csv", "The rows, as CSV", el("div", { class: "actions" }, Object.entries(CSV_REPORTS).map(link)), message);
+  return section(
+    "csv",
+    "The rows, as CSV",
+    el("div", { class: "actions" }, Object.entries(CSV_REPORTS).map(link)),
+    message,
+  );
 }
 
 async function saveFile(path, download) {

@@ -7,8 +7,12 @@ import { uploadedIn } from "./upload.js";
 const SEARCH_LIMIT = 3;
 const MAX_NAME_LENGTH = 300;
 
-const numbersIn = (values, ...names) => Object.fromEntries(names.map((name) => [name, numberIn(values, name)]));
-const wordsIn = (values, name) => textIn(values, name)?.split(/[\s,;]+/).filter(Boolean);
+const numbersIn = (values, ...names) =>
+  Object.fromEntries(names.map((name) => [name, numberIn(values, name)]));
+const wordsIn = (values, name) =>
+  textIn(values, name)
+    ?.split(/[\s,;]+/)
+    .filter(Boolean);
 
 /** `comparison` is null until there is something to compare. `model` is the profile's, if it is known. */
 export function requestsFrom(values, model) {
@@ -52,7 +56,7 @@ function profileIn(values) {
   switch (values.get("source")) {
     case "files":
       return {
-        ...uploadedIn(values.get("uploaded")).profile,
+        ...uploadedIn(values.get("uploaded")),
         ...numbersIn(values, "gpus", "kv_capacity_tokens"),
         model: textIn(values, "model"),
         accelerator: textIn(values, "accelerator"),
@@ -89,7 +93,10 @@ function hardwareIn(values) {
   const server = { gpus: numberIn(values, "server_gpus"), currency: currencyIn(values) };
   switch (values.get("server")) {
     case "rented":
-      return [{ billing: "on_demand", ...server, ...numbersIn(values, "price_per_hour") }, "Self-hosted, rented"];
+      return [
+        { billing: "on_demand", ...server, ...numbersIn(values, "price_per_hour") },
+        "Self-hosted, rented",
+      ];
     case "owned": {
       const costs = numbersIn(values, "purchase_price", "life_months", "running_cost_per_month");
       return [{ billing: "owned", ...server, ...costs }, "Self-hosted, owned"];
@@ -127,6 +134,10 @@ const currencyIn = (values) => textIn(values, "currency")?.toUpperCase();
 
 /** From text such as "EUR=1.08 GBP=1.27". */
 function exchangeRatesIn(values) {
-  const pairs = textIn(values, "exchange_rates")?.split(/\s+/).map((pair) => pair.split("="));
-  return pairs && Object.fromEntries(pairs.map(([code, rate = ""]) => [code.toUpperCase(), parseNumber(rate)]));
+  const pairs = textIn(values, "exchange_rates")
+    ?.split(/\s+/)
+    .map((pair) => pair.split("="));
+  return (
+    pairs && Object.fromEntries(pairs.map(([code, rate = ""]) => [code.toUpperCase(), parseNumber(rate)]))
+  );
 }

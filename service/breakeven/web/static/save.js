@@ -24,7 +24,9 @@ const idFor = (name) =>
 
 /** Returns a function that opens the dialog for a comparison request. */
 export function prepareSaving() {
-  const [dialog, form, message, submit] = ["save-dialog", "save-form", "save-message", "save-submit"].map(byId);
+  const [dialog, form, message, submit] = ["save-dialog", "save-form", "save-message", "save-submit"].map(
+    byId,
+  );
   let comparison = null;
   let agreedTag = null; // The ETag of the scenario that the user has been told they would add to.
 
@@ -39,7 +41,8 @@ export function prepareSaving() {
     const values = valuesOf(form);
     requireFilled(form);
     const id = idFor(textIn(values, "name"));
-    if (!id) return showBesideField(form, { field: "id", cure: "Put a letter from a to z, or a digit, in it." });
+    if (!id)
+      return showBesideField(form, { field: "id", cure: "Put a letter from a to z, or a digit, in it." });
     const horizon = { months: numberIn(values, "months") };
     for (const name of TRENDS) horizon[name] = shareIn(values, name);
     const json = { ...comparison, horizon, sensitivity: {} };

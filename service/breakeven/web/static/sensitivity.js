@@ -18,7 +18,11 @@ export function sensitivityVerdict({ sensitivity: inputs, cheapest }) {
   const fragile = inputs.filter(flips).map(nameOf);
   const change = changeIn(inputs);
   return fragile.length
-    ? el("p", { class: "caution" }, `The verdict can change if any of these is off by ${change} or less: ${listed(fragile)}.`)
+    ? el(
+        "p",
+        { class: "caution" },
+        `The verdict can change if any of these is off by ${change} or less: ${listed(fragile)}.`,
+      )
     : el("p", {}, `The verdict holds when any one input under Sensitivity is ${change} higher or lower.`);
 }
 
@@ -31,7 +35,11 @@ export function sensitivity(comparison) {
     title: name,
     numeric: true,
     cell: ({ options }) => {
-      const { low_monthly_cost: low, high_monthly_cost: high, swing } = options.find(({ option }) => option === name);
+      const {
+        low_monthly_cost: low,
+        high_monthly_cost: high,
+        swing,
+      } = options.find(({ option }) => option === name);
       return swing === 0 ? cost(low) : `${cost(low)} / ${cost(high)}`;
     },
   });
@@ -42,8 +50,14 @@ export function sensitivity(comparison) {
       "What would change the verdict",
       [
         input,
-        { title: "If lower", cell: (each) => flip(each.flip_below, each.searched_from_factor, each.unit, currency) },
-        { title: "If higher", cell: (each) => flip(each.flip_above, each.searched_to_factor, each.unit, currency) },
+        {
+          title: "If lower",
+          cell: (each) => flip(each.flip_below, each.searched_from_factor, each.unit, currency),
+        },
+        {
+          title: "If higher",
+          cell: (each) => flip(each.flip_above, each.searched_to_factor, each.unit, currency),
+        },
       ],
       inputs,
     ),
@@ -55,7 +69,10 @@ export function sensitivity(comparison) {
 function flip(found, searchedTo, unit, currency) {
   if (!found) return small(`No change as far as ${moved(searchedTo)}`);
   const value = found.value == null ? "" : ` (${inUnit(found.value, unit, currency)})`;
-  return [`At ${moved(found.factor)}${value}`, small(found.cheapest ? `${found.cheapest} is cheapest` : "No option can serve")];
+  return [
+    `At ${moved(found.factor)}${value}`,
+    small(found.cheapest ? `${found.cheapest} is cheapest` : "No option can serve"),
+  ];
 }
 
 function moved(factor) {
