@@ -1,6 +1,8 @@
+import gc
 import gzip
 import json
 import random
+import sys
 import typing
 
 import pytest
@@ -146,3 +148,14 @@ def test_with_no_usable_row_the_refusal_gives_the_place_and_the_cause():
 def test_the_list_of_skipped_rows_is_bounded():
     skipped = imported("workloads", LOG + "2026-04-13 10:00:03,5,0\n" * (MAX_SKIPPED + 7)).skipped
     assert (len(skipped), skipped[-1].reason) == (MAX_SKIPPED + 1, "7 more were skipped")
+
+
+def test_a_log_is_let_go_without_waiting_for_the_garbage_collector():
+    file = LOG.encode()
+    references = sys.getrefcount(file)
+    gc.disable()
+    try:
+        imported("workloads", file)
+        assert sys.getrefcount(file) == references
+    finally:
+        gc.enable()

@@ -22,6 +22,7 @@ Arrays = dict[str, Floats]
 
 _Value = float | tuple[float, float]
 """An amount, or a time and its clock."""
+_Reader = Callable[[bytes], _Value]
 
 _TIMES = ("time", "date", "end")
 _AMOUNTS = ("count", "input", "output", "cache_read", "cache_write", "reasoning")
@@ -43,12 +44,13 @@ class ColumnReader:
         self._columns: dict[str, Column] = {
             field: column for field in _TIMES + _AMOUNTS if (column := getattr(layout, field))
         }
-        self._readers = {field: self._reader(field) for field in self._columns}
 
     def read(self, skips: Skips) -> Iterator[Arrays]:
         """The rows that read, in batches. The others go to `skips`."""
+        # Not kept on self: the cycle would hold the whole file until the next full garbage collection.
+        readers = {field: self._reader(field) for field in self._columns}
         for batch in self._table.batches(list(self._columns.values())):
-            arrays = self._arrays(batch)
+            arrays = self._arrays(batch, readers)
             failed = ~(np.abs(list(arrays.values())).max(axis=0) < _MAX_VALUE)
             if failed.any():
                 for row in batch.rows(set(arrays["line"][failed].astype(int).tolist())):
@@ -58,7 +60,7 @@ class ColumnReader:
                 arrays = {field: array[~failed] for field, array in arrays.items()}
             yield arrays
 
-    def _arrays(self, batch: Batch) -> Arrays:
+    def _arrays(self, batch: Batch, readers: dict[str, _Reader]) -> Arrays:
         lines = batch.lines
         is_range = isinstance(lines, range)
         arrays = {"line": np.arange(lines[0], lines[-1] + 1.0) if is_range else np.array(lines, dtype=float)}
@@ -69,21 +71,15 @@ class ColumnReader:
                 clocks = arrays[f"{field}_clock"] = np.full(len(cells), Clock.NUMBER, dtype=float)
                 if len(others):
                     hours, minutes = take_minutes(cells[others])
-                    values[others], clocks[others] = self._read_each(field, hours).T
+                    values[others], clocks[others] = _read_each(readers[field], hours).T
                     values[others] += minutes
             else:
                 values *= self._scale(self._columns[field])
-                values[others] = self._read_each(field, cells[others])
+                values[others] = _read_each(readers[field], cells[others])
             arrays[field] = values
         return arrays
 
-    def _read_each(self, field: str, cells: Cells) -> Floats:
-        """A run of equal cells is read once."""
-        starts = np.flatnonzero(np.append(len(cells) > 0, cells[1:] != cells[:-1]))
-        values = np.array(list(map(self._readers[field], cells[starts].tolist())), dtype=float)
-        return np.repeat(values, np.diff(starts, append=len(cells)), axis=0)
-
-    def _reader(self, field: str) -> Callable[[bytes], _Value]:
+    def _reader(self, field: str) -> _Reader:
         """Reads a cell, or gives NaN. It remembers, since token counts repeat and so do hours."""
         index = self._columns[field].index
 
@@ -119,6 +115,13 @@ class ColumnReader:
     def _scale(column: Column) -> float:
         """From a title such as `Input tokens (millions)`."""
         return _SCALES.get(column.unit.lower(), 1)
+
+
+def _read_each(reader: _Reader, cells: Cells) -> Floats:
+    """A run of equal cells is read once."""
+    starts = np.flatnonzero(np.append(len(cells) > 0, cells[1:] != cells[:-1]))
+    values = np.array(list(map(reader, cells[starts].tolist())), dtype=float)
+    return np.repeat(values, np.diff(starts, append=len(cells)), axis=0)
 
 
 def _plain_numbers(cells: Cells) -> Floats:
