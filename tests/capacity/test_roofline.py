@@ -1,7 +1,7 @@
 import pytest
 from msgspec.structs import replace
 
-from breakeven.capacity.curves import timing
+from breakeven.capacity.curves import summarize, timing
 from breakeven.capacity.profile import Accelerator, Model, Profile, RooflineCurve
 from breakeven.errors import InvalidError
 from tests.capacity.closed_loop import at, closed_loop_latency_ms, codes, read
@@ -59,3 +59,5 @@ def test_its_steps_reproduce_its_curve():
 def test_it_says_what_it_needs(lacking):
     with pytest.raises(InvalidError, match="a model, and an accelerator with bandwidth_gb_per_s"):
         timing(replace(DENSE, **lacking), 100, 100)
+    with pytest.raises(InvalidError, match="a roofline needs"):
+        summarize(replace(DENSE, **lacking))

@@ -11,8 +11,8 @@ from breakeven.capacity.answers import CurveAnswer, CurvePoint, FitSummary
 from breakeven.capacity.formulas import PowerLawTiming, Request, StepTiming
 from breakeven.capacity.measured import QUEUE_ERROR, MeasuredTiming
 from breakeven.capacity.measurements import measurements
-from breakeven.capacity.profile import MeasuredCurve, PowerLawCurve, Profile, StepModelCurve
-from breakeven.capacity.roofline import RELATIVE_ERROR, ROUGH, roofline
+from breakeven.capacity.profile import MeasuredCurve, PowerLawCurve, Profile, RooflineCurve, StepModelCurve
+from breakeven.capacity.roofline import RELATIVE_ERROR, ROUGH, Roofline, roofline
 from breakeven.capacity.timing import Timing
 from breakeven.capacity.workload import Workload
 from breakeven.errors import InvalidError
@@ -50,12 +50,7 @@ def timing(profile: Profile, input_tokens: float, output_tokens: float, cached_t
             warnings=warnings,
         )
     else:
-        limits = roofline(profile)
-        if limits is None:
-            raise InvalidError(
-                "a roofline needs a model, and an accelerator with bandwidth_gb_per_s and bf16_tflops",
-                field="profile.curve",
-            )
+        limits = _roofline(profile)
         steps = StepTiming(
             request=request,
             base_ms=limits.base_ms,
@@ -99,9 +94,21 @@ def curve_points(
 
 
 def summarize(profile: Profile) -> FitSummary | None:
-    """How well a measured profile predicts its own points. Refuses points that tell nothing."""
+    """How well a measured profile predicts its own points. Refuses a curve that can answer nothing."""
     curve = profile.curve
+    if isinstance(curve, RooflineCurve):
+        _roofline(profile)
     return measurements(profile, curve).summary() if isinstance(curve, MeasuredCurve) else None
+
+
+def _roofline(profile: Profile) -> Roofline:
+    found = roofline(profile)
+    if found is None:
+        raise InvalidError(
+            "a roofline needs a model, and an accelerator with bandwidth_gb_per_s and bf16_tflops",
+            field="curve",
+        )
+    return found
 
 
 def _running_limit(

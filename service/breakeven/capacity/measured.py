@@ -31,6 +31,9 @@ QUEUE_ERROR = 0.06
 _CARRIED_PLATEAU_ERROR = 0.15
 """A plateau found at other lengths places this one only roughly."""
 
+_UNSEEN_LIMIT_ERROR = 0.08
+"""For each doubling past the heaviest run, where a limit may lie that no run reached."""
+
 _KEPT_STEP = 0.8
 """Prefill and KV reads may take no more of the curve than leaves a step this share of its unloaded time."""
 
@@ -101,11 +104,13 @@ class MeasuredTiming:
     def relative_error(self, n: float) -> float | None:
         if not self._has_error_band:
             return None
-        deviation = float(np.interp(min(n, self._full), self._grid, self._deviations))
+        running = min(n, self._full)
+        deviation = float(np.interp(running, self._grid, self._deviations))
+        unseen = _UNSEEN_LIMIT_ERROR * max(0, math.log2(running / self._covered.heaviest))
         floor = _REPEAT_ERROR
         if n > self._full and not self._was_run(n):
             floor = QUEUE_ERROR if self._queued else _CARRIED_PLATEAU_ERROR
-        return math.expm1(min(3, math.hypot(_DEVIATIONS * deviation, floor)))
+        return math.expm1(min(3, math.hypot(_DEVIATIONS * deviation, unseen, floor)))
 
     def _was_run(self, n: float) -> bool:
         request, sweep = self._request, self._covered.nearest
