@@ -53,7 +53,7 @@ def traced(at_ms, input_tokens=200, output_tokens=100, speed=1, slo=None, **fiel
     )
     digest = hashlib.sha256(at_ms.tobytes() + inputs.tobytes() + outputs.tobytes()).hexdigest()
     return TracedWorkload(
-        requests_per_s=speed * 1000 * len(at_ms) / max(1, at_ms[-1]),
+        requests_per_s=speed * 1000 * len(at_ms) / max(1, float(at_ms[-1])),
         input_tokens=float(inputs.mean()),
         output_tokens=float(outputs.mean()),
         slo=slo and Slo(**slo),

@@ -2,7 +2,6 @@ import random
 
 import numpy as np
 import pytest
-from pytest import approx
 
 from breakeven.capacity import simulate, simulate_requests
 from breakeven.capacity.kernels import run_continuous, run_static
@@ -52,10 +51,14 @@ def test_jumping_between_events_equals_taking_every_step(batching, max_wait_ms):
             jobs, steps = plain_loop.static(engine, rows, max_wait_ms)
         else:
             jobs, steps = plain_loop.continuous(engine, rows)
-        assert finishes(got) == approx([job.finished_ms for job in jobs]), seed
-        assert [each.first_token_ms for each in got.requests] == approx([job.first_token_ms for job in jobs])
-        assert got.queue_ms.mean == approx(np.mean([job.started_ms - job.at_ms for job in jobs]), abs=1e-6)
-        assert got.slot_utilization == approx(sum(row[2] for row in rows) / steps / engine.batch_size)
+        assert finishes(got) == pytest.approx([job.finished_ms for job in jobs]), seed
+        assert [each.first_token_ms for each in got.requests] == pytest.approx(
+            [job.first_token_ms for job in jobs]
+        )
+        assert got.queue_ms.mean == pytest.approx(
+            np.mean([job.started_ms - job.at_ms for job in jobs]), abs=1e-6
+        )
+        assert got.slot_utilization == pytest.approx(sum(row[2] for row in rows) / steps / engine.batch_size)
 
 
 @pytest.mark.parametrize("batching", ["continuous", "static"])
@@ -66,7 +69,7 @@ def test_a_cached_prefix_skips_prefill_but_is_still_read(batching):
     got = simulate(profile, workload, request_count=None, batch_size=4)
     engine = plain_loop.Engine(4, 4, 0.1, 0.01, max_batched_tokens=32, cached_share=0.5)
     jobs, _ = getattr(plain_loop, batching)(engine, zip(at_ms, prompts * 10, outputs * 10, strict=True))
-    assert got.latency_ms.mean == approx(np.mean([job.finished_ms - job.at_ms for job in jobs]))
+    assert got.latency_ms.mean == pytest.approx(np.mean([job.finished_ms - job.at_ms for job in jobs]))
 
 
 def test_answers_keep_the_order_and_the_clock_of_the_list():
@@ -74,14 +77,14 @@ def test_answers_keep_the_order_and_the_clock_of_the_list():
     rows = (epoch + 90, 1, 2), (epoch, 1, 5), (epoch, 1, 1)
     got = simulate_requests(stepped(10), listed(*rows), batch_size=1)
     assert finishes(got) == [epoch + 110, epoch + 50, epoch + 60]
-    assert got.requests_per_s == approx(3 / 0.110)
+    assert got.requests_per_s == pytest.approx(3 / 0.110)
 
 
 def test_overhead_holds_a_static_worker_but_not_a_continuous_slot():
     requests = listed((0, 1, 10), (0, 1, 10))
     for batching, expected in ("static", [130, 260]), ("continuous", [130, 230]):
         profile = power_law(100, 1, overhead_ms=30, batching=batching)
-        assert finishes(simulate_requests(profile, requests, batch_size=1)) == approx(expected)
+        assert finishes(simulate_requests(profile, requests, batch_size=1)) == pytest.approx(expected)
 
 
 def test_replicas_share_a_list_at_random():
@@ -100,17 +103,17 @@ def test_a_listed_request_too_long_for_memory_is_named():
 @pytest.mark.parametrize("load", [0.3, 0.8])
 def test_one_slot_is_an_md1_queue(batching, load):
     got = simulate(stepped(10, batching=batching), traffic(load), request_count=400_000, batch_size=1)
-    assert got.queue_ms.mean == approx(1000 * load / (2 * (1 - load)), rel=0.03)
+    assert got.queue_ms.mean == pytest.approx(1000 * load / (2 * (1 - load)), rel=0.03)
 
 
 def test_varying_lengths_follow_pollaczek_khinchine():
     got = simulate(stepped(10), traffic(0.6, output_tokens_cv=1.5), request_count=600_000, batch_size=1)
-    assert got.queue_ms.mean == approx(1000 * 0.6 * (1 + 1.5**2) / (2 * 0.4), rel=0.04)
+    assert got.queue_ms.mean == pytest.approx(1000 * 0.6 * (1 + 1.5**2) / (2 * 0.4), rel=0.04)
 
 
 def test_a_static_batch_waits_half_its_filling_time():
     got = simulate(stepped(1, batching="static"), traffic(2), request_count=90_000, batch_size=9)
-    assert got.queue_ms.mean == approx(1000 * (9 - 1) / (2 * 2), rel=0.01)
+    assert got.queue_ms.mean == pytest.approx(1000 * (9 - 1) / (2 * 2), rel=0.01)
 
 
 def test_requests_in_flight_obey_littles_law():
@@ -118,15 +121,15 @@ def test_requests_in_flight_obey_littles_law():
     got = simulate_requests(stepped(10, 0.02), listed(*[(at, 200, 100) for at in at_ms]), batch_size=14)
     instants = np.linspace(at_ms[0], at_ms[-1], 50_000)
     in_flight = np.searchsorted(at_ms, instants) - np.searchsorted(np.sort(finishes(got)), instants)
-    assert in_flight.mean() == approx(got.requests_per_s * got.latency_ms.mean / 1000, rel=0.005)
+    assert in_flight.mean() == pytest.approx(got.requests_per_s * got.latency_ms.mean / 1000, rel=0.005)
 
 
 @pytest.mark.parametrize(("cv", "replicas"), [(0, 1), (0, 4), (3, 1), (3, 8), (1, 5)])
 def test_splitting_at_random_brings_arrivals_closer_to_poisson(cv, replicas):
     drawn = DrawnTraffic(traffic(1, arrival_cv=cv), seed=2).at_replica(4, replicas, 200_000, 0, rough=False)
     gaps = np.diff(drawn.at_ms)
-    assert gaps.mean() == approx(250, rel=1e-3)
-    assert (gaps.std() / gaps.mean()) ** 2 == approx(1 + (cv**2 - 1) / replicas, rel=0.04, abs=1e-9)
+    assert gaps.mean() == pytest.approx(250, rel=1e-3)
+    assert (gaps.std() / gaps.mean()) ** 2 == pytest.approx(1 + (cv**2 - 1) / replicas, rel=0.04, abs=1e-9)
 
 
 @pytest.mark.parametrize(("mean", "cv"), [(300, 0.8), (3, 2), (12.25, 0)])
@@ -134,15 +137,15 @@ def test_whole_lengths_keep_their_mean_and_spread(mean, cv):
     workload = traffic(1, output_tokens=mean, output_tokens_cv=cv)
     lengths = DrawnTraffic(workload, seed=2).at_replica(1, 1, 200_000, 0, rough=False).output_tokens
     assert lengths.min() >= 1
-    assert lengths.mean() == approx(mean, rel=1e-4)
-    assert lengths.std() / mean == approx(cv, rel=0.04, abs=0.04)
+    assert lengths.mean() == pytest.approx(mean, rel=1e-4)
+    assert lengths.std() / mean == pytest.approx(cv, rel=0.04, abs=0.04)
 
 
 def test_few_requests_on_many_replicas_still_meet_a_busy_engine():
     profile = stepped(10, 0.05)
     alone = simulate(profile, traffic(40), request_count=100_000, batch_size=256)
     fleet = simulate(profile, traffic(40 * 20_000), request_count=5000, batch_size=256, replicas=20_000)
-    assert fleet.latency_ms.mean == approx(alone.latency_ms.mean, rel=0.03)
+    assert fleet.latency_ms.mean == pytest.approx(alone.latency_ms.mean, rel=0.03)
     assert fleet.completed == 5000
     assert "short_run" in codes(fleet.warnings) - codes(alone.warnings)
 
@@ -150,7 +153,7 @@ def test_few_requests_on_many_replicas_still_meet_a_busy_engine():
 def test_an_overloaded_run_says_so_and_completes_at_capacity():
     got = simulate(stepped(10), traffic(9), request_count=20_000, batch_size=2, replicas=3)
     assert "overloaded" in codes(got.warnings)
-    assert got.requests_per_s == approx(6, rel=0.01)
+    assert got.requests_per_s == pytest.approx(6, rel=0.01)
 
 
 def test_the_seed_alone_decides_the_draw():
@@ -170,25 +173,25 @@ def test_a_trace_is_replayed_as_it_came_or_at_the_workloads_rate():
         jobs, _ = plain_loop.continuous(plain_loop.Engine(4, 10, 0.05), rows)
         got = simulate(stepped(10, 0.05), workload, request_count=None, batch_size=4)
         assert got.completed == 500
-        assert got.latency_ms.mean == approx(np.mean([job.finished_ms - job.at_ms for job in jobs]))
+        assert got.latency_ms.mean == pytest.approx(np.mean([job.finished_ms - job.at_ms for job in jobs]))
 
 
 def test_a_trace_is_cut_or_repeated_to_the_count_asked_for():
     workload = traced([0, 5000, 10_000], output_tokens=[10, 20, 60])
     for count, mean_ms in (2, 150), (7, 1900 / 7):
         got = simulate(stepped(10), workload, request_count=count, batch_size=4)
-        assert got.latency_ms.mean == approx(mean_ms, rel=0.01)
+        assert got.latency_ms.mean == pytest.approx(mean_ms, rel=0.01)
 
 
 def test_a_prompt_in_ten_million_chunks_is_one_jump():
     profile = stepped(1, 0, 0.001, max_batched_tokens=1)
     got = simulate_requests(profile, listed(*[(0, 10**7, 1)] * 1000), batch_size=8)
-    assert got.requests[0].finished_ms == approx(1e7 + 0.001 * 1e7 * (1e7 - 1) / 2)
+    assert got.requests[0].finished_ms == pytest.approx(1e7 + 0.001 * 1e7 * (1e7 - 1) / 2)
 
 
 def test_rare_requests_lose_nothing_to_rounding():
     got = simulate(stepped(0.001), traffic(1e-7), request_count=50_000, batch_size=4, replicas=1_000_000)
-    assert got.latency_ms.mean == approx(0.1)
+    assert got.latency_ms.mean == pytest.approx(0.1)
 
 
 def test_no_input_makes_the_kernels_compile_again():

@@ -76,7 +76,7 @@ def warnings_on(replica: Replica, answer: Estimate) -> tuple[Notice, ...]:
         return (*found, notices.overloaded(answer.utilization, "the queue grows without end"))
     if answer.utilization >= 1:
         found += (notices.overloaded(answer.utilization, "a queue builds up in the trace's peaks"),)
-    if replica.is_too_noisy(answer.batch_size, answer.requests_per_s / answer.replicas):
+    if replica.is_too_noisy(answer.batch_size, answer.requests_per_s / answer.replicas, answer.replicas):
         found += (notices.SHORT_RUN,)
     return found + notices.about_deadline(replica, answer.latency_ms.p99)
 

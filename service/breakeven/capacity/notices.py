@@ -87,6 +87,18 @@ def about_size(replica: Replica, batch_size: int) -> tuple[Notice, ...]:
     return tuple(found)
 
 
+def about_memory(replica: Replica, batch_size: int) -> tuple[Notice, ...]:
+    """A measured batch, or one within the engine's own cap, is taken to fit."""
+    known_to_fit = replica.timing.measured_up_to or replica.profile.max_batch_size or 1
+    if replica.budget or batch_size <= known_to_fit:
+        return ()
+    detail = (
+        f"Nothing says that {batch_size:,} requests fit in the KV cache. Give the profile's "
+        "kv_capacity_tokens, or its model and accelerator."
+    )
+    return (Notice(code="memory_not_checked", detail=detail),)
+
+
 def about_deadline(replica: Replica, latency_ms: float) -> tuple[Notice, ...]:
     hours = replica.workload.deadline_hours
     if replica.workload.kind != "offline" or hours is None or latency_ms <= hours * 3.6e6:

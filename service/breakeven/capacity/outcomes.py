@@ -17,19 +17,19 @@ from breakeven.errors import InvalidError
 
 _probit = NormalDist().inv_cdf
 
+_DOUBT = 0.025
+"""About two standard errors, in normal deviates, of the share of a full run that misses a limit."""
+
 
 class Verdict(NamedTuple):
     """How a run stands against the part of an SLO that it comes closest to missing, or misses most."""
 
     excess: float
-    """At most 0 when the SLO is met. It is close to linear in the rate, which lets a search interpolate."""
+    """At most 0 when the SLO is met beyond doubt. It is close to linear in the rate, to suit a search."""
+    met: bool
     part: str
     reached_ms: float
     busiest: int
-
-    @property
-    def met(self) -> bool:
-        return self.excess <= 0
 
 
 class Spreads(NamedTuple):
@@ -78,7 +78,7 @@ class Outcome:
         return (sums[steps:] - sums[:-steps]).ravel()
 
     def against(self, slo: Slo, steps: int) -> Verdict:
-        verdicts = [Verdict(-math.inf, "latency", 0, self.busiest)]
+        verdicts = [Verdict(-math.inf, True, "latency", 0, self.busiest)]
         if slo.latency_ms is not None:
             verdicts.append(self._verdict("latency", self.task_latency_ms(steps), slo.latency_ms, slo))
         if slo.ttft_ms is not None:
@@ -87,7 +87,7 @@ class Outcome:
             verdicts.append(self._verdict("tpot", self.tpot_ms, slo.tpot_ms, slo))
         if slo.queue_ms is not None:
             verdicts.append(self._verdict("queue", self.queue_ms, slo.queue_ms, slo))
-        return max(verdicts)
+        return max(verdicts, key=lambda verdict: (not verdict.met, verdict.excess))
 
     def _verdict(self, part: str, times_ms: Floats, limit_ms: float, slo: Slo) -> Verdict:
         """The share that misses, in normal deviates, leads; the percentile tells more once all or none do."""
@@ -96,9 +96,8 @@ class Outcome:
         reached_ms = float(np.partition(times_ms, rank)[rank])
         missed, allowed = int(np.count_nonzero(times_ms > limit_ms)), count - 1 - rank
         deviates = _probit((missed + 1) / (count + 2)) - _probit((allowed + 1) / (count + 2))
-        return Verdict(
-            deviates + math.log((reached_ms + 1) / (limit_ms + 1)) / 4, part, reached_ms, self.busiest
-        )
+        excess = deviates + _DOUBT + math.log((reached_ms + 1) / (limit_ms + 1)) / 4
+        return Verdict(excess, missed <= allowed, part, reached_ms, self.busiest)
 
 
 def play(engine: Engine, requests: Requests, *, static: bool, ends: Ints | None = None) -> Outcome:

@@ -29,7 +29,8 @@ _ROUGH_TOLERANCE = 1.1
 _ROUGH_DISAGREEMENT = 0.2
 """A rough run with more excess than this is not worth repeating in full."""
 
-_USUAL_SLOPE = 8
+_USUAL_SLOPE = 8.0
+"""Of the excess against the rate's logarithm, near capacity."""
 _VERDICTS_KEPT = 1000
 _UNNAMED = dict.fromkeys(Record.__struct_fields__)
 
@@ -43,6 +44,8 @@ class Edge(NamedTuple):
     rate: float
     verdict: Verdict | None = None
     """Of the nearest run that missed the SLO; None when utilization sets the rate."""
+    levelled: bool = False
+    """True when a larger size is known to add nothing."""
 
 
 def replicas_for(rate: float, safe_rate: float) -> int:
@@ -69,7 +72,7 @@ class RateSearch:
         """Unless `replicas` is given, the fleet is the one that would take the peak at this rate."""
         replica = self.replica
         assert replica.slo is not None
-        fleet = replicas or self._replicas or min(MAX_REPLICAS, replicas_for(self.peak, rate))
+        fleet = replicas or self._fleet(rate)
         key = (size, rate, 1 if replica.traffic.poisson else fleet, rough)
         if (found := self._verdicts.get(key)) is None:
             if len(self._verdicts) >= _VERDICTS_KEPT:
@@ -91,7 +94,9 @@ class RateSearch:
         def full(rate: float) -> float:
             return self.verdict(size, rate).excess
 
-        start = _first_met(rough, ladder, dips=self.replica.static)
+        start = _first_met(
+            rough, ladder, dips=self.replica.static and size > 1, waits=self.replica.max_wait_ms is None
+        )
         if rough(start) > _ROUGH_DISAGREEMENT:
             return Edge(size, 0, self.verdict(size, start, rough=True))
         slope = _USUAL_SLOPE
@@ -117,7 +122,9 @@ class RateSearch:
         replica, size = self.replica, edge.batch_size
         if not replica.static or replica.slo is None or size == 1:
             return 0
-        fleet = self._replicas or min(MAX_REPLICAS, replicas_for(self.peak, edge.rate))
+        if not edge.rate:
+            return math.inf
+        fleet = self._fleet(edge.rate)
 
         def full(rate: float) -> float:
             return self.verdict(size, rate, fleet).excess
@@ -131,6 +138,12 @@ class RateSearch:
                 return min(edge.rate, _narrow(full, edge.rate, rate, _TOLERANCE).crossing * MARGIN)
         return 0
 
+    def _fleet(self, rate: float) -> int:
+        """The replicas that take the peak at this rate, cut to four bits so that close rates share a draw."""
+        needed = min(MAX_REPLICAS, replicas_for(self.peak, rate))
+        spare_bits = max(0, needed.bit_length() - 4)
+        return self._replicas or needed >> spare_bits << spare_bits
+
     def _ladder(self, top: float) -> list[float]:
         """Falling rates, down to one at which requests all but never meet."""
         floor = self.replica.capacity(1) / 2000
@@ -139,17 +152,21 @@ class RateSearch:
         return [top * share for share in _LADDER if top * share > floor] + [min(floor, top / 2000)]
 
 
-def _first_met(excess: _Excess, ladder: list[float], *, dips: bool) -> float:
+def _first_met(excess: _Excess, ladder: list[float], *, dips: bool, waits: bool) -> float:
     """The first rate that meets the SLO, or else the one that comes closest.
 
-    Static batches miss at both ends, and may meet it only in a dip between two rungs.
+    Static batches miss at both ends, and may meet it only in a dip between two rungs. When they wait
+    until they are full, nothing below the dip is better.
     """
-    for rate in ladder:
+    for at, rate in enumerate(ladder):
         if excess(rate) <= 0:
             return rate
+        if dips and waits and at and excess(rate) > excess(ladder[at - 1]):
+            ladder = ladder[: at + 1]
+            break
     at = min(range(len(ladder)), key=lambda index: excess(ladder[index]))
     high, best, low = ladder[max(0, at - 1)], ladder[at], ladder[min(len(ladder) - 1, at + 1)]
-    for _ in range(3 if dips else 0):
+    for _ in range(3 if dips and excess(best) < 1 else 0):
         rates = (high, math.sqrt(high * best), best, math.sqrt(best * low), low)
         at = min((2, 1, 3), key=lambda index: excess(rates[index]))
         high, best, low = rates[at - 1 : at + 2]

@@ -59,8 +59,8 @@ def _at_best(sizing: Sizing) -> str:
     assert replica.slo is not None
     edge = sizing.rates.highest(size)
     if edge.rate or edge.verdict is None:
-        if not replica.static:
-            return "The bursts miss the SLO on every fleet tried. Smooth the traffic, or loosen the SLO."
+        if not replica.static or size == 1:
+            return "The pattern of arrivals misses the SLO on every fleet tried. Loosen the SLO."
         return (
             f"Batches of {size:,} fill too slowly for the SLO when traffic is quietest. "
             "Set a short max_wait_ms, or allow smaller batch_sizes."

@@ -50,9 +50,9 @@ def safe_rate(
     size, fullest = choice.batch_size, sizing.fullest(choice)
     rate = fullest.rate
     basis, relative_error = replica.trust(size, rate)
-    warnings += notices.about_size(replica, size)
+    warnings += notices.about_size(replica, size) + notices.about_memory(replica, size)
     warnings += notices.about_deadline(replica, float(replica.full_latency_ms[size - 1]))
-    if replica.slo and replica.is_too_noisy(size, rate):
+    if replica.slo and replica.is_too_noisy(size, rate, choice.replicas):
         warnings += (notices.SHORT_RUN,)
     return SafeRate(
         requests_per_s=rate,
@@ -91,7 +91,8 @@ def recommend(
         recommended = Recommended(
             **asdict(chosen), limited_by=choice.limited_by, safe_requests_per_s=choice.safe_rate
         )
-        warnings += warnings_on(replica, chosen) + ((_AT_RISK,) if chosen.meets_slo is False else ())
+        warnings += warnings_on(replica, chosen) + notices.about_memory(replica, chosen.batch_size)
+        warnings += (_AT_RISK,) if chosen.meets_slo is False else ()
     shown = _shown_sizes(sizing, powers_of_two=not batch_sizes)
     return Recommendation(
         recommended=recommended,

@@ -166,11 +166,11 @@ class Replica:
     def engine(self, batch_size: int = MAX_BATCH_SIZE) -> Engine:
         return self._engine._replace(base_ms=self._engine.base_ms[: self.running_limit(batch_size) + 1])
 
-    def run_needed(self, batch_size: int, rate: float) -> int:
+    def run_needed(self, batch_size: int, rate: float, replicas: int) -> int:
         """The requests that a run needs for steady tails. A queue's noise grows as 1 / (1 − utilization)²."""
         size = self.running_limit(batch_size)
-        headroom = max(0.01, 1 - rate / self.traffic.peak_over_run_rate / self.capacity(size))
-        return self._run_needed(self.typical_batch(size, rate), (0.08 / headroom) ** 2)
+        headroom = max(0.001, 1 - rate / self.traffic.peak_over_run_rate / self.capacity(size))
+        return self._run_needed(self.typical_batch(size, rate), replicas, (0.08 / headroom) ** 2)
 
     def run(self, batch_size: int, rate: float, replicas: int, *, rough: bool = False) -> Outcome:
         """One replica of `replicas` in its steady state. A rough run is shorter.
@@ -178,7 +178,7 @@ class Replica:
         A run whose batch never filled is also the run of every size that holds its busiest moment.
         """
         size = self.running_limit(batch_size)
-        count = min(_LONGEST_RUN, self.run_needed(size, rate))
+        count = min(_LONGEST_RUN, self.run_needed(size, rate, replicas))
         if self._unfilled:
             load, was_rough, outcome = self._unfilled
             if load == (rate, replicas, count) and was_rough <= rough and outcome.busiest <= size:
@@ -191,8 +191,8 @@ class Replica:
             self._unfilled = (rate, replicas, count), rough, outcome
         return outcome
 
-    def is_too_noisy(self, batch_size: int, rate: float, count: int = _LONGEST_RUN) -> bool:
-        return count * _ROUGH_SHARE < self.run_needed(batch_size, rate)
+    def is_too_noisy(self, batch_size: int, rate: float, replicas: int, count: int = _LONGEST_RUN) -> bool:
+        return count * _ROUGH_SHARE < self.run_needed(batch_size, rate, replicas)
 
     @cached_property
     def _costs(self) -> StepCosts:
@@ -229,17 +229,21 @@ class Replica:
             return 0
         running = np.maximum(1.0, np.arange(len(self.sizes) + 1))
         latency_ms = self.timing.latency_ms(running)
-        in_flight = 1 + (running - 1) / (1 - delay_ms / latency_ms)
-        lacking_ms = np.maximum(0, self.timing.latency_ms(in_flight) - latency_ms)
+        loaded_ms = latency_ms
+        for _ in range(3):
+            in_flight = 1 + (running - 1) / (1 - delay_ms / loaded_ms)
+            loaded_ms = np.maximum(latency_ms, self.timing.latency_ms(in_flight))
+        lacking_ms = loaded_ms - latency_ms
         return np.asarray(lacking_ms / (self.request.prefill_steps(running) + self.request.decode_steps))
 
-    def _run_needed(self, batch: int, noise: float = 1) -> int:
+    def _run_needed(self, batch: int, replicas: int = 1, noise: float = 1) -> int:
         """Doubles from one base, so that nearby rates are judged on the same requests."""
         traffic = self.traffic
         percentile = self.slo.percentile if self.slo else 95
         base = max(_SHORTEST_RUN, _REQUESTS_IN_TAIL * 100 / (100 - percentile))
-        doublings = math.ceil(math.log2(max(1, _TURNOVERS * batch / base, _SHORTEST_RUN * noise / base)))
-        burstiness = max(1, self.workload.arrival_cv) ** 2
+        turnovers = _TURNOVERS * (4 if self.static and traffic.output_cv else 1)  # one answer sets a batch
+        doublings = math.ceil(math.log2(max(1, turnovers * batch / base, _SHORTEST_RUN * noise / base)))
+        burstiness: int = 2 ** round(math.log2(max(1, 1 + (self.workload.arrival_cv**2 - 1) / replicas)))
         return round(base * (burstiness + traffic.output_cv**2 + traffic.input_cv**2 / 2)) << doublings
 
     @cached_property

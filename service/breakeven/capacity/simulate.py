@@ -52,12 +52,12 @@ def simulate(
             warnings += (notices.SHORT_RUN,)
     else:
         count = request_count or DEFAULT_REQUEST_COUNT
-        lead_in = min(_LONGEST_LEAD_IN, replica.run_needed(batch_size, rate) // 10) if stable else 0
+        lead_in = min(_LONGEST_LEAD_IN, replica.run_needed(batch_size, rate, replicas) // 10) if stable else 0
         requests = replica.traffic.at_replica(rate, replicas, count, lead_in, rough=False)
         run = play(replica.engine(batch_size), requests, static=replica.static)
         finished_ms = requests.at_ms[requests.counted] + run.latency_ms
         throughput = replicas * (rate if stable else _throughput(finished_ms, requests.at_ms[0]))
-        if stable and replica.is_too_noisy(batch_size, rate, count):
+        if stable and replica.is_too_noisy(batch_size, rate, replicas, count):
             warnings += (notices.SHORT_RUN,)
     return _summary(replica, run, batch_size, throughput, warnings)
 

@@ -1,9 +1,11 @@
 """The choice of a batch size and a number of replicas."""
 
 import bisect
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -17,6 +19,9 @@ _LEVEL = 0.99
 """A rate has levelled off at this share of its best, if that comes well before the size with the best."""
 
 _WELL_BEFORE = 0.75
+
+_ROUGH_DOUBT = 0.05
+"""A smaller size whose rough run has more excess than this is not searched."""
 
 
 @dataclass(frozen=True)
@@ -67,11 +72,18 @@ class Sizing:
 
     @cached_property
     def best(self) -> Edge:
-        """The size with the highest safe rate."""
-        if self.replica.static and self.replica.slo:
-            return self._best_static()
-        edge = self.rates.highest(self._useful[-1])
-        return edge if edge.verdict is None or not edge.rate else self._best_continuous(edge)
+        """The size with the highest safe rate. A smaller one can win by keeping each request fast."""
+        replica, sizes = self.replica, self._useful
+        if replica.static and replica.slo:
+            if replica.slo.latency_ms and replica.max_wait_ms is None:
+                batch_ms = replica.timing.latency_ms(np.array(sizes, dtype=float)) * replica.steps
+                sizes = sizes[: max(1, int(np.count_nonzero(batch_ms <= 2 * replica.slo.latency_ms)))]
+            return _summit(sizes, self._better, Edge(sizes[0], 0), resolution=1.03)
+        largest = self._trimmed(self.rates.highest(sizes[-1]))
+        if not largest.rate or largest.verdict is None or largest.verdict.part in ("ttft", "queue"):
+            return largest
+        sizes = [size for size in self._carrying(largest.rate) if size <= largest.batch_size]
+        return _summit(sizes, self._better, largest, resolution=1.1)
 
     def fullest(self, choice: Choice) -> Edge:
         """The highest safe rate that still calls for the chosen replicas, with its size."""
@@ -120,9 +132,9 @@ class Sizing:
         gains = np.r_[True, capacities[1:] > np.maximum.accumulate(capacities)[:-1] * (1 + 1e-9)]
         sizes, capacities = sizes[gains], capacities[gains]
         level = int(np.argmax(capacities >= _LEVEL * capacities[-1]))
-        useful: list[int] = (
-            sizes[: level + 1] if sizes[level] <= _WELL_BEFORE * sizes[-1] else sizes
-        ).tolist()
+        if sizes[level] <= _WELL_BEFORE * sizes[-1]:
+            sizes = sizes[: level + 1]
+        useful: list[int] = sizes.tolist()
         return useful
 
     def _carrying(self, rate: float) -> list[int]:
@@ -130,60 +142,39 @@ class Sizing:
         at = bisect.bisect_left(self._useful, rate * (1 - 1e-9), key=self.rates.allowed_rate)
         return self._useful[at:]
 
-    def _best_continuous(self, largest: Edge) -> Edge:
-        """The SLO binds at the largest size. A smaller one can do better, by keeping each request fast."""
-        assert largest.verdict is not None
-        sizes = self._carrying(largest.rate)
-        sizes = sizes[: bisect.bisect_left(sizes, largest.verdict.busiest) + 1]
-        best = largest
-        if sizes[-1] < largest.batch_size:  # the batch never fills, so the rate has levelled off
-            best = largest._replace(batch_size=sizes[-1])
-            if not self.rates.verdict(sizes[-1], largest.rate).met:
-                best = max(largest, self.rates.highest(sizes[-1]), key=lambda edge: edge.rate)
-        if largest.verdict.part not in ("tpot", "latency"):
+    def _better(self, size: int, best: Edge) -> Edge:
+        """This size's edge if it beats the best, and its batches still fill in the quietest hour."""
+        smaller = size < best.batch_size
+        bar = best.rate * (MARGIN if smaller else 1)
+        if best.rate and (size == best.batch_size or (best.levelled and not smaller)):
             return best
+        if self.rates.allowed_rate(size) <= bar:
+            return best
+        if smaller and self.rates.verdict(size, bar * MARGIN, rough=True).excess > _ROUGH_DOUBT:
+            return best
+        edge = self.rates.highest(size)
+        if edge.rate <= bar or (self.quiet_share < 1 and not self._fills(edge, edge.rate)):
+            return best
+        return self._trimmed(edge)
 
-        def challenger(size: int, record: float) -> Edge:
-            higher = record * MARGIN**2
-            if (
-                self.rates.allowed_rate(size) < higher
-                or self.rates.verdict(size, higher, rough=True).excess > 0.1
-            ):
-                return Edge(size, 0)
-            edge = self.rates.highest(size)
-            return edge if edge.rate > record * MARGIN else Edge(size, 0)
+    def _fills(self, edge: Edge, rate: float) -> bool:
+        """Whether a replica that peaks at this rate still meets the SLO in the quietest hour."""
+        return self.rates.lowest(edge) <= rate * self.quiet_share
 
-        return _summit(sizes, challenger, best, resolution=1.15)
-
-    def _best_static(self) -> Edge:
-        """A size counts only if its batches still fill in time in the quietest hour."""
-        replica, sizes = self.replica, self._useful
-        if replica.slo and replica.slo.latency_ms and replica.max_wait_ms is None:
-            batch_ms = replica.timing.latency_ms(np.array(sizes, dtype=float)) * replica.steps
-            sizes = sizes[: max(1, int(np.count_nonzero(batch_ms <= 2 * replica.slo.latency_ms)))]
-
-        def challenger(size: int, record: float) -> Edge:
-            if self.rates.allowed_rate(size) <= record:
-                return Edge(size, 0)
-            edge = self.rates.highest(size)
-            if (
-                edge.rate > record
-                and self.quiet_share < 1
-                and self.rates.lowest(edge) > edge.rate * self.quiet_share
-            ):
-                return Edge(size, 0)
+    def _trimmed(self, edge: Edge) -> Edge:
+        """Where the batch never fills, the rate has levelled off: its busiest moment's size will do."""
+        if edge.verdict is None or not edge.rate:
             return edge
-
-        return _summit(sizes, challenger, challenger(sizes[0], 0), resolution=1.04)
+        size = next((size for size in self._carrying(edge.rate) if size >= edge.verdict.busiest), None)
+        if size and size < edge.batch_size and self.rates.verdict(size, edge.rate).met:
+            return edge._replace(batch_size=size, levelled=True)
+        return edge
 
     def _choose(self, edge: Edge, limited_by: str | None = None) -> Choice | None:
         if not edge.rate:
             return None
         replicas = self.replicas or replicas_for(self.peak, edge.rate)
-        if (
-            replicas_for(self.peak, edge.rate) > replicas
-            or self.rates.lowest(edge) > self.peak * self.quiet_share / replicas
-        ):
+        if replicas_for(self.peak, edge.rate) > replicas or not self._fills(edge, self.peak / replicas):
             return None
         return Choice(edge.batch_size, replicas, edge.rate, limited_by or self._limit(edge))
 
@@ -192,20 +183,17 @@ class Sizing:
         best = self.best
         if self.replica.workload.kind == "offline" and (choice := self._choose(best)):
             return choice
-        edge, limited_by = best, None
-        for attempt in range(16):
-            if not edge.rate:
-                break
-            rate = self.peak / (self.replicas or replicas_for(self.peak, edge.rate))
-            smallest = self._smallest(rate, edge)
-            if smallest.batch_size < best.batch_size:
-                limited_by = "fill_time" if attempt else "load"
-            choice = self._choose(smallest, limited_by)
-            at = self._useful.index(smallest.batch_size)
-            if choice or self.replicas or not at:
-                return choice
-            edge = self.rates.highest(self._useful[at - 1 if attempt < 4 else at // 2])
-        return None
+        edge, attempt = best, 0
+        while True:
+            if edge.rate:
+                edge = self._smallest(self.peak / (self.replicas or replicas_for(self.peak, edge.rate)), edge)
+                choice = self._choose(edge, "fill_time" if attempt else None if edge == best else "load")
+                if choice or self.replicas:
+                    return choice
+            at, attempt = self._useful.index(edge.batch_size), attempt + 1
+            if not at:
+                return None
+            edge = self.rates.highest(self._useful[at - 1 if attempt <= 3 else at // 2])
 
     def _smallest(self, rate: float, enough: Edge) -> Edge:
         """The smallest size that is safe at this rate; `enough` is known to be."""
@@ -223,16 +211,11 @@ class Sizing:
         sizes = self._carrying(rate)
         if not sizes or not self.replica.slo:
             return None
-        tried = _rungs(sizes, 9) if self.replica.static else sizes[-1:]
+        tried = _rungs(sizes, 1.3) if self.replica.static else sizes[-1:]
         loads = (rate, rate * self.quiet_share) if self.replica.static else (rate,)
         for size in tried:
             if all(self.rates.verdict(size, load, replicas).met for load in loads):
-                return Choice(
-                    size,
-                    replicas,
-                    rate,
-                    self.rates.verdict(size, rate, replicas).part,
-                )
+                return Choice(size, replicas, rate, self.rates.verdict(size, rate, replicas).part)
         return None
 
     def _confirm(self, choice: Choice) -> Choice | None:
@@ -247,9 +230,9 @@ class Sizing:
         if self.replicas:
             return choice if is_met(replicas) else self._try_directly(replicas)
         fewest = replicas_for(self.peak, self.rates.allowed_rate(size))
-        smooth = next((count for count in range(fewest, min(replicas, 4)) if is_met(count, MARGIN)), None)
-        tries = (replicas + (0, 1, 2, 4, 8, 16)[step] * max(1, replicas // 50) for step in range(6))
-        count = smooth or next(filter(is_met, tries), None)
+        smoother = [count for count in range(fewest, min(replicas, 4)) if is_met(count, MARGIN)]
+        more = [replicas + steps * max(1, replicas // 50) for steps in (0, 1, 2, 4, 8, 16)]
+        count = next(filter(is_met, smoother + more), None)
         if count is None:
             return None
         return choice if count == replicas else replace(choice, replicas=count, safe_rate=self.peak / count)
@@ -265,25 +248,26 @@ class Sizing:
         return larger.verdict.part if larger.verdict else "fill_time" if self.replica.static else "throughput"
 
 
-def _rungs(sizes: Sequence[int], count: int) -> list[int]:
-    """Up to `count` of the sizes, the first and the last among them, evenly spread on a log scale."""
-    first, ratio = sizes[0], sizes[-1] / sizes[0]
-    wanted = (round(first * ratio ** (at / (count - 1))) for at in range(count))
+def _rungs(sizes: list[int], factor: float) -> list[int]:
+    """The first of the sizes, the last, and enough others to climb by about this factor."""
+    count = max(1, math.ceil(math.log(sizes[-1] / sizes[0], factor)))
+    wanted = (round(sizes[0] * (sizes[-1] / sizes[0]) ** (at / count)) for at in range(count + 1))
     return sorted({sizes[bisect.bisect_left(sizes, size)] for size in wanted})
 
 
-def _summit(
-    sizes: list[int], challenger: Callable[[int, float], Edge], best: Edge, *, resolution: float
-) -> Edge:
-    """The best edge, if safe rates rise with size and then fall: try a few, then look around the best."""
-    tried = {best.batch_size}
-    while len(sizes) > 1 and (untried := [size for size in _rungs(sizes, 5) if size not in tried]):
-        for size in reversed(untried):
-            best = max(best, challenger(size, best.rate), key=lambda edge: edge.rate)
-        tried.update(untried)
-        low = max((size for size in tried if size < best.batch_size), default=0)
-        high = min((size for size in tried if size > best.batch_size), default=sizes[-1])
-        sizes = [size for size in sizes if low < size <= high and size not in tried]
-        if high <= low * resolution:
-            break
+def _summit(sizes: list[int], better: Callable[[int, Edge], Edge], best: Edge, *, resolution: float) -> Edge:
+    """The best edge: try sizes from the largest down, then halve the gaps on either side of the best."""
+    tried: set[int] = set()
+    wanted = _rungs(sizes, 1.6)
+    while wanted:
+        for size in reversed(wanted):
+            best = better(size, best)
+        tried.update(wanted, [best.batch_size])
+        known = sorted(tried)
+        at = known.index(best.batch_size)
+        wanted = []
+        for low, high in pairwise(known[max(0, at - 1) : at + 2]):
+            between = sizes[bisect.bisect_right(sizes, low) : bisect.bisect_left(sizes, high)]
+            if between and high > low * resolution:
+                wanted.append(between[len(between) // 2])
     return best

@@ -1,7 +1,9 @@
 """The requests that a workload sends: drawn from its means and spreads, or replayed from its trace."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 from scipy.special import gammainccinv
@@ -17,6 +19,8 @@ _LONGEST_SAMPLE = 200_000
 """A rough run takes this many requests from a longer trace, in blocks."""
 
 _BLOCK = 2000
+_DRAWS_KEPT = 4
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -41,17 +45,30 @@ class DrawnTraffic:
         self.poisson = workload.arrival_cv == 1
         self.peak_over_run_rate = 1.0
         self._seed = seed
-        self._drawn: dict[tuple[int, int, int], Requests] = {}
+        self._arrivals: dict[tuple[int, ...], Floats] = {}
+        self._inputs: dict[tuple[int, ...], Ints] = {}
+        self._outputs: dict[tuple[int, ...], Ints] = {}
 
     def at_replica(self, rate: float, replicas: int, count: int, lead_in: int, *, rough: bool) -> Requests:
         """What one of `replicas` receives at `rate` a second, when each request picks one at random."""
-        key = (1 if self.poisson else replicas, count, lead_in)
-        if key not in self._drawn:
-            if len(self._drawn) > 3:
-                self._drawn.clear()
-            self._drawn[key] = self._draw(*key)
-        unit = self._drawn[key]
-        return Requests(unit.at_ms * (1000 / rate), unit.input_tokens, unit.output_tokens, unit.counted)
+        total, counted = lead_in + count + lead_in // 2, slice(lead_in, lead_in + count)
+        fleet = 1 if self.poisson else replicas
+        at = _kept(
+            self._arrivals,
+            (fleet, count, lead_in),
+            lambda: np.cumsum(_with_mean(self._gaps(fleet, total), 1, counted)),
+        )
+        inputs = _kept(
+            self._inputs,
+            (count, lead_in),
+            lambda: self._lengths(1, self.input_tokens, self.input_cv, total, counted),
+        )
+        outputs = _kept(
+            self._outputs,
+            (count, lead_in),
+            lambda: self._lengths(2, self.output_tokens, self.output_cv, total, counted),
+        )
+        return Requests(at * (1000 / rate), inputs, outputs, counted)
 
     def longest_input(self, share: float) -> float:
         """The prompt length that only this share of requests exceeds."""
@@ -60,16 +77,6 @@ class DrawnTraffic:
     def longest_outputs(self, shares: Floats) -> Floats:
         """The output lengths that only these shares of requests exceed."""
         return _upper_quantiles(self.output_tokens, self.output_cv, shares)
-
-    def _draw(self, replicas: int, count: int, lead_in: int) -> Requests:
-        total, counted = lead_in + count + lead_in // 2, slice(lead_in, lead_in + count)
-        gaps = self._gaps(replicas, total)
-        return Requests(
-            np.cumsum(_with_mean(gaps, 1, counted)),
-            self._lengths(1, self.input_tokens, self.input_cv, total, counted),
-            self._lengths(2, self.output_tokens, self.output_cv, total, counted),
-            counted,
-        )
 
     def _gaps(self, replicas: int, total: int) -> Floats:
         """A replica's gap is the sum of a geometric number of the fleet's, so CV² = 1 + (CV² − 1) / N."""
@@ -156,6 +163,15 @@ def traffic_of(workload: Workload, seed: int) -> Traffic:
     if isinstance(workload, TracedWorkload):
         return TracedTraffic(workload, seed)
     return DrawnTraffic(workload, seed)
+
+
+def _kept(draws: dict[tuple[int, ...], _T], key: tuple[int, ...], draw: Callable[[], _T]) -> _T:
+    """Drawing costs about as much as simulating, so the last few draws are kept."""
+    if key not in draws:
+        if len(draws) == _DRAWS_KEPT:
+            del draws[next(iter(draws))]
+        draws[key] = draw()
+    return draws[key]
 
 
 def _with_mean(values: Floats, mean: float, counted: slice) -> Floats:

@@ -1,0 +1,61 @@
+"""The simulator on one core: against a plain step-by-step loop, at ten times the size, and in memory."""
+
+import resource
+import sys
+import time
+
+from breakeven.capacity import simulate, warm_up
+from breakeven.capacity.traffic import DrawnTraffic
+from tests.capacity import plain_loop
+from tests.capacity.queueing import stepped, traffic
+
+SPEEDUP_TARGET = 30
+SCALING_TARGET = 12
+MEMORY_TARGET_MB = 500
+
+COSTS = (7, 0.03, 0.00004)
+LIMITS = {"max_batched_tokens": 2048, "kv_capacity_tokens": 200_000}
+BATCH_SIZE = 128
+WORKLOAD = traffic(10, 1024, 256, input_tokens_cv=0.6, output_tokens_cv=0.8)
+
+
+def least_cpu_seconds(compute, rounds):
+    def once():
+        start = time.process_time()
+        compute()
+        return time.process_time() - start
+
+    return min(once() for _ in range(rounds))
+
+
+def simulator_seconds(count):
+    """All of a simulation: drawing the requests, playing them, and the percentiles."""
+    profile = stepped(*COSTS, **LIMITS)
+    return least_cpu_seconds(
+        lambda: simulate(profile, WORKLOAD, request_count=count, batch_size=BATCH_SIZE), 7
+    )
+
+
+def plain_loop_seconds(count):
+    drawn = DrawnTraffic(WORKLOAD, seed=0).at_replica(WORKLOAD.peak_rate, 1, count, 0, rough=False)
+    rows = list(
+        zip(drawn.at_ms.tolist(), drawn.input_tokens.tolist(), drawn.output_tokens.tolist(), strict=True)
+    )
+    engine = plain_loop.Engine(BATCH_SIZE, *COSTS, **LIMITS)
+    return least_cpu_seconds(lambda: plain_loop.continuous(engine, rows), 3)
+
+
+def main():
+    warm_up()
+    plain, small, large = plain_loop_seconds(5000), simulator_seconds(200_000), simulator_seconds(2_000_000)
+    speedup, scaling = (2_000_000 / large) / (5000 / plain), large / small
+    peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    print(f"requests a second: simulator {2_000_000 / large:,.0f}, plain loop {5000 / plain:,.0f}")
+    print(f"speed over the plain loop: {speedup:,.0f} times (target: at least {SPEEDUP_TARGET})")
+    print(f"time for ten times the requests: {scaling:.1f} times (target: at most {SCALING_TARGET})")
+    print(f"process memory at 2 million requests: {peak_mb:.0f} MB (target: under {MEMORY_TARGET_MB})")
+    return int(speedup < SPEEDUP_TARGET or scaling > SCALING_TARGET or peak_mb >= MEMORY_TARGET_MB)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,319 @@
+import math
+import random
+from concurrent.futures import ThreadPoolExecutor
+
+import msgspec
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+from breakeven.capacity import estimate, recommend, replicas_for, safe_rate, simulate
+from breakeven.capacity import replica as replica_module
+from breakeven.capacity.profile import Accelerator, Model
+from tests.capacity.queueing import codes, measured, power_law, stepped, traced, traffic
+
+STATIC = power_law(100, 0.6, batching="static", max_batch_size=64)
+SERVER = stepped(8, 0.04, 0.0001, max_batch_size=256)
+
+
+def choice(*question, **settings):
+    best = recommend(*question, **settings).recommended
+    return best.batch_size, best.replicas, best.limited_by
+
+
+def worst_ratio(profile, workload, batch_size, replicas, max_wait_ms=None):
+    """The SLO's percentile over its limit, in a long run on a seed that the search never sees."""
+    fleet = {"batch_size": batch_size, "replicas": replicas, "max_wait_ms": max_wait_ms}
+    run, slo = simulate(profile, workload, request_count=250_000, seed=99, **fleet), workload.slo
+    parts = [part for part in ("latency_ms", "ttft_ms", "tpot_ms", "queue_ms") if getattr(slo, part)]
+    return max(getattr(getattr(run, part), f"p{slo.percentile}") / getattr(slo, part) for part in parts)
+
+
+@pytest.fixture
+def runs(monkeypatch):
+    played, play = [], replica_module.play
+    monkeypatch.setattr(
+        replica_module, "play", lambda *given, **more: played.append(1) or play(*given, **more)
+    )
+    return played
+
+
+@pytest.mark.parametrize(
+    ("profile", "workload", "max_wait_ms"),
+    [
+        (SERVER, traffic(400, 1500, 150, {"ttft_ms": 180}, output_tokens_cv=0.7), None),
+        (SERVER, traffic(900, 500, 300, {"latency_ms": 6000, "percentile": 99}), None),
+        (SERVER, traffic(300, 2000, 60, {"tpot_ms": 25}, input_tokens_cv=1, output_tokens_cv=1), None),
+        (SERVER, traffic(120, 1500, 150, {"ttft_ms": 300}, arrival_cv=3), None),
+        (STATIC, traffic(200, slo={"latency_ms": 6000}), None),
+        (STATIC, traffic(100, slo={"latency_ms": 8000}, output_tokens_cv=0.5), 100),
+    ],
+)
+def test_a_recommendation_holds_and_wastes_little(profile, workload, max_wait_ms):
+    best = recommend(profile, workload, max_wait_ms=max_wait_ms).recommended
+    assert best.meets_slo
+    assert worst_ratio(profile, workload, best.batch_size, best.replicas, max_wait_ms) <= 1.01
+    fewer = math.floor(0.88 * best.replicas)
+    for size in best.batch_size // 2 + 1, best.batch_size, 2 * best.batch_size:
+        crowded = estimate(profile, workload, batch_size=size, replicas=fewer)[0].utilization > 0.9
+        assert crowded or worst_ratio(profile, workload, size, fewer, max_wait_ms) > 1
+
+
+def test_the_recommended_point_is_what_an_estimate_says():
+    workload = traffic(400, 1500, 150, {"ttft_ms": 180})
+    best = recommend(SERVER, workload).recommended
+    again, _ = estimate(SERVER, workload, batch_size=best.batch_size, replicas=best.replicas)
+    assert msgspec.structs.asdict(again).items() <= msgspec.structs.asdict(best).items()
+
+
+def test_the_safe_rate_of_one_slot_is_where_md1_says():
+    """A share ρ of requests waits at all, so p75 of the queue is zero up to ρ = 0.25."""
+    workload = traffic(1, slo={"queue_ms": 0, "percentile": 75})
+    assert 0.235 < safe_rate(stepped(10, max_batch_size=1), workload).requests_per_s < 0.25
+
+
+@pytest.mark.parametrize("slo", [None, {"percentile": 99}, {"latency_ms": 1e6}])
+def test_when_no_slo_binds_the_safe_rate_is_the_allowed_share_of_capacity(slo):
+    workload = traffic(6, slo=slo)
+    for batching in "continuous", "static":
+        profile = stepped(10, max_batch_size=4, batching=batching)
+        assert safe_rate(profile, workload, max_utilization=0.5).requests_per_s == 2
+        assert recommend(profile, workload, max_utilization=0.5).recommended.replicas == 3
+
+
+@pytest.mark.parametrize(
+    ("profile", "slo", "settings", "size", "limited_by"),
+    [
+        (stepped(10, 0.5), {"tpot_ms": 28.6}, {}, 37, "tpot"),
+        (stepped(10, 0.5), {"tpot_ms": 28.6}, {"batch_sizes": [64, 8, 32]}, 32, "tpot"),
+        (stepped(10, 0.5), None, {"batch_sizes": [8, 32]}, 32, "batch_sizes"),
+        (stepped(10, kv_capacity_tokens=7100), None, {}, 70, "memory"),
+        (stepped(10, max_batch_size=21), None, {}, 21, "max_batch_size"),
+        (stepped(10, max_batched_tokens=50), None, {}, 50, "max_batched_tokens"),
+        (stepped(10), None, {}, 4096, "service_limit"),
+        (power_law(50, 0), None, {}, 1, "throughput"),
+        (measured({1: 1000, 4: 1100, 12: 1400}, 1), None, {}, 12, "measured_range"),
+        (
+            measured({1: 1000, 4: 1100, 12: 1400}, 1, max_batch_size=30),
+            None,
+            {"extrapolate": True},
+            30,
+            "max_batch_size",
+        ),
+    ],
+)
+def test_the_first_ceiling_decides(profile, slo, settings, size, limited_by):
+    assert choice(profile, traffic(5, 1, slo=slo), **settings)[::2] == (size, limited_by)
+
+
+def test_where_throughput_levels_off_the_smallest_size_that_reaches_it_wins():
+    """Capacity goes as n / (n + 1), so 99% of that at 4,096 comes at 97."""
+    assert choice(stepped(1, 1), traffic(1, 1))[::2] == (97, "throughput")
+
+
+def test_where_the_slo_levels_off_the_batch_is_no_larger_than_it_gets():
+    size, _, limited_by = choice(stepped(10, 0.05), traffic(100, 2000, slo={"ttft_ms": 200}))
+    assert size < 20
+    assert limited_by == "ttft"
+
+
+def test_interactive_static_work_takes_the_smallest_size_and_offline_the_largest():
+    needed = next(n for n in range(1, 65) if 0.9 * n**0.6 >= 5)
+    assert choice(STATIC, traffic(5, slo={"latency_ms": 60_000})) == (needed, 1, "load")
+    assert choice(STATIC, traffic(5, kind="offline")) == (64, 1, "max_batch_size")
+
+
+def test_static_batches_must_also_fill_in_the_quietest_hour():
+    slo, night = {"latency_ms": 9000}, (1,) * 4 + (8,) * 20
+    cyclic = traffic(50 * 164 / 192, slo=slo, hourly_shape=night)
+    flat, (size, replicas, _) = choice(STATIC, traffic(50, slo=slo)), choice(STATIC, cyclic)
+    assert size < flat[0]
+    assert worst_ratio(STATIC, traffic(50 / 8, slo=slo), size, replicas) <= 1.01
+    assert worst_ratio(STATIC, traffic(50 / 8, slo=slo), *flat[:2]) > 1.5
+
+
+def test_a_load_between_what_one_slot_carries_and_what_fills_a_batch_gets_more_replicas():
+    profile, workload = (
+        stepped(10, batching="static", max_batch_size=200),
+        traffic(0.6, slo={"latency_ms": 2500}),
+    )
+    assert choice(profile, workload) == (1, 2, "fill_time")
+    assert not safe_rate(profile, workload).holds_at_any_volume
+
+
+def test_an_agents_slo_covers_all_its_steps():
+    def replicas(**fields):
+        return choice(SERVER, traffic(500, 1000, slo={"latency_ms": 12_000}, **fields))[1]
+
+    assert replicas(kind="agent", steps=8) > 1.5 * replicas(kind="agent", steps=1) == 1.5 * replicas()
+
+
+def test_bursts_need_more_replicas_and_clockwork_fewer():
+    profile = stepped(10, max_batch_size=4)
+    smooth, poisson, bursty = (traffic(3.4, slo={"queue_ms": 100}, arrival_cv=cv) for cv in (0, 1, 3))
+    assert 1 == choice(profile, smooth)[1] < choice(profile, poisson)[1] < choice(profile, bursty)[1]
+    assert safe_rate(profile, poisson).holds_at_any_volume
+    assert not safe_rate(profile, bursty).holds_at_any_volume
+
+
+def test_a_trace_is_sized_by_replaying_it():
+    gaps_ms = np.random.default_rng(8).exponential(np.resize(np.repeat([10.0, 40.0], 2000), 40_000))
+    workload = traced(np.cumsum(gaps_ms), 1500, [30, 270], slo={"ttft_ms": 200}, peak_factor=2.5)
+    size, replicas, _ = choice(SERVER, workload)
+    assert worst_ratio(SERVER, workload, size, replicas) <= 1.02
+    assert worst_ratio(SERVER, workload, size, int(replicas * 0.85)) > 1
+    assert abs(choice(SERVER, replace(workload, peak_factor=1.2))[1] - replicas) <= 1
+    assert replicas_for(workload.peak_rate, safe_rate(SERVER, workload).requests_per_s) == replicas
+
+
+def test_given_replicas_are_kept():
+    assert choice(SERVER, traffic(5, slo={"ttft_ms": 500}), replicas=7)[1] == 7
+
+
+@pytest.mark.parametrize(
+    ("code", "cure", "profile", "workload", "settings"),
+    [
+        (
+            "weights_do_not_fit",
+            "at least 2 GPUs",
+            stepped(
+                10,
+                model=Model(parameters=15 * 10**9, kv_bytes_per_token=9),
+                accelerator=Accelerator(memory_gib=24),
+            ),
+            traffic(1, slo={"tpot_ms": 1}),
+            {},
+        ),
+        ("request_does_not_fit", "kv_precision", stepped(10, kv_capacity_tokens=299), traffic(1), {}),
+        (
+            "overloaded",
+            "Use 6 replicas",
+            stepped(10, kv_capacity_tokens=600),
+            traffic(10, slo={"ttft_ms": 1e6}),
+            {"replicas": 2},
+        ),
+        ("overloaded", "above 2", stepped(10, max_batch_size=2), traffic(1), {"batch_sizes": [8]}),
+        ("overloaded", "1,000,000 replicas", stepped(10_000, max_batch_size=1), traffic(1e6), {}),
+        ("slo_unreachable", "takes 10 ms", stepped(10), traffic(1, slo={"tpot_ms": 9}), {}),
+        ("slo_unreachable", "about 1,000 ms", stepped(10), traffic(1, slo={"latency_ms": 900}), {}),
+        (
+            "slo_unreachable",
+            "over 3 steps",
+            stepped(10),
+            traffic(1, slo={"latency_ms": 2900}, kind="agent", steps=3),
+            {},
+        ),
+        (
+            "slo_unreachable",
+            "Use 2 replicas",
+            stepped(10, max_batch_size=1),
+            traffic(0.6, slo={"latency_ms": 2500}),
+            {"replicas": 1},
+        ),
+        (
+            "slo_unreachable",
+            "max_wait_ms",
+            STATIC,
+            traffic(0.1, slo={"latency_ms": 20_000}),
+            {"batch_sizes": [16]},
+        ),
+    ],
+)
+def test_when_nothing_works_the_reason_has_a_cure(code, cure, profile, workload, settings):
+    got = recommend(profile, workload, **settings)
+    assert (got.recommended, got.engine_flags, codes(got.reasons)) == (None, None, {code})
+    assert cure in got.reasons[0].detail
+    if not settings:
+        assert safe_rate(profile, workload).reasons == got.reasons
+
+
+def test_candidates_show_the_trade_off_and_the_knee():
+    """A request costs 100 × (10 / n + 1) ms: doubling saves 12% at 32, and 7% at 64."""
+    got = recommend(stepped(10, 1, max_batch_size=200), traffic(30, 1, slo={"tpot_ms": 60.5}))
+    assert [each.batch_size for each in got.candidates] == [1, 2, 4, 8, 16, 32, 50, 64, 128]
+    assert [each.throughput_gain for each in got.candidates[:2]] == [None, pytest.approx(11 / 6 - 1)]
+    assert all(
+        each.utilization <= 0.9 and each.replicas >= got.recommended.replicas for each in got.candidates
+    )
+    assert got.knee_batch_size == 64
+
+
+def test_engine_flags_carry_the_choice():
+    flags = recommend(stepped(10, max_batch_size=12, max_batched_tokens=512), traffic(1)).engine_flags
+    assert flags.vllm == "--max-num-seqs 12 --enable-chunked-prefill --max-num-batched-tokens 512"
+    assert flags.sglang == "--max-running-requests 12 --chunked-prefill-size 512"
+    assert flags.llama_cpp == "--parallel 12 --ctx-size 3600 --batch-size 512"
+    triton = recommend(STATIC, traffic(1, kind="offline"), max_wait_ms=2.5).engine_flags.triton
+    assert triton == "max_batch_size: 64\ndynamic_batching { max_queue_delay_microseconds: 2500 }"
+    assert recommend(stepped(10, topology="disaggregated"), traffic(1)).engine_flags is None
+
+
+def test_a_size_that_nothing_shows_to_fit_is_warned_of():
+    assert "memory_not_checked" in codes(recommend(stepped(10), traffic(1)).warnings)
+    assert not recommend(stepped(10, kv_capacity_tokens=9000), traffic(1)).warnings
+
+
+def test_another_volume_or_name_simulates_nothing_again(runs):
+    profile, slo = stepped(8.5, 0.04, max_batch_size=256), {"ttft_ms": 150, "tpot_ms": 20}
+    first = safe_rate(profile, traffic(40, 1500, slo=slo))
+    assert runs
+    runs.clear()
+    other = traffic(9000, 1500, slo=slo, name="b", hourly_shape=tuple(range(24)), peak_factor=2)
+    assert safe_rate(replace(profile, name="a", notes="c"), other) == first
+    assert not runs
+    assert safe_rate(profile, traffic(40, 1500, slo=slo | {"ttft_ms": 140})) != first
+
+
+def test_threads_get_the_same_answers():
+    questions = [traffic(50, 1500, slo={"ttft_ms": limit}) for limit in (171, 172, 171, 172)]
+    with ThreadPoolExecutor(4) as pool:
+        answers = list(pool.map(lambda workload: recommend(SERVER, workload), questions))
+    assert answers == [recommend(SERVER, workload) for workload in questions]
+
+
+def extreme_question(seed):
+    chance = random.Random(seed)
+
+    def pick(low, high, usual):
+        return chance.choice(
+            [low, high, usual, usual, math.exp(chance.uniform(math.log(low or 1e-9), math.log(high)))]
+        )
+
+    def maybe(value):
+        return chance.choice([value, None])
+
+    profile = stepped(
+        pick(1e-3, 1e6, 10),
+        pick(0, 1e6, 0.05),
+        pick(0, 1e6, 0),
+        batching=chance.choice(["continuous", "static"]),
+        max_batched_tokens=maybe(round(pick(1, 1e10, 512))),
+        kv_capacity_tokens=maybe(round(pick(1, 1e10, 1e6))),
+        max_batch_size=round(pick(1, 64, 8)),
+    )
+    workload = traffic(
+        pick(1e-7, 1e6, 5),
+        pick(1, 1e7, 200),
+        pick(1, 1e6, 50),
+        slo=maybe({chance.choice(["latency_ms", "ttft_ms", "tpot_ms"]): pick(1e-3, 1e9, 1e9)}),
+        output_tokens_cv=chance.choice([0, 0, 0, 1, 20]),
+        arrival_cv=chance.choice([0, 1, 1, 1, 20]),
+        kind=chance.choice(["interactive", "agent", "offline"]),
+        steps=round(pick(1, 1000, 2)),
+    )
+    return profile, workload, {"max_wait_ms": maybe(pick(0, 1e9, 50)), "max_utilization": pick(0.01, 1, 0.9)}
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_at_the_extremes_answers_are_finite_and_agree(seed):
+    profile, workload, settings = extreme_question(seed)
+    answer, safe = recommend(profile, workload, **settings), safe_rate(profile, workload, **settings)
+    assert answer.reasons == safe.reasons
+    assert msgspec.json.decode(msgspec.json.encode(answer), type=type(answer)) == answer  # inf would be null
+    if best := answer.recommended:
+        assert (best.batch_size, best.replicas) == (
+            safe.batch_size,
+            replicas_for(workload.peak_rate, safe.requests_per_s),
+        )
+        assert best.utilization <= settings["max_utilization"] * (1 + 1e-8)
+        assert best.meets_slo is not False
