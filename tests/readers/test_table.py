@@ -113,6 +113,12 @@ def test_text_that_looks_the_same_reads_the_same():
     assert values("a,value\n" + "".join(f"1,{cell}\n" for cell in cells), "text") == ["Llamé 8B"] * 4
 
 
+@pytest.mark.parametrize("second", ["value,name,Time (s)", "name,value,Time (ms)"])
+def test_a_second_table_with_other_columns_is_refused(second):
+    with pytest.raises(InvalidError, match="line 4 starts a table with other columns"):
+        values(f"name,value,Time (s)\n1,2,3\n\n{second}\n4,5,6")
+
+
 def test_a_row_with_an_unquoted_comma_is_not_read_shifted():
     with pytest.raises(InvalidError, match="more cells than the header"):
         values("value,other\n1,5,2")

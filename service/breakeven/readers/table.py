@@ -32,8 +32,9 @@ class Table:
 
     def __init__(self, sheet: Sheet, header_row: Line, options: ImportOptions) -> None:
         self.sheet = sheet
-        self.header_line, self._titles = header_row
-        self.header = Header(self._titles)
+        self.header_line, titles = header_row
+        self.header = Header(titles)
+        self._titles, self._keys = set(titles), _keys(titles)
         self.options = options
         self._marks: dict[tuple[int, bool], set[Mark]] = {}
         self._orders: dict[int, set[dates.Order]] = {}
@@ -57,10 +58,19 @@ class Table:
         """The data rows among some of the sheet's lines."""
         for line, cells in lines:
             is_comment = cells[0].startswith("#") and (cells[0][1:2] in " #" or not any(cells[1:]))
-            if line <= self.header_line or cells == self._titles or (is_comment and cells[0] != "#"):
+            if line <= self.header_line or (is_comment and cells[0] != "#") or self._is_header(line, cells):
                 continue
             if not _RULE.fullmatch("".join(cells)):
                 yield Row(self, line, cells)
+
+    def _is_header(self, line: int, cells: list[str]) -> bool:
+        """Whether the row repeats the header. One that changes it is refused, lest the rest be misread."""
+        if any(cell[:1].isdigit() and cell not in self._titles for cell in cells):
+            return False
+        keys = _keys(cells)
+        if keys != self._keys and len(self._keys.keys() & keys) > 1:
+            raise InvalidError(f"{self.sheet.where(line)} starts a table with other columns: send it apart")
+        return keys == self._keys
 
     def batches(self, columns: Sequence[Column]) -> Iterator["Batch"]:
         """The same rows column by column, for tables of any length."""
@@ -122,6 +132,10 @@ class Batch:
     def rows(self, lines: Container[int]) -> Iterator["Row"]:
         """The data rows among these lines."""
         return self.table.rows(self.block.rows(lines))
+
+
+def _keys(titles: Sequence[str]) -> dict[str, int]:
+    return {key(title): index for index, title in enumerate(titles) if title}
 
 
 def _marks_shown(cells: Iterable[str], *, whole: bool = False) -> set[Mark]:

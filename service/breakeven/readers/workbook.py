@@ -2,6 +2,7 @@
 
 import io
 import re
+import warnings
 import zipfile
 from collections.abc import Iterator
 from datetime import date, time, timedelta
@@ -16,6 +17,8 @@ _MAX_PARTS = 1000
 _MAX_SHEETS = 100
 _BLOCK_ROWS = 4096
 _CURRENCY = re.compile(r'\[\$([^-\]]+)|"\s*([A-Z]{3}|[A-Z]{1,2}\$)\s*"|(?<!\[)([$€£¥₹₩])')
+
+warnings.filterwarnings("ignore", module="openpyxl")  # it would print cells to the log
 
 
 def is_zip(data: bytes) -> bool:

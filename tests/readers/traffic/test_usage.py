@@ -75,3 +75,13 @@ def test_a_plain_table_of_periods_may_hold_totals_or_means(titles, cells):
 def test_means_under_a_bare_title_are_not_taken_for_totals():
     with pytest.raises(InvalidError, match="under one token a request"):
         imported("workloads", "date,requests,input_tokens,output_tokens\n2026-04-13,6000,500,100\n")
+
+
+@pytest.mark.parametrize(
+    ("title", "times", "period"), [("Day", (1, 2), DAY), ("Hour", (MONDAY, MONDAY + HOUR), HOUR)]
+)
+def test_periods_may_be_numbered_or_in_unix_time(title, times, period):
+    [item] = imported(
+        "workloads", f"{title},Requests,ISL,OSL\n" + "".join(f"{t},6,90,9\n" for t in times)
+    ).items
+    assert item.requests_per_s == pytest.approx(6 / period)

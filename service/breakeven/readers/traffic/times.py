@@ -12,7 +12,7 @@ from breakeven.readers.header import Column, key
 from breakeven.readers.reading import AmbiguousError
 from breakeven.readers.table import Row
 from breakeven.readers.traffic.layout import Clock, Layout
-from breakeven.values import Notice
+from breakeven.values import HOURS_PER_MONTH, Notice
 
 Floats = NDArray[np.float64]
 
@@ -29,6 +29,7 @@ MICROSECONDS = {
     **dict.fromkeys(("h", "hour", "hours"), HOUR),
 }
 
+_PERIODS = {"day": DAY, "week": 7 * DAY, "month": HOURS_PER_MONTH * HOUR}
 _EPOCH = date(1970, 1, 1)
 _UNIX_TIMES = (5e14, 5e15)  # 1985 to 2128
 _PLACES = np.array([10 * MINUTE, MINUTE, 0, 10 * SECOND, SECOND, 0, *(10.0 ** np.arange(5, -4, -1))])
@@ -88,8 +89,8 @@ def settle_numbers(
 ) -> tuple[Floats, Clock]:
     """Bare numbers as microseconds, and their clock. Among Unix times, any other number becomes NaN."""
     low, middle = np.quantile(numbers, [0.1, 0.5], method="lower")
-    stated = given_unit or next((word for word in layout.time.words[::-1] if word in MICROSECONDS), None)
-    for unit in [stated] if stated else ["s", "ms", "us", "ns"]:
+    stated = next((word for word in layout.time.words[::-1] if word in MICROSECONDS), given_unit)
+    for unit in [stated] if stated and MICROSECONDS[stated] <= SECOND else ["s", "ms", "us", "ns"]:
         if _UNIX_TIMES[0] <= low * MICROSECONDS[unit] and middle * MICROSECONDS[unit] <= _UNIX_TIMES[1]:
             times = numbers * MICROSECONDS[unit]
             is_unix = (times >= _UNIX_TIMES[0]) & (times <= _UNIX_TIMES[1])
@@ -105,6 +106,8 @@ def settle_numbers(
     is_serial = dates.EXCEL_DAYS[0] <= numbers.min() and numbers.max() <= dates.EXCEL_DAYS[1]
     if is_serial and span < 1000 and (not whole or layout.count or "date" in layout.time.words):
         return np.round((numbers - (_EPOCH - dates.EXCEL_EPOCH.date()).days) * DAY, -3), Clock.CALENDAR
+    if period := _PERIODS.get(key(layout.time.title)):
+        return numbers * period, Clock.ELAPSED
     # Whole milliseconds are as likely as seconds if they would span a minute, at under 200 requests a second.
     if middle > 1e7 or (whole and span >= max(60_000, 5 * len(numbers))):
         raise AmbiguousError(
