@@ -21,7 +21,7 @@ services:
     tmpfs: [/tmp]
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
-    stop_grace_period: 60s
+    stop_grace_period: 70s  # the service gives its requests 60
     restart: unless-stopped
 
   postgres:

@@ -73,7 +73,8 @@ def _downloaded(major: int, folder: Folder) -> Path:
     with locks.open_private(prefix.with_suffix(".lock")) as lock:
         locks.hold(lock)
         if not whole.exists():
-            _log.info("installing PostgreSQL from conda-forge, once", version=major, folder=str(prefix))
+            detail = f"PostgreSQL {major} is not installed: downloading conda-forge's build, once"
+            _log.info("installing_postgres", detail=detail, folder=str(prefix))
             shutil.rmtree(prefix, ignore_errors=True)
             download = subprocess.run(
                 [sys.executable, "-P", "-m", "breakeven.local_postgres.download", str(major), prefix],

@@ -78,7 +78,7 @@ def _start_unless_running(folder: Folder) -> int:
         return folder.log_size()
     binaries = find_binaries(folder)
     if not folder.cluster.exists():
-        _log.info("creating a local database", folder=str(folder.path), binaries=str(binaries))
+        _log.info("creating_database", folder=str(folder.path), binaries=str(binaries))
         server.create_cluster(folder, binaries)
     if folder.log_size() > _LOG_LIMIT_BYTES:
         folder.log.replace(folder.log.with_suffix(".log.1"))
@@ -112,10 +112,10 @@ def _replacing_a_killed_watchdog(folder: Folder) -> Iterator[None]:
             try:
                 with locks.open_private(folder.door_lock) as door:
                     if locks.try_to_hold(door) and not locks.is_held(folder.watchdog_lock):
-                        _log.warning("restarting the local database's watchdog", log=str(folder.log))
+                        _log.warning("restarting_watchdog", log=str(folder.log))
                         _start_watchdog(folder, find_binaries(folder))
             except (OSError, SetupError) as error:
-                _log.error("cannot watch the local database", cause=str(error))
+                _log.error("watchdog_failed", cause=str(error))
 
     watcher = threading.Thread(target=watch, daemon=True)
     watcher.start()
