@@ -37,7 +37,7 @@ READS = {
 }
 ADD_TIMELINES = """
 WITH ids AS (SELECT %(name)s || '-' || lpad(n::text, 5, '0') AS id FROM generate_series(1, %(ids)s) AS n),
-     made AS (INSERT INTO heads SELECT 'hosted-prices', id, %(versions)s, false FROM ids)
+     made AS (INSERT INTO heads SELECT 'hosted-prices', id, %(versions)s, false, id || ' bulk' FROM ids)
 INSERT INTO hosted_prices (id, version, action, written_at, schema_version, provider, provider_model,
                            currency, valid_from, input_per_million, output_per_million, tiers)
 SELECT id, version, 'put', now(), 1, 'bulk', id, 'USD', date '2020-01-01' + version, version, 2, '[]'
