@@ -26,6 +26,7 @@ _OTHERS = (
         id text COLLATE "C" NOT NULL,
         version integer NOT NULL,
         starter boolean NOT NULL,
+        words text NOT NULL DEFAULT '',
         CONSTRAINT heads_pk PRIMARY KEY (collection, id)
     )""",
     """CREATE TABLE traces (
@@ -88,4 +89,3 @@ def _create_prices(table: str, own: str, amounts: str, complete: str) -> None:
     op.execute(_VERSIONS.format(table=table, columns=columns))
     op.execute(f"CREATE INDEX {table}_timeline ON {table} (id, valid_from, version)")
     op.execute(f"CREATE INDEX {table}_endings ON {table} (id, withdrawn_version) WHERE action <> 'put'")
-    op.execute(f"CREATE INDEX {table}_provider ON {table} (lower(provider))")

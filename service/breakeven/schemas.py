@@ -1,8 +1,8 @@
 """JSON Schemas of the shapes, and violations of them put in plain words."""
 
 import re
-from collections.abc import Iterable
-from functools import cache
+from collections.abc import Callable, Iterable
+from functools import cache, cached_property
 from typing import Any, Literal, TypeVar
 
 import jsonschema_rs
@@ -51,14 +51,21 @@ def describe(types: Iterable[Any], side: Side) -> tuple[list[Schema], dict[str, 
     return [_tidy(schema) for schema in schemas], shapes
 
 
-def _tidy(schema: Schema) -> Schema:
-    """Make Decimals numbers, give enums their type, and flatten nested unions."""
+def _map_children(schema: Schema, change: Callable[[Schema], Schema]) -> Schema:
     schema = dict(schema)
     for key in "items", "additionalProperties":
         if isinstance(schema.get(key), dict):
-            schema[key] = _tidy(schema[key])
+            schema[key] = change(schema[key])
     if "properties" in schema:
-        schema["properties"] = {name: _tidy(field) for name, field in schema["properties"].items()}
+        schema["properties"] = {name: change(field) for name, field in schema["properties"].items()}
+    if "anyOf" in schema:
+        schema["anyOf"] = [change(member) for member in schema["anyOf"]]
+    return schema
+
+
+def _tidy(schema: Schema) -> Schema:
+    """Make Decimals numbers, give enums their type, and flatten nested unions."""
+    schema = _map_children(schema, _tidy)
     if schema.get("format") == "decimal":
         del schema["format"]
         schema["type"] = "number"
@@ -67,8 +74,7 @@ def _tidy(schema: Schema) -> Schema:
     if "enum" in schema:
         schema["type"] = "string"
     if "anyOf" in schema:
-        members = [_tidy(member) for member in schema["anyOf"]]
-        schema["anyOf"] = [leaf for member in members for leaf in member.get("anyOf", [member])]
+        schema["anyOf"] = [leaf for member in schema["anyOf"] for leaf in member.get("anyOf", [member])]
         if any("$ref" not in member for member in schema["anyOf"]):
             schema.pop("discriminator", None)
     return schema
@@ -121,28 +127,73 @@ class Checker:
     """Checks documents against one schema."""
 
     def __init__(self, schema: Schema, components: dict[str, Schema]) -> None:
+        self._schema = schema
         # A validator keeps its own copy of every component that it is given.
-        whole = schema | {"components": {"schemas": reachable(schema, components)}}
-        self._validator = jsonschema_rs.Draft202012Validator(whole, validate_formats=True, mask="the value")
+        self._components = reachable(schema, components)
+        self._validator = _validator(schema, self._components)
+
+    @cached_property
+    def _explainer(self) -> jsonschema_rs.Draft202012Validator:
+        components = {name: _branching(shape, self._components) for name, shape in self._components.items()}
+        return _validator(_branching(self._schema, self._components), components)
 
     def violation(self, document: Any) -> InvalidError | None:
         """The first thing wrong with the document, with its field, or None."""
         try:
-            if not self._validator.is_valid(document):
-                self._validator.validate(document)
+            if self._validator.is_valid(document):
+                return None
+            self._explainer.validate(document)
         except jsonschema_rs.ValidationError as error:
             return _explain(error)
         except ValueError:
-            return InvalidError("the document nests too deeply")
-        return None
+            return InvalidError("nests too deeply", field="body")
+        return InvalidError("does not fit its schema", field="body")
+
+
+def _validator(schema: Schema, components: dict[str, Schema]) -> jsonschema_rs.Draft202012Validator:
+    whole = schema | {"components": {"schemas": components}}
+    return jsonschema_rs.Draft202012Validator(whole, validate_formats=True, mask="the value")
+
+
+def _branching(schema: Schema, components: dict[str, Schema]) -> Schema:
+    """The same rules, with each union turned into a choice of the member that the sender meant.
+
+    A failed union would report every fault under every member: no help, and gigabytes for a large body.
+    """
+    schema = _map_children(schema, lambda child: _branching(child, components))
+    if "anyOf" not in schema:
+        return schema
+    members = schema["anyOf"]
+    shapes = [components[m["$ref"].removeprefix(REF_PREFIX)] if "$ref" in m else m for m in members]
+    tags = [_tag(shape) for shape in shapes]
+    rules: list[Schema] = [{"type": list(dict.fromkeys(shape["type"] for shape in shapes))}]
+    if tagged := [tag for tag in tags if tag]:
+        name = tagged[0][0]
+        rules.append({"required": [name], "properties": {name: {"enum": [value for _, value in tagged]}}})
+    # The first member of a type is meant, unless a later one has its tag or all its required fields.
+    choice: Schema = {}
+    seen = set()
+    for member, shape, tag in zip(members, shapes, tags, strict=True):
+        sign: Schema = {"type": shape["type"]}
+        if tag:
+            sign["properties"] = {tag[0]: {"const": tag[1]}}
+        elif shape["type"] in seen:
+            sign["required"] = shape["required"]
+        seen.add(shape["type"])
+        choice = {"if": sign, "then": member, "else": choice}
+    return {"allOf": [*rules, choice]}
+
+
+def _tag(shape: Schema) -> tuple[str, str] | None:
+    """The field and the value that mark a member of a tagged union."""
+    fields = shape.get("properties", {}).items()
+    return next(((name, field["enum"][0]) for name, field in fields if len(field.get("enum", ())) == 1), None)
 
 
 def _explain(error: jsonschema_rs.ValidationError) -> InvalidError:
     kind: Any = error.kind
     place = list(error.instance_path)
     match kind.name:
-        case "anyOf":
-            return _explain_union(kind.context, place)
         case "required":
             return InvalidError("is required", field=field_path([*place, kind.value]))
         case "additionalProperties":
@@ -150,7 +201,7 @@ def _explain(error: jsonschema_rs.ValidationError) -> InvalidError:
                 "is unknown: check its spelling", field=field_path([*place, kind.value[0][:80]])
             )
         case "enum":
-            detail = _one_of(kind.value)
+            detail = f"must be one of {', '.join(kind.value)}"
         case "format" if kind.value == "date":
             detail = "must be a real date, as YYYY-MM-DD"
         case "pattern":
@@ -160,40 +211,10 @@ def _explain(error: jsonschema_rs.ValidationError) -> InvalidError:
         case "maximum":
             detail = f"must be at most {kind.value:,.15g}"
         case "type":
-            detail = _of_type(kind.value)
+            detail = f"must be of type {' or '.join(kind.value)}"
         case _:
             detail = error.message[:300]
     return InvalidError(detail, field=field_path(place) or "body")
-
-
-def _explain_union(members: list[list[Any]], place: list[str | int]) -> InvalidError:
-    """Blame the member that the sender most likely meant: the right JSON type, then the right tag."""
-
-    def wrong_type(errors: list[Any]) -> list[Any]:
-        return [e for e in errors if e.kind.name == "type" and len(e.instance_path) == len(place)]
-
-    def wrong_tag(errors: list[Any]) -> list[Any]:
-        own = [e for e in errors if e.kind.name == "enum" and len(e.instance_path) == len(place) + 1]
-        return [e for e in own if len(e.kind.value) == 1]
-
-    typed = [errors for errors in members if not wrong_type(errors)]
-    if not typed:
-        types = [name for errors in members for name in wrong_type(errors)[0].kind.value]
-        return InvalidError(_of_type(types), field=field_path(place) or "body")
-    if tagged := [errors for errors in typed if not wrong_tag(errors)]:
-        errors = min(tagged, key=len)
-        # A misspelt field also leaves one missing, and the misspelling is the better clue.
-        return _explain(min(errors, key=lambda error: error.kind.name != "additionalProperties"))
-    tags = [wrong_tag(errors)[0] for errors in typed]
-    return InvalidError(_one_of(tag.kind.value[0] for tag in tags), field=field_path(tags[0].instance_path))
-
-
-def _one_of(values: Iterable[str]) -> str:
-    return f"must be one of {', '.join(values)}"
-
-
-def _of_type(types: Iterable[str]) -> str:
-    return f"must be of type {' or '.join(dict.fromkeys(types))}"
 
 
 def field_path(steps: Iterable[str | int]) -> str:

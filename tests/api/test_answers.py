@@ -64,8 +64,8 @@ def test_hardware_with_another_accelerator_is_refused(api):
 
 
 @pytest.mark.parametrize("model", ["llama-3.3-70b", "gpt-oss-120b"])
-def test_a_search_of_the_starter_set_finds_both_kinds_with_sources(api, model):
-    answer = api.ok(
+def test_a_search_of_the_starter_set_finds_both_kinds_with_sources(own_api, model):
+    answer = own_api.ok(
         "POST", "/v1/comparisons", {"workloads": ["chat"], "search": {"model": model, "limit": 3}}
     )
     assert sorted(option["kind"] for option in answer["options"]) == ["hosted"] * 3 + ["self_hosted"] * 3

@@ -8,6 +8,7 @@ from breakeven import shipped
 from breakeven.api import openapi
 from breakeven.api.routes import examples
 from breakeven.usecases import sizing
+from tests.support.subset import differences
 
 CONTRACT = json.loads(shipped.CONTRACT.read_bytes())
 SCHEMAS = CONTRACT["components"]["schemas"]
@@ -17,7 +18,8 @@ OPERATIONS = [
 
 
 def test_the_committed_contract_is_the_one_that_the_code_builds():
-    assert openapi.build() == CONTRACT, "run `make contract`"
+    built = json.loads(openapi.render())
+    assert differences(CONTRACT, built) + differences(built, CONTRACT) == [], "run `make contract`"
 
 
 def test_the_contract_is_served_as_committed(api):

@@ -138,6 +138,7 @@ def test_filters_match_the_standing_version_only(api, new_id):
         )
 
     assert (count(accelerator="b200"), count(accelerator="h100-sxm"), count(billing="spot")) == (1, 0, 0)
+    assert count(billing="on_demand") == 1
 
 
 def test_search_text_is_never_a_pattern_or_sql(api, new_id):

@@ -50,7 +50,7 @@ def spliced(path, raw):
         ("profile.curve.type", '"linear"', "measured, power_law"),
         ("profile.curve.base_ms", "0", "at least"),
         ("profile", '"chat\\n"', "must match"),
-        ("profile", "3", "string or object"),
+        ("profile", "3", "object"),
         ("as_of", '"0000-01-01"', "YYYY-MM-DD"),
         ("as_of", '"2026-02-30"', "YYYY-MM-DD"),
         ("as_of", '"2016-12-31T23:59:60Z"', "YYYY-MM-DD"),

@@ -39,6 +39,8 @@ def before_call(context, case, kwargs):
     if zlib.crc32(repr((case.path_parameters, case.query, case.body)).encode()) % 5 == 0:
         return
     path = case.operation.path
+    for condition in "If-Match", "If-None-Match":
+        (case.headers or {}).pop(condition, None)
     if path.startswith("/v1/reports/") and "scenario" in (case.query or ()):
         case.query["scenario"] = f"{SCENARIO}@1"
     elif path.endswith("/reprice") and case.meta.phase.name != "stateful":

@@ -1,6 +1,8 @@
 """The `breakeven` command. Commands import what they need when they run, so that `--help` is quick."""
 
+import atexit
 import os
+import shutil
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -10,7 +12,7 @@ import platformdirs
 
 from breakeven import __version__
 from breakeven.cli import admin, jobs, serve
-from breakeven.errors import BreakevenError
+from breakeven.errors import BreakevenError, SetupError
 
 _COMMANDS = [
     serve.serve,
@@ -36,12 +38,14 @@ def main() -> None:
 
 def _keep_compiled_code_writable() -> None:
     """Numba fails on import unless it has a folder to write to, and the install may be read-only."""
-    if os.environ.get("NUMBA_CACHE_DIR"):
-        return
-    folder = platformdirs.user_cache_path("breakeven") / "numba"
+    given = os.environ.get("NUMBA_CACHE_DIR")
+    folder = Path(given) if given else platformdirs.user_cache_path("breakeven") / "numba"
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
-    except OSError:
+    except OSError as error:
+        if given:
+            raise SetupError("must be a folder that this user can write", field="NUMBA_CACHE_DIR") from error
         folder = Path(tempfile.mkdtemp(prefix="breakeven-numba-"))
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
     os.environ["NUMBA_CACHE_DIR"] = str(folder)

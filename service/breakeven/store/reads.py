@@ -152,12 +152,11 @@ async def page(
 ) -> Slice[V]:
     """The records in force on the day, by id."""
     query, row = _in_force(collection)
-    if conditions := _conditions(collection, row, wanted):
-        # Most ids have no matching version at all, and ruling those out first is far cheaper.
-        table = VERSION_TABLES[collection.name]
-        ever = select(table.c.id).where(*_conditions(collection, table, wanted))
-        query = query.where(heads.c.id.in_(ever), *conditions)
-    query = query.where(heads.c.id > after).order_by(heads.c.id).params(day=day)
+    # Most ids never held the text at all, and ruling those out first saves reading their timelines.
+    texts = (*wanted.equal.values(), *wanted.words)
+    ever_held = [func.strpos(heads.c.words, text.casefold()) > 0 for text in texts]
+    query = query.where(heads.c.id > after, *ever_held, *_conditions(collection, row, wanted))
+    query = query.order_by(heads.c.id).params(day=day)
     rows, more = await _bounded(connection, collection, query, limit)
     return Slice([from_row(collection, row) for row in rows], rows[-1]["id"] if more else None)
 

@@ -48,6 +48,14 @@ def from_row(collection: Collection[V], row: RowMapping) -> V:
     return msgspec.structs.replace(value, **stamp)
 
 
+def words_of(collection: Collection[V], value: V) -> list[str]:
+    """The texts that a filter or a search could find a value by, for `heads.words`."""
+    config = value.__struct_config__
+    fields = msgspec.structs.asdict(value) | {config.tag_field: config.tag}
+    texts = (fields[name] for name in ("id", *collection.searched, *collection.filters))
+    return [text.casefold() for text in texts if isinstance(text, str)]
+
+
 def text_of(collection: Collection[Any], table: FromClause, field: str) -> ColumnElement[str]:
     """A field as SQL text. A reference gives its id, without the version."""
     found: ColumnElement[Any]

@@ -41,6 +41,7 @@ heads = Table(
     Column("id", _ID, primary_key=True),
     Column("version", Integer, nullable=False),
     Column("starter", Boolean, nullable=False),  # only the starter set has written this id
+    Column("words", Text, nullable=False, server_default=""),  # every text that it could ever be found by
 )
 
 
@@ -73,7 +74,7 @@ def _prices(name: str, *items: SchemaItem, amounts: tuple[str, ...], complete: s
     texts: list[Column[Any]] = [
         Column(field, Text) for field in ("name", "source", "notes", "provider", "region", "currency")
     ]
-    table = _versions(
+    return _versions(
         name,
         *texts,
         *(Column(field, Date) for field in ("source_date", "valid_from", "valid_to")),
@@ -88,8 +89,6 @@ def _prices(name: str, *items: SchemaItem, amounts: tuple[str, ...], complete: s
         Index(f"{name}_timeline", "id", "valid_from", "version"),
         Index(f"{name}_endings", "id", "withdrawn_version", postgresql_where=text("action <> 'put'")),
     )
-    Index(f"{name}_provider", func.lower(table.c.provider))
-    return table
 
 
 hardware_prices = _prices(

@@ -11,7 +11,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from breakeven.catalog.collections import Collection, V
 from breakeven.store.reads import standing
-from breakeven.store.rows import SCHEMA_VERSION, columns, from_row, to_row
+from breakeven.store.rows import SCHEMA_VERSION, columns, from_row, to_row, words_of
 from breakeven.store.tables import VERSION_TABLES, heads
 
 _ROWS_PER_STATEMENT = 500
@@ -26,6 +26,7 @@ class Ledger(Generic[V]):
         self._table = VERSION_TABLES[collection.name]
         self._author = author
         self._rows: list[dict[str, Any]] = []
+        self._words: dict[str, str] = {}
         self.last_versions: dict[str, int] = {}
         """0 for a new id, which the transaction must then either write or roll back."""
         self.untouched: set[str] = set()
@@ -39,10 +40,11 @@ class Ledger(Generic[V]):
             insert(heads)
             .from_select(["collection", "id", "version", "starter"], fresh)
             .on_conflict_do_update(index_elements=heads.primary_key, set_={"version": heads.c.version})
-            .returning(heads.c.id, heads.c.version, heads.c.starter)
+            .returning(heads.c.id, heads.c.version, heads.c.starter, heads.c.words)
         )
-        for record_id, version, starter in await self._connection.execute(statement):
+        for record_id, version, starter, words in await self._connection.execute(statement):
             self.last_versions[record_id] = version
+            self._words[record_id] = words
             if starter:
                 self.untouched.add(record_id)
         return self
@@ -66,8 +68,11 @@ class Ledger(Generic[V]):
         return bool(await self._connection.scalar(select(withdrawal)))
 
     def put(self, record_id: str, value: V) -> V:
-        stamp = self._append(record_id, "put", to_row(self._collection, value))
-        return replace(value, **stamp)
+        stored = replace(value, **self._append(record_id, "put", to_row(self._collection, value)))
+        for text in words_of(self._collection, stored):
+            if text not in self._words[record_id]:
+                self._words[record_id] += f" {text}"
+        return stored
 
     def retire(self, record_id: str, day: date) -> None:
         self._append(record_id, "retire", {"valid_from": day} if self._collection.dated else {})
@@ -92,11 +97,14 @@ class Ledger(Generic[V]):
         move_head = (
             update(heads)
             .where(heads.c.collection == self._collection.name, heads.c.id == bindparam("record_id"))
-            .values(version=bindparam("last"), starter=starter)
+            .values(version=bindparam("last"), starter=starter, words=bindparam("texts"))
         )
         for start in range(0, len(self._rows), _ROWS_PER_STATEMENT):
             rows = self._rows[start : start + _ROWS_PER_STATEMENT]
             await self._connection.execute(insert(self._table), rows)
-            moves = [{"record_id": row["id"], "last": row["version"]} for row in rows]
+            moves = [
+                {"record_id": row["id"], "last": row["version"], "texts": self._words[row["id"]]}
+                for row in rows
+            ]
             await self._connection.execute(move_head, moves)
         self._rows = []
