@@ -64,9 +64,13 @@ def _notices(title: str, notices: Sequence[Json]) -> None:
     _section(title, [f"{notice['detail']} [{notice['code']}]" for notice in notices])
 
 
+def _plain(value: object) -> str:
+    return "none" if value is None else f"{float(value):g}" if isinstance(value, Decimal) else str(value)
+
+
 def _small_print(answer: Json) -> None:
     _notices("Warnings", answer["warnings"])
-    assumed = [f"{a['field']}={'none' if a['value'] is None else a['value']}" for a in answer["assumptions"]]
+    assumed = [f"{a['field']}={_plain(a['value'])}" for a in answer["assumptions"]]
     _section("Assumed", [", ".join(assumed)] if assumed else [])
 
 
