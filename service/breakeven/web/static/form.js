@@ -99,6 +99,10 @@ function controlFor(form, field) {
 }
 
 function wordsFor(control, { cure, field, message }) {
+  const text = control.value.trim();
+  if (control.inputMode === "decimal" && text && typeof parseNumber(text) === "string") {
+    return "Type a plain number, such as 1000 or 2.5.";
+  }
   const isOwn = !field || control.dataset.field.split(/[ .]/).includes(field.split(".").at(-1));
   const unit = "percent" in control.dataset && /\d/.test(cure) ? ", as a fraction in which 1 is 100%" : "";
   return isOwn ? capitalized(cure) + unit : message;

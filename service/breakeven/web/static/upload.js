@@ -64,8 +64,8 @@ export function watchUploads(form, { onStart, onRead, onFailure }) {
       reading = await call("POST", `/imports/profiles?${query}`, { body, signal });
     } catch (problem) {
       if (signal.aborted) return;
-      if (answers.some(({ dataset }) => dataset.field === problem.field)) questions.open = true;
-      else problem.field = "files";
+      if (!answers.some(({ dataset }) => dataset.field === problem.field)) problem.field = "files";
+      questions.open = true;
       return onFailure(problem);
     }
     const label = (item) => `${item.id}, ${counted(item.curve.points.length, "run")}`;
