@@ -14,7 +14,7 @@ export function breakEvenVerdict(comparison) {
   if (!pair) return null;
   const claim = pair.cheaper_at.length
     ? `is the cheaper of the two ${ranges(pair)} requests a second`
-    : `is ${ranges(pair)} the cheaper of the two, at any volume`;
+    : `is ${ranges(pair)} the cheaper of the two`;
   return el("p", {}, `Self-hosting ${claim}${pair.approximate ? ", roughly" : ""}.`);
 }
 
