@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from breakeven.capacity import estimate, recommend, replicas_for, safe_rate, simulate
+from breakeven.capacity import estimate, rates, recommend, replicas_for, safe_rate, simulate
 from breakeven.capacity import replica as replica_module
 from breakeven.capacity.profile import Accelerator, Model
 from tests.capacity.queueing import codes, measured, power_law, stepped, traced, traffic
@@ -262,6 +262,45 @@ def test_another_volume_or_name_simulates_nothing_again(runs):
     assert safe_rate(replace(profile, name="a", notes="c"), other) == first
     assert not runs
     assert safe_rate(profile, traffic(40, 1500, slo=slo | {"ttft_ms": 140})) != first
+
+
+def test_nor_does_it_when_nothing_works_or_batches_are_static(runs):
+    for profile, slo in (SERVER, {"latency_ms": 77}), (STATIC, {"latency_ms": 7700}):
+        first = safe_rate(profile, traffic(3000, slo=slo))
+        runs.clear()
+        assert safe_rate(profile, traffic(8000, slo=slo)).requests_per_s == first.requests_per_s
+        assert not runs
+
+
+def test_a_static_safe_rate_also_sizes_other_volumes():
+    safe = safe_rate(STATIC, traffic(0.5))
+    assert (safe.batch_size, safe.batch_size_at_safe_rate, safe.holds_at_any_volume) == (1, 64, True)
+    assert choice(STATIC, traffic(700))[1] == math.ceil(700 / safe.requests_per_s)
+
+
+def test_a_window_lets_one_large_size_serve_a_trickle():
+    workload = traffic(0.01, slo={"latency_ms": 3000})
+    assert choice(STATIC, workload, batch_sizes=[32], max_wait_ms=500)[:2] == (32, 1)
+
+
+def test_where_any_stall_misses_the_slo_requests_run_alone():
+    workload = traffic(1, 50_000, 2, slo={"tpot_ms": 11.5, "percentile": 99.9})
+    assert choice(stepped(10, 0.01, max_batch_size=8), workload)[0] == 1
+
+
+def test_a_spent_budget_gives_a_rough_answer_that_says_so(monkeypatch):
+    workload = traffic(300, 1500, slo={"ttft_ms": 190})
+    careful = safe_rate(SERVER, workload)
+    monkeypatch.setattr(rates, "_REQUEST_BUDGET", 1)
+    rough = safe_rate(SERVER, workload)
+    assert rough.requests_per_s == pytest.approx(careful.requests_per_s, rel=0.1)
+    assert codes(rough.warnings) - codes(careful.warnings) == {"short_run"}
+
+
+def test_a_trace_with_few_requests_in_its_tail_is_warned_of():
+    for count, warned in (300, True), (500, False):
+        workload = traced(np.arange(count) * 900.0, slo={"ttft_ms": 100})
+        assert ("short_trace" in codes(recommend(SERVER, workload).warnings)) == warned
 
 
 def test_threads_get_the_same_answers():

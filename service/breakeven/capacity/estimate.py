@@ -36,7 +36,7 @@ def estimate_on(replica: Replica, batch_size: int, replicas: int, *, rough: bool
         batch_size=batch_size,
         replicas=replicas,
         requests_per_s=peak,
-        stable=rate / replica.traffic.peak_over_run_rate < capacity * (1 - 1e-9),
+        stable=replica.is_stable(batch_size, rate),
         utilization=rate / capacity,
         capacity_requests_per_s=capacity * replicas,
         output_tokens_per_s=capacity * replica.traffic.output_tokens,

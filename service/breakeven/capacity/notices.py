@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from breakeven.capacity.replica import Replica
+from breakeven.capacity.workload import TracedWorkload
 from breakeven.errors import InvalidError
 from breakeven.values import Notice
 
@@ -29,32 +30,16 @@ _LONG_PROMPT_TOKENS = 2048
 """vLLM's default step for its server on smaller GPUs: shorter prompts would not be chunked anyway."""
 
 _RARE = 0.001
+_FEWEST_IN_TAIL = 20
 
 
 def misfit(replica: Replica) -> Notice | None:
     """Why not even one mean request can run, if it cannot."""
-    budget, workload = replica.budget, replica.workload
-    if budget is None or replica.ceilings["memory"]:
-        return None
-    if budget.capacity_tokens <= 0 and budget.weights_gib is not None:
-        more = f"at least {budget.gpus_needed:,} GPUs" if budget.gpus_needed else "GPUs with more memory"
-        detail = (
-            f"The weights take {budget.weights_gib:,.1f} GiB of the {budget.usable_gib or 0:,.1f} GiB that "
-            f"a replica can use, which leaves no KV cache. Use {more}, or a narrower weight_precision."
-        )
-        return Notice(code="weights_do_not_fit", detail=detail)
-    return too_long(replica, workload.input_tokens + workload.output_tokens)
+    return too_long(replica, replica.workload.input_tokens + replica.workload.output_tokens)
 
 
 def too_long(replica: Replica, tokens: float) -> Notice | None:
-    budget = replica.budget
-    if budget is None or 0 < budget.capacity_tokens >= budget.footprint(tokens):
-        return None
-    detail = (
-        f"A request of {tokens:,.0f} tokens does not fit in a KV cache of {budget.capacity_tokens:,} tokens. "
-        "Use more GPUs a replica, a narrower kv_precision, or shorter requests."
-    )
-    return Notice(code="request_does_not_fit", detail=detail)
+    return replica.budget.misfit(tokens) if replica.budget else None
 
 
 def refuse_misfit(replica: Replica) -> None:
@@ -65,7 +50,7 @@ def refuse_misfit(replica: Replica) -> None:
 def about_inputs(replica: Replica) -> tuple[Notice, ...]:
     """The warnings that hold at any batch size and rate."""
     known = (*replica.timing.warnings, *(replica.budget.warnings if replica.budget else ()))
-    return tuple(dict.fromkeys((*known, *_unused(replica), *_lengths(replica))))
+    return tuple(dict.fromkeys((*known, *_unused(replica), *_lengths(replica), *_short_trace(replica))))
 
 
 def about_size(replica: Replica, batch_size: int) -> tuple[Notice, ...]:
@@ -142,8 +127,8 @@ def _lengths(replica: Replica) -> Iterator[Notice]:
             yield Notice(
                 code="prefill_not_chunked",
                 detail=f"A prompt of {prompt:,.0f} tokens stalls every running request for about "
-                f"{stall_ms:,.0f} ms, which mean TPOT hides. Turn on chunked prefill, and give its budget "
-                "as the profile's max_batched_tokens.",
+                f"{stall_ms:,.0f} ms, which mean TPOT hides. Turn on chunked prefill if it is off, and give "
+                "its budget as the profile's max_batched_tokens.",
             )
     longest = max(
         traffic.longest_input(_RARE) + traffic.output_tokens,
@@ -155,3 +140,15 @@ def _lengths(replica: Replica) -> Iterator[Notice]:
             detail=f"The longest requests, of about {longest:,.0f} tokens, do not fit in the KV cache. They "
             "are simulated running alone, but an engine refuses them. Add memory, or cap the lengths.",
         )
+
+
+def _short_trace(replica: Replica) -> Iterator[Notice]:
+    workload, slo = replica.workload, replica.slo
+    if slo and isinstance(workload, TracedWorkload):
+        count = len(workload.requests.at_ms)
+        if count * (100 - slo.percentile) < 100 * _FEWEST_IN_TAIL:
+            yield Notice(
+                code="short_trace",
+                detail=f"A trace of {count:,} requests says little about p{slo.percentile:g}. Import a "
+                "longer one.",
+            )

@@ -30,6 +30,7 @@ class Verdict(NamedTuple):
     part: str
     reached_ms: float
     busiest: int
+    requests: int
 
 
 class Spreads(NamedTuple):
@@ -78,7 +79,7 @@ class Outcome:
         return (sums[steps:] - sums[:-steps]).ravel()
 
     def against(self, slo: Slo, steps: int) -> Verdict:
-        verdicts = [Verdict(-math.inf, True, "latency", 0, self.busiest)]
+        verdicts = [Verdict(-math.inf, True, "latency", 0, self.busiest, len(self.latency_ms))]
         if slo.latency_ms is not None:
             verdicts.append(self._verdict("latency", self.task_latency_ms(steps), slo.latency_ms, slo))
         if slo.ttft_ms is not None:
@@ -97,7 +98,7 @@ class Outcome:
         missed, allowed = int(np.count_nonzero(times_ms > limit_ms)), count - 1 - rank
         deviates = _probit((missed + 1) / (count + 2)) - _probit((allowed + 1) / (count + 2))
         excess = deviates + _DOUBT + math.log((reached_ms + 1) / (limit_ms + 1)) / 4
-        return Verdict(excess, missed <= allowed, part, reached_ms, self.busiest)
+        return Verdict(excess, missed <= allowed, part, reached_ms, self.busiest, len(self.latency_ms))
 
 
 def play(engine: Engine, requests: Requests, *, static: bool, ends: Ints | None = None) -> Outcome:

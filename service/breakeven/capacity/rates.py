@@ -31,10 +31,14 @@ _ROUGH_DISAGREEMENT = 0.2
 
 _USUAL_SLOPE = 8.0
 """Of the excess against the rate's logarithm, near capacity."""
+_REQUEST_BUDGET = 12_000_000
+"""A second or two of simulation. Most questions take a fiftieth of it."""
+
 _VERDICTS_KEPT = 1000
 _UNNAMED = dict.fromkeys(Record.__struct_fields__)
 
 _Excess = Callable[[float], float]
+_Verdicts = dict[tuple[int, float, int, bool], Verdict]
 
 
 class Edge(NamedTuple):
@@ -64,20 +68,36 @@ class RateSearch:
         self.replica, self.max_utilization, self._replicas = replica, max_utilization, replicas
         self.peak = replica.workload.peak_rate
         self._verdicts = _verdicts_of(_digest(replica)) if replica.slo else {}
+        self._asked: _Verdicts = {}
+        self._requests = 0
 
     def allowed_rate(self, size: int) -> float:
         return self.max_utilization * self.replica.capacity(size)
 
+    @property
+    def is_spent(self) -> bool:
+        return self._requests >= _REQUEST_BUDGET
+
     def verdict(self, size: int, rate: float, replicas: int | None = None, *, rough: bool = False) -> Verdict:
-        """Unless `replicas` is given, the fleet is the one that would take the peak at this rate."""
+        """Unless `replicas` is given, the fleet is the one that would take the peak at this rate.
+
+        Once the budget is spent, every run is rough. Kept verdicts are charged too, so that no answer
+        depends on what was asked before.
+        """
+        key = (size, rate, replicas or self._fleet(rate), rough)
+        if key not in self._asked:
+            self._asked[key] = self.judge(*key[:3], rough=rough or self.is_spent)
+            self._requests += self._asked[key].requests
+        return self._asked[key]
+
+    def judge(self, size: int, rate: float, replicas: int, *, rough: bool = False) -> Verdict:
         replica = self.replica
         assert replica.slo is not None
-        fleet = replicas or self._fleet(rate)
-        key = (size, rate, 1 if replica.traffic.poisson else fleet, rough)
+        key = (size, rate, 1 if replica.traffic.poisson else replicas, rough)
         if (found := self._verdicts.get(key)) is None:
             if len(self._verdicts) >= _VERDICTS_KEPT:
                 self._verdicts.clear()
-            found = replica.run(size, rate, fleet, rough=rough).against(replica.slo, replica.steps)
+            found = replica.run(size, rate, replicas, rough=rough).against(replica.slo, replica.steps)
             self._verdicts[key] = found
         return found
 
@@ -140,6 +160,8 @@ class RateSearch:
 
     def _fleet(self, rate: float) -> int:
         """The replicas that take the peak at this rate, cut to four bits so that close rates share a draw."""
+        if self.replica.traffic.poisson:
+            return 1
         needed = min(MAX_REPLICAS, replicas_for(self.peak, rate))
         spare_bits = max(0, needed.bit_length() - 4)
         return self._replicas or needed >> spare_bits << spare_bits
@@ -210,7 +232,7 @@ def _narrow(excess: _Excess, met: float, missed: float, tolerance: float) -> _Br
 
 
 @lru_cache(maxsize=128)
-def _verdicts_of(digest: bytes) -> dict[tuple[int, float, int, bool], Verdict]:
+def _verdicts_of(digest: bytes) -> _Verdicts:
     """Threads may share the dict: a verdict follows from its key, so a race only repeats a run."""
     return {}
 

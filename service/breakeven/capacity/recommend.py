@@ -47,12 +47,13 @@ def safe_rate(
             reasons=(choice,),
             warnings=warnings,
         )
+    cut_short = sizing.rates.is_spent
     size, fullest = choice.batch_size, sizing.fullest(choice)
     rate = fullest.rate
     basis, relative_error = replica.trust(size, rate)
     warnings += notices.about_size(replica, size) + notices.about_memory(replica, size)
     warnings += notices.about_deadline(replica, float(replica.full_latency_ms[size - 1]))
-    if replica.slo and replica.is_too_noisy(size, rate, choice.replicas):
+    if cut_short or (replica.slo and replica.is_too_noisy(size, rate, choice.replicas)):
         warnings += (notices.SHORT_RUN,)
     return SafeRate(
         requests_per_s=rate,
@@ -93,6 +94,7 @@ def recommend(
         )
         warnings += warnings_on(replica, chosen) + notices.about_memory(replica, chosen.batch_size)
         warnings += (_AT_RISK,) if chosen.meets_slo is False else ()
+        warnings += (notices.SHORT_RUN,) if sizing.rates.is_spent else ()
     shown = _shown_sizes(sizing, powers_of_two=not batch_sizes)
     return Recommendation(
         recommended=recommended,
@@ -101,7 +103,7 @@ def recommend(
         knee_batch_size=_knee(sizing, shown),
         engine_flags=engine_flags(replica, chosen.batch_size, chosen.replicas) if chosen else None,
         memory=_memory(replica),
-        warnings=warnings,
+        warnings=tuple(dict.fromkeys(warnings)),
     )
 
 

@@ -15,7 +15,7 @@ from breakeven.capacity.outcomes import Outcome, play
 from breakeven.capacity.profile import Basis, Profile
 from breakeven.capacity.timing import Floats, StepCosts
 from breakeven.capacity.traffic import TracedTraffic, traffic_of
-from breakeven.capacity.workload import Slo, Workload
+from breakeven.capacity.workload import Slo, TracedWorkload, Workload
 from breakeven.values import MAX_BATCH_SIZE
 
 SEED = 6241
@@ -149,6 +149,10 @@ class Replica:
         each_ms = float(run.queue_ms[-1] - run.queue_ms[0]) / (len(run.queue_ms) - 1)
         return 1000 / (each_ms + (0 if self.static else engine.delay_ms / run.busiest))
 
+    def is_stable(self, batch_size: int, rate: float) -> bool:
+        """A trace may overrun capacity in its peaks, so long as its mean rate does not."""
+        return rate / self.traffic.peak_over_run_rate < self.capacity(batch_size) * (1 - 1e-9)
+
     def typical_batch(self, batch_size: int, rate: float) -> int:
         """About how many requests run at once: the fewest that keep up with the rate."""
         size = self.running_limit(batch_size)
@@ -244,7 +248,10 @@ class Replica:
         turnovers = _TURNOVERS * (4 if self.static and traffic.output_cv else 1)  # one answer sets a batch
         doublings = math.ceil(math.log2(max(1, turnovers * batch / base, _SHORTEST_RUN * noise / base)))
         burstiness: int = 2 ** round(math.log2(max(1, 1 + (self.workload.arrival_cv**2 - 1) / replicas)))
-        return round(base * (burstiness + traffic.output_cv**2 + traffic.input_cv**2 / 2)) << doublings
+        count = base * (burstiness + traffic.output_cv**2 + traffic.input_cv**2 / 2)
+        if isinstance(self.workload, TracedWorkload):  # more passes over it would show nothing new
+            count = min(count, max(base, len(self.workload.requests.at_ms)))
+        return round(count) << doublings
 
     @cached_property
     def _most_running(self) -> int:

@@ -7,11 +7,10 @@ from msgspec.structs import replace
 
 from breakeven.capacity import notices
 from breakeven.capacity.answers import RequestTimes, Simulation
-from breakeven.capacity.kernels import TIE_MS, Ints
+from breakeven.capacity.kernels import Ints
 from breakeven.capacity.outcomes import Outcome, play
 from breakeven.capacity.profile import Profile, StepModelCurve
 from breakeven.capacity.replica import Replica
-from breakeven.capacity.timing import Floats
 from breakeven.capacity.traffic import Requests, TracedTraffic
 from breakeven.capacity.workload import ListedRequest, Trace, TracedWorkload, Workload
 from breakeven.errors import InvalidError
@@ -39,24 +38,23 @@ def simulate(
     replica = Replica(profile, workload, max_wait_ms, seed)
     notices.refuse_misfit(replica)
     rate, capacity = workload.peak_rate / replicas, replica.capacity(batch_size)
-    stable = rate / replica.traffic.peak_over_run_rate < capacity
+    stable = replica.is_stable(batch_size, rate)
     warnings: tuple[Notice, ...] = ()
     if not stable:
         warnings = (notices.overloaded(rate / capacity, "latencies grow with the length of the run"),)
 
     if isinstance(replica.traffic, TracedTraffic):
-        requests = replica.traffic.replay(request_count)
-        run, order = _play_split(replica, requests, batch_size, replicas, seed)
-        throughput = _throughput(requests.at_ms[order] + run.latency_ms, 0)
-        if len(order) < 20 * replicas * run.busiest:
+        requests, ends, _ = _split(replica.traffic.replay(request_count), replicas, seed)
+        run = play(replica.engine(batch_size), requests, static=replica.static, ends=ends)
+        throughput = _throughput(requests, run)
+        if len(run.latency_ms) < 20 * replicas * run.busiest:
             warnings += (notices.SHORT_RUN,)
     else:
         count = request_count or DEFAULT_REQUEST_COUNT
         lead_in = min(_LONGEST_LEAD_IN, replica.run_needed(batch_size, rate, replicas) // 10) if stable else 0
         requests = replica.traffic.at_replica(rate, replicas, count, lead_in, rough=False)
         run = play(replica.engine(batch_size), requests, static=replica.static)
-        finished_ms = requests.at_ms[requests.counted] + run.latency_ms
-        throughput = replicas * (rate if stable else _throughput(finished_ms, requests.at_ms[0]))
+        throughput = replicas * (rate if stable else _throughput(requests, run))
         if stable and replica.is_too_noisy(batch_size, rate, replicas, count):
             warnings += (notices.SHORT_RUN,)
     return _summary(replica, run, batch_size, throughput, warnings)
@@ -84,12 +82,12 @@ def simulate_requests(
     if reason := notices.too_long(replica, listed[longest, 1:].sum()):
         raise InvalidError(f"{reason.code}: {reason.detail}", field=f"requests[{longest}]")
 
-    run, order = _play_split(replica, arrivals, batch_size, replicas, seed)
-    first_token_ms, finished_ms = at_ms[order] + run.ttft_ms, at_ms[order] + run.latency_ms
+    split, ends, order = _split(arrivals, replicas, seed)
+    run = play(replica.engine(batch_size), split, static=replica.static, ends=ends)
     as_listed = np.argsort(by_arrival[order])
-    times = zip(first_token_ms[as_listed].tolist(), finished_ms[as_listed].tolist(), strict=True)
+    times = (split.at_ms + np.array([run.ttft_ms, run.latency_ms])).T[as_listed].tolist()
     return replace(
-        _summary(replica, run, batch_size, _throughput(at_ms[order] - at_ms[0] + run.latency_ms, 0), ()),
+        _summary(replica, run, batch_size, _throughput(split, run), ()),
         requests=tuple(RequestTimes(first_token_ms=first, finished_ms=last) for first, last in times),
     )
 
@@ -115,21 +113,18 @@ def _as_workload(requests: Requests) -> TracedWorkload:
     )
 
 
-def _play_split(
-    replica: Replica, requests: Requests, batch_size: int, replicas: int, seed: int
-) -> tuple[Outcome, Ints]:
-    """Send each request to a replica at random. The run's requests are `requests` in the order returned."""
+def _split(requests: Requests, replicas: int, seed: int) -> tuple[Requests, Ints, Ints]:
+    """Send each request to a replica at random: the requests by replica, where each ends, and their order."""
     chosen = np.random.default_rng(seed).integers(replicas, size=len(requests.at_ms))
     order = np.argsort(chosen, kind="stable")
-    split = Requests(
-        requests.at_ms[order], requests.input_tokens[order], requests.output_tokens[order], slice(None)
-    )
-    ends = np.cumsum(np.bincount(chosen))
-    return play(replica.engine(batch_size), split, static=replica.static, ends=ends), order
+    arrays = requests.at_ms[order], requests.input_tokens[order], requests.output_tokens[order]
+    return Requests(*arrays, slice(None)), np.cumsum(np.bincount(chosen)), order
 
 
-def _throughput(finished_ms: Floats, start_ms: float) -> float:
-    return 1000 * len(finished_ms) / max(TIE_MS, float(finished_ms.max() - start_ms))
+def _throughput(requests: Requests, run: Outcome) -> float:
+    """Requests a second, from the first arrival to the last finish."""
+    finished_ms = requests.at_ms - requests.at_ms.min() + run.latency_ms
+    return 1000 * len(finished_ms) / float(finished_ms.max())
 
 
 def _summary(

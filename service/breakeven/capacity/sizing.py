@@ -20,8 +20,8 @@ _LEVEL = 0.99
 
 _WELL_BEFORE = 0.75
 
-_ROUGH_DOUBT = 0.05
-"""A smaller size whose rough run has more excess than this is not searched."""
+_ROUGH_DOUBT = 0.1
+"""A size whose rough run has more excess than this gets no full run."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,10 @@ class Sizing:
                 sizes = sizes[: max(1, int(np.count_nonzero(batch_ms <= 2 * replica.slo.latency_ms)))]
             return _summit(sizes, self._better, Edge(sizes[0], 0), resolution=1.03)
         largest = self._trimmed(self.rates.highest(sizes[-1]))
-        if not largest.rate or largest.verdict is None or largest.verdict.part in ("ttft", "queue"):
+        if not largest.rate:
+            alone = self.rates.highest(sizes[0])
+            return _summit(sizes, self._better, alone, resolution=1.1) if alone.rate else alone
+        if largest.verdict is None or largest.verdict.part in ("ttft", "queue"):
             return largest
         sizes = [size for size in self._carrying(largest.rate) if size <= largest.batch_size]
         return _summit(sizes, self._better, largest, resolution=1.1)
@@ -119,9 +122,11 @@ class Sizing:
         if not len(self.allowed):
             return None
         choice = self._choose_static() if self.replica.static else self._choose(self.best)
-        if choice is None:
-            return self._try_directly(self.replicas or 1)
-        return self._confirm(choice)
+        if choice:
+            return self._confirm(choice)
+        # A window lets a large batch serve a trickle too, below the rates at which it fills too slowly.
+        trickle = self.replica.static and self.replica.max_wait_ms is not None and self.allowed[0] > 1
+        return self._try_directly(self.replicas or 1) if self.replicas or trickle else None
 
     @cached_property
     def _useful(self) -> list[int]:
@@ -214,6 +219,9 @@ class Sizing:
         tried = _rungs(sizes, 1.3) if self.replica.static else sizes[-1:]
         loads = (rate, rate * self.quiet_share) if self.replica.static else (rate,)
         for size in tried:
+            rough = (self.rates.verdict(size, load, replicas, rough=True) for load in loads)
+            if any(verdict.excess > _ROUGH_DOUBT for verdict in rough):
+                continue
             if all(self.rates.verdict(size, load, replicas).met for load in loads):
                 return Choice(size, replicas, rate, self.rates.verdict(size, rate, replicas).part)
         return None
@@ -225,7 +233,7 @@ class Sizing:
         size, replicas = choice.batch_size, choice.replicas
 
         def is_met(count: int, margin: float = 1) -> bool:
-            return self.rates.verdict(size, self.peak / count * margin, count).met
+            return self.rates.judge(size, self.peak / count * margin, count).met
 
         if self.replicas:
             return choice if is_met(replicas) else self._try_directly(replicas)

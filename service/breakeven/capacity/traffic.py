@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
@@ -129,10 +129,14 @@ class TracedTraffic:
         """What one of `replicas` receives over whole passes of the trace: at least about `count` requests."""
         size = len(self._at_ms)
         count = max(1, round(math.ceil(count * replicas / size) * size / replicas))
-        strides = np.random.default_rng(self._seed).geometric(1 / replicas, lead_in + count + lead_in // 2)
-        index = np.cumsum(strides) - strides[: lead_in + 1].sum()
-        whole = self._take(index, rate * replicas, slice(lead_in, lead_in + count))
-        return _sample(whole, lead_in, count) if rough and count > 2 * _LONGEST_SAMPLE else whole
+        total = lead_in + count + lead_in // 2
+        index = np.arange(total)
+        if replicas > 1:
+            index = np.cumsum(np.random.default_rng(self._seed).geometric(1 / replicas, total))
+        index -= index[lead_in]
+        if rough and count > 2 * _LONGEST_SAMPLE:
+            return self._sample(index[lead_in : lead_in + count], rate * replicas)
+        return self._take(index, rate * replicas, slice(lead_in, lead_in + count))
 
     def longest_input(self, share: float) -> float:
         return float(np.quantile(self._inputs, 1 - share))
@@ -141,13 +145,22 @@ class TracedTraffic:
         ordered = np.sort(self._outputs)
         return np.take(ordered, ((1 - shares) * len(ordered)).astype(int), mode="clip").astype(float)
 
+    def _sample(self, index: Ints, fleet_rate: float) -> Requests:
+        """Evenly spaced blocks of a long run, joined end to end."""
+        starts = np.linspace(0, len(index) - _BLOCK, _LONGEST_SAMPLE // _BLOCK).astype(int)
+        blocks = self._take(index[starts[:, None] + np.arange(_BLOCK)].ravel(), fleet_rate, slice(None))
+        gaps_ms = np.diff(blocks.at_ms, prepend=0)
+        gaps_ms[::_BLOCK] = gaps_ms[1::_BLOCK]
+        return replace(blocks, at_ms=np.cumsum(gaps_ms))
+
     def _take(self, index: Ints, fleet_rate: float, counted: slice) -> Requests:
         size, duration_ms = len(self._at_ms), float(self._at_ms[-1])
         period_ms = 1000 * size / fleet_rate
         stretch = period_ms * (size - 1) / size / duration_ms if duration_ms > 1e-6 else 1.0
         if (size - 1.01) / size <= stretch <= 1 + 1e-9:  # the trace's own rate, with or without a last gap
             stretch = 1.0
-        passes, within = np.divmod(index, size)
+        passes = index // size
+        within = index - passes * size  # several times as fast as a remainder
         return Requests(
             passes * max(period_ms, duration_ms * stretch) + self._at_ms[within] * stretch,
             self._inputs[within].astype(np.int64),
@@ -186,11 +199,3 @@ def _upper_quantiles(mean: float, cv: float, shares: Floats) -> Floats:
         return np.full_like(shares, mean)
     shape = ((mean - 1) / (mean * cv)) ** 2
     return np.asarray(1 + gammainccinv(shape, shares) * (mean - 1) / shape)
-
-
-def _sample(whole: Requests, lead_in: int, count: int) -> Requests:
-    """Evenly spaced blocks of a long run, joined end to end."""
-    starts = np.linspace(lead_in, lead_in + count - _BLOCK, _LONGEST_SAMPLE // _BLOCK).astype(int)
-    index = (starts[:, None] + np.arange(_BLOCK)).ravel()
-    at_ms = np.cumsum(whole.at_ms[index] - whole.at_ms[np.maximum(0, index - 1)])
-    return Requests(at_ms, whole.input_tokens[index], whole.output_tokens[index], slice(None))
