@@ -1,11 +1,17 @@
+import json
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import ExitStack
+
+import httpx
+import pytest
 
 from breakeven.api import bodies
 from breakeven.api.routes import examples
 from breakeven.usecases import sizing
-from breakeven.values import MAX_UPLOAD_BYTES
+from breakeven.values import MAX_JSON_BYTES, MAX_UPLOAD_BYTES
+from tests.local_postgres.processes import eventually
 from tests.support.service import serving
 
 
@@ -28,11 +34,11 @@ def test_a_full_pool_sheds_computation_while_health_and_saved_reports_answer(dat
         api.ok("POST", "/v1/curves", examples.CURVE)
 
 
-def announce_upload(api, size):
-    """A connection that has sent the headers of an upload, and none of its body."""
+def announce_upload(api, size, path="/v1/imports/workloads"):
+    """A connection that has sent the headers of a request, and none of its body."""
     link = socket.create_connection((api.base_url.host, api.base_url.port), timeout=30)
-    head = f"POST /v1/imports/workloads HTTP/1.1\r\nHost: localhost\r\nContent-Length: {size}\r\n"
-    link.sendall(f"{head}Expect: 100-continue\r\n\r\n".encode())
+    head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {size}\r\n"
+    link.sendall(f"{head}Content-Type: application/json\r\nExpect: 100-continue\r\n\r\n".encode())
     return link
 
 
@@ -40,14 +46,54 @@ def status_on(link):
     return int(link.recv(4096).split()[1])
 
 
-def test_large_uploads_are_refused_unread_once_they_would_fill_memory(own_api):
-    with announce_upload(own_api, MAX_UPLOAD_BYTES + 1) as link:
+def test_an_upload_that_is_declared_too_large_is_refused_unread(api):
+    with announce_upload(api, MAX_UPLOAD_BYTES + 1) as link:
         assert status_on(link) == 413
-    with announce_upload(own_api, MAX_UPLOAD_BYTES) as one, announce_upload(own_api, MAX_UPLOAD_BYTES) as two:
-        assert (status_on(one), status_on(two)) == (100, 100)
-        with announce_upload(own_api, MAX_UPLOAD_BYTES) as three:
-            assert status_on(three) == 503
-        own_api.ok("POST", "/v1/imports/profiles?dry_run=true", content=examples.FILES["profiles"])
+
+
+def test_large_bodies_are_shed_by_the_bytes_that_have_arrived(own_api):
+    def send_large():
+        body = json.dumps(examples.CURVE).ljust(MAX_JSON_BYTES)
+        return own_api.post(
+            "/v1/curves", content=body, headers={"Content-Type": "application/json"}
+        ).status_code
+
+    with ExitStack() as stack:
+        links = [
+            stack.enter_context(announce_upload(own_api, MAX_JSON_BYTES, "/v1/curves")) for _ in range(4)
+        ]
+        assert [status_on(link) for link in links] == [100] * 4
+        assert send_large() == 200
+        for link in links:
+            link.sendall(b" " * (MAX_JSON_BYTES - 1))
+        eventually(lambda: _is_refused_unread(own_api))
+        own_api.ok("POST", "/v1/curves", examples.CURVE)
+    eventually(lambda: send_large() == 200)
+
+
+def _is_refused_unread(api):
+    with announce_upload(api, MAX_JSON_BYTES, "/v1/curves") as link:
+        return status_on(link) == 503
+
+
+def test_a_caller_that_leaves_the_queue_costs_no_computation(database_url, monkeypatch):
+    started, release, real = threading.Semaphore(0), threading.Event(), sizing.curve_points
+
+    def held(*arguments):
+        started.release()
+        release.wait(60)
+        return real(*arguments)
+
+    monkeypatch.setattr(sizing, "curve_points", held)
+    with serving(database_url, compute_threads=1) as api, ThreadPoolExecutor(1) as callers:
+        first = callers.submit(api.ok, "POST", "/v1/curves", examples.CURVE)
+        started.acquire(timeout=60)
+        with pytest.raises(httpx.ReadTimeout):
+            api.post("/v1/curves", json=examples.CURVE, timeout=httpx.Timeout(30, read=0.3))
+        api.ok("GET", "/health/ready")
+        release.set()
+        assert first.result() == api.ok("POST", "/v1/curves", examples.CURVE)
+    assert [started.acquire(blocking=False) for _ in range(2)] == [True, False]
 
 
 def test_a_body_that_stops_arriving_gives_up_its_place(api, monkeypatch):

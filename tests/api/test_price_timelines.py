@@ -61,6 +61,23 @@ def test_delete_ends_a_price_today_along_with_its_future(api, timeline):
     assert problem["field"] == "hosted[0].price"
 
 
+def test_a_deleted_price_comes_back_with_its_last_entry_and_never_with_an_older_one(api, timeline):
+    timeline.put("2025-01-01", 2)
+    api.ok("DELETE", timeline.path)
+    timeline.put("2023-01-01", 9)
+    assert (timeline.rate_on("2024-01-01"), timeline.rate_on(TODAY)) == (9, None)
+    assert [timeline.put("2025-01-01", 2)["version"] for _ in range(2)] == [4, 4]
+    assert timeline.rate_on(TODAY) == 2
+
+
+def test_a_withdrawn_entry_that_is_named_outright_comes_with_a_warning(api, timeline):
+    timeline.put("2025-01-01", 200)
+    api.refused(412, "DELETE", f"{timeline.path}/versions/1", headers={"If-Match": '"7"'})
+    api.ok("DELETE", f"{timeline.path}/versions/1")
+    request = {"workloads": ["chat"], "hosted": [{"price": f"{timeline.id}@1"}]}
+    assert api.ok("POST", "/v1/comparisons", request)["warnings"][0]["code"] == "price_withdrawn"
+
+
 def test_money_keeps_every_digit(api, timeline):
     timeline.put("2025-01-01", 0.123456789012345)
     assert '"input_per_million":0.123456789012345,' in api.get(timeline.path).text
@@ -125,9 +142,12 @@ def test_any_history_reads_like_a_plain_list_of_entries(api, timeline, seed):
         elif action == "withdraw":
             api.ok("DELETE", f"{timeline.path}/versions/{entries.pop(dice.randrange(len(entries)))[1]}")
         else:
-            api.ok("DELETE", timeline.path)
-            for entry in alive:
+            ended = max(entry for entry in entries if entry[0] < entry[3])[3] == TODAY
+            assert api.delete(timeline.path).status_code == (404 if ended else 204)
+            for entry in [] if ended else alive:
                 entry[3] = TODAY
         for day in days:
-            in_force = max((entry for entry in entries if entry[0] <= day < entry[3]), default=None)
-            assert timeline.rate_on(day) == (in_force and in_force[2])
+            latest = max(
+                (entry for entry in entries if entry[0] <= day and entry[0] < entry[3]), default=None
+            )
+            assert timeline.rate_on(day) == (latest[2] if latest and day < latest[3] else None)

@@ -138,7 +138,8 @@ def test_filters_match_the_standing_version_only(api, new_id):
         )
 
     assert (count(accelerator="b200"), count(accelerator="h100-sxm"), count(billing="spot")) == (1, 0, 0)
-    assert count(billing="on_demand") == 1
+    assert count(billing="on_demand", accelerator="b200@1") == 1
+    assert api.refused(400, "GET", "/v1/hardware-prices?billing=on-demand")["field"] == "billing"
 
 
 def test_search_text_is_never_a_pattern_or_sql(api, new_id):

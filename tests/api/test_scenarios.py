@@ -96,6 +96,21 @@ def test_a_saved_search_keeps_its_candidates_until_a_day_is_asked_for(api, new_i
     assert reported(api, new_id, as_of="2025-02-01") == 1000
 
 
+def test_a_saved_search_that_found_nothing_stays_empty(api, new_id):
+    api.ok("PUT", f"/v1/models/{new_id}", {"parameters": 10**9, "kv_bytes_per_token": 1})
+    api.ok("PUT", f"/v1/scenarios/{new_id}", {"workloads": [LOAD], "search": {"model": new_id}})
+    put_price(api, new_id, "2025-01-01", 2, model=new_id)
+    assert api.ok("GET", f"/v1/reports/options?scenario={new_id}&traffic_factor=2") == []
+
+
+def test_a_scenario_that_is_edited_and_put_back_keeps_its_assumptions(api, plan):
+    read = api.ok("GET", f"/v1/scenarios/{plan}")
+    read["request"]["hosted"][0]["discount"] = 0.5
+    saved = api.ok("PUT", f"/v1/scenarios/{plan}", read)
+    assert (cost_in(saved), saved["result"]["assumptions"]) == (1000, read["result"]["assumptions"])
+    api.refused(412, "POST", f"/v1/scenarios/{plan}/reprice", headers={"If-Match": '"1"'})
+
+
 def test_csv_holds_the_same_rows_and_no_formula(api, plan):
     rows = api.ok("GET", f"/v1/reports/lines?scenario={plan}")
     reply = api.get(f"/v1/reports/lines?scenario={plan}&format=csv")

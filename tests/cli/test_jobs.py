@@ -89,6 +89,15 @@ def test_compare_saves_a_scenario_and_points_at_its_report(run, api, stored):
     assert api.ok("GET", f"/v1/scenarios/{stored}")["result"]["sensitivity"]
 
 
+def test_saving_again_reprices_only_if_something_moved(run, api, stored):
+    command = "compare", "--hosted", stored, *LOAD, "--save", stored
+    assert ["version 1" in run(*command).stdout for _ in range(2)] == [True, True]
+    path = f"/v1/hosted-prices/{stored}"
+    api.ok("PUT", path, api.ok("GET", path) | {"input_per_million": 2})
+    text = run(*command).stdout
+    assert ("version 2" in text, "105,120.00" in text) == (True, True)
+
+
 def test_a_request_file_is_read_as_powershell_saves_it_and_names_stay_text(run, stored):
     request = {"hosted": [{"name": "[red]a\x1b[2Jb", "price": stored}]}
     text = run("compare", "--request", "-", *LOAD, input=json.dumps(request).encode("utf-16")).stdout

@@ -2,8 +2,9 @@
 
 import asyncio
 import io
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from typing import Self
 
 import multipart  # type: ignore[import-untyped]
 from litestar.types import Receive
@@ -17,50 +18,56 @@ from breakeven.values import MAX_JSON_BYTES, MAX_UPLOAD_BYTES
 _LONGEST_PAUSE_S = 30
 _LONGEST_UPLOAD_S = 900
 _FORM_OVERHEAD_BYTES = 2**20
-_BYTES_IN_FLIGHT = 2 * (MAX_UPLOAD_BYTES + _FORM_OVERHEAD_BYTES)
+_FREE_BYTES = 2**16
+"""A body this small is always taken."""
 
 
 class Intake:
-    """One worker's allowance for the uploads that it holds in memory."""
+    """Takes in one kind of body, and holds no more of them in memory than its allowance."""
 
-    def __init__(self) -> None:
-        self._free = _BYTES_IN_FLIGHT
+    def __init__(self, limit: int, allowance: int, cure: str) -> None:
+        self._limit = limit
+        self._free = allowance
+        self._too_large = f"is over {limit // 2**20} MiB: {cure}"
 
-    @contextmanager
-    def room_for(self, size: int) -> Iterator[None]:
-        if size > self._free:
-            raise UnavailableError("the service is busy with other uploads: try again shortly")
-        self._free -= size
+    @classmethod
+    def for_json(cls) -> Self:
+        # Parsed, a body can take a hundred times its size.
+        return cls(MAX_JSON_BYTES, 4 * MAX_JSON_BYTES, "store its records and name them")
+
+    @classmethod
+    def for_uploads(cls) -> Self:
+        return cls(MAX_UPLOAD_BYTES, 2 * MAX_UPLOAD_BYTES, "send a part of it")
+
+    @asynccontextmanager
+    async def body(self, receive: Receive, headers: Mapping[str, str]) -> AsyncIterator[bytes]:
+        """Bytes are charged as they arrive, so a stalled sender keeps nobody out."""
+        limit = self._limit + (_FORM_OVERHEAD_BYTES if _is_form(headers.get("content-type", "")) else 0)
+        body, charged = io.BytesIO(), 0
+        self._check(int(headers.get("content-length", 0)), limit, charged)
         try:
-            yield
+            async for chunk in _chunks(receive):
+                body.write(chunk)
+                self._check(body.tell(), limit, charged)
+                owed = max(0, body.tell() - _FREE_BYTES) - charged
+                self._free -= owed
+                charged += owed
+            yield body.getvalue()
         finally:
-            self._free += size
+            self._free += charged
+
+    def _check(self, size: int, limit: int, charged: int) -> None:
+        if size > limit:
+            raise TooLargeError(self._too_large, field="body")
+        if size - _FREE_BYTES > self._free + charged:
+            raise UnavailableError("the service is busy with other large requests: try again shortly")
 
 
-def expected_size(headers: Mapping[str, str], upload: bool) -> int:
-    """The most that the body may turn out to hold. One that is declared too large is refused unread."""
-    limit = MAX_UPLOAD_BYTES if upload else MAX_JSON_BYTES
-    if upload and _is_form(headers.get("content-type", "")):
-        limit += _FORM_OVERHEAD_BYTES
-    declared = int(headers.get("content-length", limit))
-    if declared > limit:
-        raise _too_large(limit)
-    return declared
-
-
-def _too_large(limit: int) -> TooLargeError:
-    if limit <= MAX_JSON_BYTES:
-        return TooLargeError(
-            f"is over {MAX_JSON_BYTES // 2**20} MiB: store records and name them", field="body"
-        )
-    return TooLargeError(f"is over {MAX_UPLOAD_BYTES // 2**20} MiB: send a part of it", field="body")
-
-
-async def read_body(receive: Receive, limit: int) -> bytes:
-    body = io.BytesIO()
+async def _chunks(receive: Receive) -> AsyncIterator[bytes]:
     clock = asyncio.get_running_loop().time
     deadline = clock() + _LONGEST_UPLOAD_S
-    while True:
+    more = True
+    while more:
         try:
             async with asyncio.timeout_at(min(deadline, clock() + _LONGEST_PAUSE_S)):
                 message = await receive()
@@ -68,11 +75,16 @@ async def read_body(receive: Receive, limit: int) -> bytes:
             raise RefusalError(408, "arrived too slowly: send it again", field="body") from None
         if message["type"] != "http.request":
             raise RefusalError(400, "was cut off: send it again", field="body")
-        body.write(message.get("body", b""))
-        if body.tell() > limit:
-            raise _too_large(limit)
-        if not message.get("more_body"):
-            return body.getvalue()
+        more = message.get("more_body", False)
+        yield message.get("body", b"")
+
+
+async def has_hung_up(receive: Receive) -> bool:
+    """Whether the client has gone. Call it only once the body has been read."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(0):
+            return (await receive())["type"] == "http.disconnect"
+    return False
 
 
 def _is_form(content_type: str) -> bool:

@@ -3,6 +3,8 @@
 import re
 import secrets
 import time
+from contextlib import nullcontext
+from functools import partial
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -11,7 +13,7 @@ from litestar.enums import ScopeType
 from litestar.types import ASGIApp, HTTPScope, Message, Receive, Scope, Send
 
 from breakeven.api import metrics
-from breakeven.api.bodies import Intake, expected_size, read_body
+from breakeven.api.bodies import Intake, has_hung_up
 from breakeven.api.contract import Contract, Rules
 from breakeven.api.guard import Guard
 from breakeven.api.operation import CALL, Call
@@ -40,7 +42,7 @@ class Gateway:
         self._guard = guard
         self._database = database
         self._pool = pool
-        self._intake = Intake()
+        self._documents, self._uploads = Intake.for_json(), Intake.for_uploads()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != ScopeType.HTTP:
@@ -95,12 +97,25 @@ class Gateway:
         parameters = rules.parameters("query", in_query)
         rules.check_headers(headers)
 
-        size = expected_size(headers, rules.takes_upload) if rules.takes_json or rules.takes_upload else 0
-        with self._intake.room_for(size if rules.takes_upload else 0):
-            body = await read_body(receive, size) if size else b""
+        intake = self._uploads if rules.takes_upload else self._documents
+        async with (
+            intake.body(receive, headers)
+            if rules.takes_upload or rules.takes_json
+            else nullcontext(b"") as body
+        ):
             document = rules.document(headers.get("content-type", ""), body)
             upload = body if rules.takes_upload else b""
-            call = Call(self._database, self._pool, author, headers, path, parameters, document, upload)
+            call = Call(
+                self._database,
+                self._pool,
+                author,
+                headers,
+                path,
+                parameters,
+                document,
+                upload,
+                partial(has_hung_up, receive),
+            )
             scope["state"][CALL] = call
             try:
                 return await self._run_app(scope, receive)

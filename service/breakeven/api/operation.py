@@ -67,10 +67,13 @@ class Call:
     parameters: Mapping[str, Any]
     document: Any
     upload: bytes
+    has_hung_up: Callable[[], Awaitable[bool]]
 
     @property
     def context(self) -> Context:
-        return Context(self.database, self.pool, datetime.now(UTC).date(), self.author, self._states)
+        return Context(
+            self.database, self.pool, datetime.now(UTC).date(), self.author, self._states, self.has_hung_up
+        )
 
     def body(self, shape: type[_T]) -> _T:
         return load(self.document or {}, shape)

@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from types import GenericAlias
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Literal, TypeVar, get_type_hints
 
 from breakeven.capacity.profile import Accelerator, Model
 from breakeven.capacity.workload import Workload
 from breakeven.catalog.records import ProfileRecord
 from breakeven.catalog.scenario import Scenario
 from breakeven.cost.prices import Hardware, HostedPrice
-from breakeven.values import Versioned
+from breakeven.values import Name, Reference, Versioned
 
 V = TypeVar("V", bound=Versioned)
 
@@ -26,7 +26,8 @@ class Collection(Generic[V]):
     required_when_stored: tuple[str, ...] = ()
     links: Mapping[str, "Collection[Any]"] = field(default_factory=dict)
     """The fields that may hold a reference, and where it points."""
-    filters: tuple[str, ...] = ()
+    filters: Mapping[str, Any] = field(default_factory=dict)
+    """The fields that a list may be filtered by, with their types."""
     searched: tuple[str, ...] = ("name",)
     """The fields that a text search looks in, beside the id."""
 
@@ -35,6 +36,12 @@ class Collection(Generic[V]):
         """The type of a list of its records."""
         return GenericAlias(list, self.shape)
 
+
+def _type_of(shape: type[Versioned], name: str) -> Any:
+    return get_type_hints(shape)[name]
+
+
+_Billing = Literal["on_demand", "spot", "reserved", "owned"]
 
 ACCELERATORS = Collection[Accelerator]("accelerators", "accelerator", Accelerator)
 MODELS = Collection[Model]("models", "model", Model)
@@ -45,7 +52,7 @@ HARDWARE_PRICES = Collection[Hardware](
     dated=True,
     required_when_stored=("provider", "valid_from"),
     links={"accelerator": ACCELERATORS},
-    filters=("provider", "accelerator", "billing", "region"),
+    filters={"provider": Name, "accelerator": Reference, "billing": _Billing, "region": Name},
     searched=("name", "provider", "sku", "gpu_name"),
 )
 HOSTED_PRICES = Collection[HostedPrice](
@@ -55,7 +62,7 @@ HOSTED_PRICES = Collection[HostedPrice](
     dated=True,
     required_when_stored=("provider", "provider_model", "valid_from"),
     links={"model": MODELS},
-    filters=("provider", "provider_model", "model"),
+    filters={"provider": Name, "provider_model": Name, "model": Reference},
     searched=("name", "provider", "provider_model"),
 )
 PROFILES = Collection[ProfileRecord](
@@ -64,9 +71,16 @@ PROFILES = Collection[ProfileRecord](
     ProfileRecord,
     required_when_stored=("gpus",),
     links={"model": MODELS, "accelerator": ACCELERATORS},
-    filters=("model", "accelerator", "engine", "batching"),
+    filters={
+        "model": Reference,
+        "accelerator": Reference,
+        "engine": Name,
+        "batching": _type_of(ProfileRecord, "batching"),
+    },
 )
-WORKLOADS = Collection[Workload]("workloads", "workload", Workload, filters=("kind",))
+WORKLOADS = Collection[Workload](
+    "workloads", "workload", Workload, filters={"kind": _type_of(Workload, "kind")}
+)
 SCENARIOS = Collection[Scenario]("scenarios", "scenario", Scenario, searched=())
 
 COLLECTIONS: dict[str, Collection[Any]] = {

@@ -7,6 +7,7 @@ from typing import IO, Any, TypeVar
 from urllib.parse import quote
 
 import click
+import httpx
 import msgspec
 
 from breakeven.cli import printing
@@ -156,5 +157,17 @@ def compare(url: str, key: str | None, as_json: bool, save: str | None, **flags:
     if save is None:
         service.show(service.send("POST", "/v1/comparisons", request), printing.comparison)
     else:
-        reply = service.send("PUT", f"/v1/scenarios/{quote(save, safe='')}", {"sensitivity": {}} | request)
+        reply = _save(service, save, {"sensitivity": {}} | request)
         service.show(reply, lambda scenario: printing.scenario(scenario, service.url))
+
+
+def _save(service: Service, scenario_id: str, request: dict[str, Any]) -> httpx.Response:
+    """Saving the same request again changes nothing, so reprice it if its answer has moved since."""
+    path = f"/v1/scenarios/{quote(scenario_id, safe='')}"
+    reply = service.send("PUT", path, request)
+    if reply.status_code == httpx.codes.CREATED:
+        return reply
+    saved, fresh = reply.json()["result"], service.send("POST", "/v1/comparisons", request).json()
+    if all(saved[field] == fresh[field] for field in ("records", "as_of", "service_version")):
+        return reply
+    return service.send("POST", f"{path}/reprice", {"as_of": request.get("as_of")})

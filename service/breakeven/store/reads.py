@@ -13,6 +13,7 @@ from sqlalchemy import (
     RowMapping,
     Select,
     bindparam,
+    case,
     exists,
     func,
     literal_column,
@@ -71,30 +72,29 @@ def standing(
     """The one row that speaks for an id, as a lateral subquery: its last, or a price's entry for the day.
 
     That entry has the greatest valid_from not after the day, then the highest version, among those that
-    were not withdrawn, nor written before a retirement that had taken effect. It may have expired.
+    were not withdrawn, nor retired before they began. It may have expired, and its action reads "retire"
+    if it was retired by that day.
     """
     table = VERSION_TABLES[collection.name]
     entry = table.alias("entry")
-    query = select(entry).where(entry.c.id == record_id).correlate_except(entry)
     if not collection.dated:
-        return query.order_by(entry.c.version.desc()).limit(1).lateral("standing")
-    ending = table.alias("ending")
-    ended = (
-        exists()
-        .where(
-            ending.c.id == entry.c.id,
-            ~_is(ending.c.action, "put"),
-            or_(
-                ending.c.withdrawn_version == entry.c.version,
-                _is(ending.c.action, "retire")
-                & (ending.c.version > entry.c.version)
-                & (ending.c.valid_from <= day),
-            ),
+        query = select(entry).order_by(entry.c.version.desc())
+    else:
+        ending = table.alias("ending")
+        later = (
+            exists().where(ending.c.id == entry.c.id, ~_is(ending.c.action, "put")).correlate_except(ending)
         )
-        .correlate_except(ending)
-    )
-    query = query.where(_is(entry.c.action, "put"), entry.c.valid_from <= day, ~ended)
-    return query.order_by(entry.c.valid_from.desc(), entry.c.version.desc()).limit(1).lateral("standing")
+        retires = _is(ending.c.action, "retire") & (ending.c.version > entry.c.version)
+        cancels = (ending.c.withdrawn_version == entry.c.version) | (
+            retires & (ending.c.valid_from <= entry.c.valid_from)
+        )
+        action = case((later.where(retires, ending.c.valid_from <= day), "retire"), else_=entry.c.action)
+        query = (
+            select(*(action.label("action") if column is entry.c.action else column for column in entry.c))
+            .where(_is(entry.c.action, "put"), entry.c.valid_from <= day, ~later.where(cancels))
+            .order_by(entry.c.valid_from.desc(), entry.c.version.desc())
+        )
+    return query.where(entry.c.id == record_id).correlate_except(entry).limit(1).lateral("standing")
 
 
 @cache
@@ -145,6 +145,16 @@ async def last_version(
     query = select(heads.c.version).where(heads.c.collection == collection.name, heads.c.id == record_id)
     version: int | None = await connection.scalar(query)
     return version
+
+
+async def is_withdrawn(
+    connection: AsyncConnection, collection: Collection[Any], record_id: str, version: int
+) -> bool:
+    table = VERSION_TABLES[collection.name]
+    withdrawal = exists().where(
+        table.c.id == record_id, ~_is(table.c.action, "put"), table.c.withdrawn_version == version
+    )
+    return bool(await connection.scalar(select(withdrawal)))
 
 
 async def page(

@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime
 from typing import Any, Generic, Self
 
 from msgspec.structs import replace
-from sqlalchemy import ARRAY, Date, Text, bindparam, exists, func, literal, select, true, update
+from sqlalchemy import ARRAY, Date, Text, any_, bindparam, func, literal, select, true, update
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -62,10 +62,12 @@ class Ledger(Generic[V]):
         found = await self._connection.execute(query.where(row.c.action == "put"))
         return {(row["id"], row["day"]): from_row(self._collection, row) for row in found.mappings()}
 
-    async def is_withdrawn(self, record_id: str, version: int) -> bool:
+    async def retirements(self) -> dict[str, int]:
+        """The version that last retired each id, where one did."""
         table = self._table
-        withdrawal = exists().where(table.c.id == record_id, table.c.withdrawn_version == version)
-        return bool(await self._connection.scalar(select(withdrawal)))
+        ours = table.c.id == any_(literal(list(self.last_versions), ARRAY(Text)))
+        query = select(table.c.id, func.max(table.c.version)).where(ours, table.c.action == "retire")
+        return dict((await self._connection.execute(query.group_by(table.c.id))).all())
 
     def put(self, record_id: str, value: V) -> V:
         stored = replace(value, **self._append(record_id, "put", to_row(self._collection, value)))

@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from breakeven import __version__
+from breakeven.capacity.answers import Estimate
 from breakeven.capacity.profile import Profile
 from breakeven.capacity.workload import Workload
 from breakeven.catalog.records import ProfileRecord
@@ -17,9 +18,20 @@ from breakeven.errors import InvalidError
 from breakeven.schemas import field_path
 from breakeven.usecases.context import Context
 from breakeven.usecases.resolver import Resolver
-from breakeven.values import Assumption
+from breakeven.values import Answer, Assumption, Notice, RecordVersion
 
-_A = TypeVar("_A", bound=Struct)
+
+class EstimateAnswer(Estimate, frozen=True, kw_only=True):
+    """One batch size on one number of replicas. Latencies are null when it is not stable."""
+
+    # The fields of Answer: a Struct cannot have two bases with fields.
+    warnings: tuple[Notice, ...] = ()
+    assumptions: tuple[Assumption, ...] = ()
+    records: tuple[RecordVersion, ...] = ()
+    service_version: str = ""
+
+
+_A = TypeVar("_A", bound=Answer | EstimateAnswer)
 
 
 def signed(answer: _A, context: Context, resolver: Resolver, assumptions: Iterable[Assumption]) -> _A:
@@ -30,6 +42,7 @@ def signed(answer: _A, context: Context, resolver: Resolver, assumptions: Iterab
         raise InvalidError("these figures overflow together: check their units") from error
     return msgspec.structs.replace(
         answer,
+        warnings=(*resolver.warnings, *answer.warnings),
         records=resolver.records,
         service_version=__version__,
         assumptions=tuple(assumed for assumed in assumptions if not context.stated(assumed.field)),

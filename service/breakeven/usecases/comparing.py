@@ -1,6 +1,6 @@
 """Comparisons."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
@@ -12,30 +12,29 @@ from breakeven.cost.compare import compare as compare_costs
 from breakeven.cost.question import FleetTerms, Hosted, Question, SelfHosted
 from breakeven.usecases.answers import assumed_of_profile, assumed_of_workload, defaults_used, signed
 from breakeven.usecases.context import Context
-from breakeven.usecases.resolver import Resolver, recast, resolving
+from breakeven.usecases.resolver import Pins, Resolver, recast, resolving
 from breakeven.usecases.search import search
-from breakeven.values import Assumption, Notice, RecordVersion
+from breakeven.values import Assumption, RecordVersion
 
 
 async def compare(
     context: Context,
     request: ComparisonRequest,
-    pins: Iterable[RecordVersion] = (),
+    pins: Pins | None = None,
     traffic_factor: float = 1,
 ) -> tuple[Comparison, tuple[RecordVersion, ...]]:
     """Return the comparison, and what its bare ids stood for."""
-    async with context.pool.turn():
+    async with context.turn():
         async with resolving(context.database, request.as_of or context.today, pins) as resolver:
-            question, warnings = await _resolve(resolver, request)
+            question = await _resolve(resolver, request)
         if traffic_factor != 1:
             workloads = tuple(_scaled(workload, traffic_factor) for workload in question.workloads)
             question = replace(question, workloads=workloads)
         found = await context.pool.run(compare_costs, question)
-    answer = replace(found, warnings=warnings + found.warnings)
-    return signed(answer, context, resolver, _assumptions(request, question)), resolver.pins
+    return signed(found, context, resolver, _assumptions(request, question)), resolver.pins
 
 
-async def _resolve(resolver: Resolver, request: ComparisonRequest) -> tuple[Question, tuple[Notice, ...]]:
+async def _resolve(resolver: Resolver, request: ComparisonRequest) -> Question:
     workloads = [await resolver.workload(w, f"workloads[{i}]") for i, w in enumerate(request.workloads)]
     self_hosted = [
         recast(
@@ -50,8 +49,8 @@ async def _resolve(resolver: Resolver, request: ComparisonRequest) -> tuple[Ques
         recast(choice, Hosted, price=await resolver.get(HOSTED_PRICES, choice.price, f"hosted[{i}].price"))
         for i, choice in enumerate(request.hosted)
     ]
-    found, warnings = (None, ()) if request.search is None else await search(resolver, request.search)
-    question = recast(
+    found = None if request.search is None else await search(resolver, request.search)
+    return recast(
         request,
         Question,
         as_of=resolver.day,
@@ -60,7 +59,6 @@ async def _resolve(resolver: Resolver, request: ComparisonRequest) -> tuple[Ques
         hosted=tuple(hosted),
         found=found,
     )
-    return question, warnings
 
 
 def _scaled(workload: Workload, factor: float) -> Workload:

@@ -1,9 +1,11 @@
 """What every use case works with."""
 
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import date
 
+from breakeven.errors import UnavailableError
 from breakeven.store.database import Database
 from breakeven.usecases.pool import ComputePool
 
@@ -13,7 +15,16 @@ class Context:
     database: Database
     pool: ComputePool
     today: date
-    author: str | None = None
+    author: str | None
     """The name of the caller's key."""
-    stated: Callable[[str], bool] = lambda _: False
+    stated: Callable[[str], bool]
     """Whether the caller gave a field, such as `workloads[0].slo`, or left it to its default."""
+    has_hung_up: Callable[[], Awaitable[bool]]
+
+    @asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        """A turn in the pool. A caller that left while waiting gives it up."""
+        async with self.pool.turn():
+            if await self.has_hung_up():
+                raise UnavailableError("the caller left before its turn")
+            yield

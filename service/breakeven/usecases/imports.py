@@ -33,7 +33,7 @@ async def import_files(
     dry_run: bool,
 ) -> Reading:
     """Return what was read, with the items as they are stored, unless it is a dry run."""
-    async with context.pool.turn():
+    async with context.turn():
         reading = await context.pool.run(readers.read, cast(Importable, collection.name), files, options)
         most = MAX_PROFILES if isinstance(reading.items[0], ProfileRecord) else MAX_RECORDS
         if len(reading.items) > most:

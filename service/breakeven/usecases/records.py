@@ -78,7 +78,7 @@ async def put(
             await resolver.trace(value.trace.sha256, "trace")
         profile = await resolver.profile(value, "body") if isinstance(value, ProfileRecord) else None
     if profile is not None:
-        async with context.pool.turn():
+        async with context.turn():
             value = replace(value, fit=await context.pool.run(summarize, profile))
     async with context.database.transaction() as connection:
         ledger = await lock(connection, context, collection, record_id, precondition)
@@ -100,12 +100,14 @@ async def retire(
         await ledger.flush()
 
 
-async def withdraw(context: Context, collection: Collection[Any], record_id: str, version: int) -> None:
+async def withdraw(
+    context: Context, collection: Collection[Any], record_id: str, version: int, precondition: Precondition
+) -> None:
     """Take one entry out of a price's timeline, as if it had never been made."""
     async with context.database.transaction() as connection:
-        ledger = await lock(connection, context, collection, record_id, Precondition())
+        ledger = await lock(connection, context, collection, record_id, precondition)
         found = await reads.find(connection, collection, record_id, version, context.today)
-        if found is None or await ledger.is_withdrawn(record_id, version):
+        if found is None or await reads.is_withdrawn(connection, collection, record_id, version):
             raise NotFoundError(f"{collection.noun} '{record_id}' has no standing entry at version {version}")
         ledger.withdraw(record_id, version)
         await ledger.flush()
@@ -129,15 +131,17 @@ async def append_changed(
     """Append each value that differs from what stands for its id, and return them all as stored.
 
     A price is set against the entry for its own first day. One with no date starts today, and counts as
-    different only if its figures are.
+    different only if its figures are. Whatever was written before a retirement counts as different.
     """
     places = [(str(value.id), getattr(value, "valid_from", None) or today) for value in values]
     standing = await ledger.standing(places)
+    retirements = await ledger.retirements()
     stored = []
     for value, (record_id, day) in zip(values, places, strict=True):
         before = standing.get((record_id, day))
         undated = collection.dated and getattr(value, "valid_from") is None  # noqa: B009
-        if before is not None and _same(before, value, _NOT_PRICE if undated else _NOT_CONTENT):
+        ignored = _NOT_PRICE if undated else _NOT_CONTENT
+        if before and (before.version or 0) > retirements.get(record_id, 0) and _same(before, value, ignored):
             stored.append(before)
         else:
             stored.append(ledger.put(record_id, replace(value, valid_from=day) if undated else value))

@@ -64,7 +64,8 @@ async def _recompute(
     context: Context, scenario: Scenario, as_of: date | None, traffic_factor: float
 ) -> Comparison:
     """Everything stays pinned, but for the prices when a day is given."""
-    pins = [pin for pin in scenario.pins if as_of is None or not COLLECTIONS[pin.collection].dated]
+    held = [name for name, collection in COLLECTIONS.items() if as_of is None or not collection.dated]
+    pins = {name: {pin.id: pin.version for pin in scenario.pins if pin.collection == name} for name in held}
     request = replace(scenario.request, as_of=as_of or scenario.result.as_of, sensitivity=None)
     try:
         result, _ = await compare(context, request, pins, traffic_factor)

@@ -1,6 +1,6 @@
 """References in, values out, with a note of every version that was used."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import date
 from typing import Any, TypeVar
@@ -26,9 +26,12 @@ from breakeven.cost.prices import Hardware
 from breakeven.errors import InvalidError
 from breakeven.store import reads, traces
 from breakeven.store.database import Database
-from breakeven.values import MAX_REQUESTS, RecordVersion
+from breakeven.values import MAX_REQUESTS, Notice, RecordVersion
 
 _S = TypeVar("_S", bound=Struct)
+
+Pins = Mapping[str, Mapping[str, int]]
+"""The collections that are held still, each with the versions that its bare ids stand for."""
 
 _loaded_traces: LRUCache[str, Trace] = LRUCache(MAX_REQUESTS, getsizeof=lambda trace: len(trace.at_ms))
 _MAX_TRACED_REQUESTS = 2 * MAX_REQUESTS
@@ -60,11 +63,12 @@ class Resolver:
     """A bare id stands for its entry in `pins`, or else for the version in force on `day`."""
 
     def __init__(
-        self, connect: Callable[[], Awaitable[AsyncConnection]], day: date, pins: Iterable[RecordVersion] = ()
+        self, connect: Callable[[], Awaitable[AsyncConnection]], day: date, pins: Pins | None = None
     ) -> None:
         self.connect = connect
         self.day = day
-        self._pinned = {(pin.collection, pin.id): pin.version for pin in pins}
+        self.pinned = pins or {}
+        self.warnings: list[Notice] = []
         self._found: dict[tuple[str, str], Any] = {}
         self._traces: dict[str, Trace] = {}
 
@@ -82,9 +86,6 @@ class Resolver:
         used = {(key[0], self._found[key].id, self._found[key].version) for key in keys}
         return tuple(RecordVersion(collection=c, id=i, version=v) for c, i, v in sorted(used))
 
-    def pinned_ids(self, collection: Collection[Any]) -> list[str]:
-        return [record_id for name, record_id in self._pinned if name == collection.name]
-
     def note(self, collection: Collection[V], value: V) -> V:
         """Count a record that was found by other means as used."""
         self._found[collection.name, str(value.id)] = value
@@ -96,7 +97,14 @@ class Resolver:
         if (collection.name, given) not in self._found:
             connection = await self.connect()
             record_id, version = split_reference(given)
-            version = version or self._pinned.get((collection.name, record_id))
+            if (
+                version
+                and collection.dated
+                and await reads.is_withdrawn(connection, collection, record_id, version)
+            ):
+                detail = f"{given} was withdrawn as a mistake. Name {record_id} for the price in force."
+                self.warnings.append(Notice(code="price_withdrawn", detail=detail))
+            version = version or self.pinned.get(collection.name, {}).get(record_id)
             found = await reads.find(connection, collection, record_id, version, self.day)
             if found is None:
                 raise InvalidError(await why_absent(connection, collection, given, self.day), field=field)
@@ -148,9 +156,7 @@ class Resolver:
 
 
 @asynccontextmanager
-async def resolving(
-    database: Database, day: date, pins: Iterable[RecordVersion] = ()
-) -> AsyncIterator[Resolver]:
+async def resolving(database: Database, day: date, pins: Pins | None = None) -> AsyncIterator[Resolver]:
     """Resolve in one snapshot, which is opened only if there is something to look up."""
     async with AsyncExitStack() as stack:
         opened: list[AsyncConnection] = []

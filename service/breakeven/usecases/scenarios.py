@@ -38,7 +38,9 @@ async def save(
     return saved, saved.version == 1
 
 
-async def reprice(context: Context, scenario_id: str, as_of: date | None) -> Scenario:
+async def reprice(
+    context: Context, scenario_id: str, as_of: date | None, precondition: Precondition
+) -> Scenario:
     """Add a version with the records as they stand now, and the prices of `as_of` or of today."""
     before, last = await records.get(context, SCENARIOS, scenario_id, context.today)
     request = replace(before.request, as_of=as_of or (before.request.as_of and context.today))
@@ -46,7 +48,7 @@ async def reprice(context: Context, scenario_id: str, as_of: date | None) -> Sce
     assumed = {assumption.field for assumption in before.result.assumptions}
     result, pins = await compare(with_fields(context, stated=lambda field: field not in assumed), request)
     async with context.database.transaction() as connection:
-        ledger = await records.lock(connection, context, SCENARIOS, scenario_id, Precondition())
+        ledger = await records.lock(connection, context, SCENARIOS, scenario_id, precondition)
         if ledger.last_versions[scenario_id] != last:
             raise ConflictError(f"scenario '{scenario_id}' changed while it was being repriced: try again")
         moved = changes(before.result, result)

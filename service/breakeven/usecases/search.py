@@ -17,7 +17,7 @@ _SERVERS_PER_SIZE = 3
 """Of the servers that differ only in their hourly price, the dearer ones cannot win."""
 
 
-async def search(resolver: Resolver, wanted: Search) -> tuple[Found, tuple[Notice, ...]]:
+async def search(resolver: Resolver, wanted: Search) -> Found:
     """Pair each profile of the model with the servers that have its accelerator, and find its hosts."""
     model = str((await resolver.get(MODELS, wanted.model, _FIELD)).id)
     servers: dict[str, list[Hardware]] = {}
@@ -40,26 +40,25 @@ async def search(resolver: Resolver, wanted: Search) -> tuple[Found, tuple[Notic
     prices = await _linked(resolver, HOSTED_PRICES, "model", model, _MAX_PRICES)
     hosted = tuple(Hosted(price=resolver.note(HOSTED_PRICES, price)) for price in prices)
 
-    warnings = []
     if not records:
         detail = (
             f"No profile names {model}. Import a benchmark with model={model}, or store a roofline profile."
         )
-        warnings.append(Notice(code="no_profile_found", detail=detail))
+        resolver.warnings.append(Notice(code="no_profile_found", detail=detail))
     if unpriced:
         detail = f"No hardware price in force on {resolver.day} has the accelerator of {', '.join(unpriced)}."
-        warnings.append(Notice(code="no_hardware_found", detail=detail))
+        resolver.warnings.append(Notice(code="no_hardware_found", detail=detail))
     if not hosted:
         detail = f"No hosted price in force on {resolver.day} names {model}. Store one with that model."
-        warnings.append(Notice(code="no_host_found", detail=detail))
-    return Found(self_hosted=tuple(self_hosted), hosted=hosted, limit=wanted.limit), tuple(warnings)
+        resolver.warnings.append(Notice(code="no_host_found", detail=detail))
+    return Found(self_hosted=tuple(self_hosted), hosted=hosted, limit=wanted.limit)
 
 
 async def _linked(
     resolver: Resolver, collection: Collection[V], field: str, target: str, most: int
 ) -> list[V]:
     """The records whose `field` refers to `target`. A saved scenario searches only what it pinned."""
-    if pinned := resolver.pinned_ids(collection):
+    if (pinned := resolver.pinned.get(collection.name)) is not None:
         values = [await resolver.get(collection, record_id, _FIELD) for record_id in pinned]
         return [value for value in values if split_reference(str(getattr(value, field)))[0] == target]
     wanted = reads.Filter({field: target})

@@ -26,6 +26,7 @@ from breakeven.cost.hardware import hardware_warnings
 from breakeven.cost.per_request import price_estimate
 from breakeven.cost.prices import Hardware
 from breakeven.usecases.answers import (
+    EstimateAnswer,
     assumed_of_profile,
     assumed_of_traffic,
     assumed_of_workload,
@@ -34,19 +35,9 @@ from breakeven.usecases.answers import (
 )
 from breakeven.usecases.context import Context
 from breakeven.usecases.resolver import Resolver, recast, resolving
-from breakeven.values import Assumption, Notice, RecordVersion
+from breakeven.values import Assumption, Notice
 
 _E = TypeVar("_E", bound=Estimate)
-
-
-class EstimateAnswer(Estimate, frozen=True, kw_only=True):
-    """One batch size on one number of replicas. Latencies are null when it is not stable."""
-
-    # The fields of Answer: a Struct cannot have two bases with fields.
-    warnings: tuple[Notice, ...] = ()
-    assumptions: tuple[Assumption, ...] = ()
-    records: tuple[RecordVersion, ...] = ()
-    service_version: str = ""
 
 
 @dataclass(frozen=True)
@@ -82,7 +73,7 @@ async def _resolve(context: Context, request: SizingRequest) -> _Setup:
 
 
 async def curve(context: Context, request: CurveRequest) -> CurveAnswer:
-    async with context.pool.turn():
+    async with context.turn():
         async with resolving(context.database, context.today) as resolver:
             profile = await resolver.profile(request.profile, "profile")
         answer = await context.pool.run(
@@ -92,7 +83,7 @@ async def curve(context: Context, request: CurveRequest) -> CurveAnswer:
 
 
 async def estimate(context: Context, request: EstimateRequest) -> EstimateAnswer:
-    async with context.pool.turn():
+    async with context.turn():
         setup = await _resolve(context, request)
         found, warnings = await context.pool.run(
             estimate_capacity,
@@ -107,7 +98,7 @@ async def estimate(context: Context, request: EstimateRequest) -> EstimateAnswer
 
 
 async def recommend(context: Context, request: RecommendationRequest) -> Recommendation:
-    async with context.pool.turn():
+    async with context.turn():
         setup = await _resolve(context, request)
         found = await context.pool.run(
             recommend_capacity,
@@ -129,7 +120,7 @@ async def recommend(context: Context, request: RecommendationRequest) -> Recomme
 
 
 async def simulate(context: Context, request: SimulationRequest) -> Simulation:
-    async with context.pool.turn():
+    async with context.turn():
         async with resolving(context.database, context.today) as resolver:
             profile = await resolver.profile(request.profile, "profile")
             workload = request.workload and await resolver.workload(request.workload, "workload")

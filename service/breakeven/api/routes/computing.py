@@ -11,6 +11,7 @@ from breakeven.capacity.answers import CurveAnswer, Recommendation, Simulation
 from breakeven.catalog import requests
 from breakeven.cost.answers import Comparison
 from breakeven.usecases import comparing, sizing
+from breakeven.usecases.answers import EstimateAnswer
 from breakeven.usecases.context import Context
 
 
@@ -61,7 +62,7 @@ HANDLERS = [
         "estimate",
         "Estimate latency and cost at one batch size",
         requests.EstimateRequest,
-        sizing.EstimateAnswer,
+        EstimateAnswer,
         examples.ESTIMATE,
         sizing.estimate,
     ),

@@ -11,6 +11,7 @@ from breakeven.api.operation import Call, Operation, route
 from breakeven.api.reply import Reply, json_reply
 from breakeven.api.routes import examples
 from breakeven.catalog.collections import COLLECTIONS, SCENARIOS, Collection
+from breakeven.catalog.records import split_reference
 from breakeven.catalog.requests import AsOf
 from breakeven.store.reads import Ending, Filter
 from breakeven.usecases import records
@@ -68,7 +69,10 @@ def precondition(call: Call) -> Precondition:
 
 def _list(collection: Collection[Any]) -> HTTPRouteHandler:
     query = shape_for(
-        collection, "Query", [(name, Name | None, None) for name in collection.filters], ListQuery
+        collection,
+        "Query",
+        [(name, kind | None, None) for name, kind in collection.filters.items()],
+        ListQuery,
     )
     page = shape_for(collection, "Page", [("items", collection.many), ("next_cursor", _NextCursor)])
 
@@ -76,6 +80,7 @@ def _list(collection: Collection[Any]) -> HTTPRouteHandler:
     async def handle(call: Call) -> object:
         asked, context = call.query(query), call.context
         equal = {name: value for name in collection.filters if (value := getattr(asked, name)) is not None}
+        equal |= {name: split_reference(equal[name])[0] for name in collection.links if name in equal}
         wanted = Filter(equal, sorted(set((asked.q or "").split())))
         day = asked.as_of or context.today
         found = await records.page(context, collection, wanted, day, asked.cursor or "", asked.limit)
@@ -199,12 +204,15 @@ def _withdraw(collection: Collection[Any]) -> HTTPRouteHandler:
             method="DELETE",
             access="write",
             path_types={"id": Id, "version": Version},
+            conditional=True,
             statuses=(204,),
             parameter_examples={"id": examples.ID, "version": 1},
         )
     )
     async def handle(call: Call) -> Reply:
-        await records.withdraw(call.context, collection, call.path["id"], call.path["version"])
+        await records.withdraw(
+            call.context, collection, call.path["id"], call.path["version"], precondition(call)
+        )
         return Reply(status=204)
 
     return handle

@@ -1,7 +1,5 @@
 """Saving and repricing scenarios. They are read and retired like any other record."""
 
-from dataclasses import replace
-
 from breakeven.api.operation import Call, route
 from breakeven.api.reply import Reply
 from breakeven.api.routes import examples
@@ -9,6 +7,7 @@ from breakeven.api.routes.records import operation_on, precondition, record_repl
 from breakeven.catalog.collections import SCENARIOS
 from breakeven.catalog.requests import AsOf, ComparisonRequest
 from breakeven.catalog.scenario import Scenario
+from breakeven.schemas import load
 from breakeven.usecases import scenarios
 from breakeven.values import Id, Value
 
@@ -37,8 +36,8 @@ class RepriceRequest(Value, frozen=True, kw_only=True):
     )
 )
 async def put(call: Call) -> Reply:
-    call = replace(call, document=call.document.get("request", call.document))
-    request = call.body(ComparisonRequest)
+    request = load(call.document.get("request", call.document), ComparisonRequest)
+    # In a scenario as it was read, no path counts as stated: the service spelled out the defaults.
     saved, created = await scenarios.save(call.context, call.path["id"], request, precondition(call))
     return record_reply(saved, saved.version, created=created)
 
@@ -53,6 +52,7 @@ async def put(call: Call) -> Reply:
         method="POST",
         access="write",
         path_types={"id": Id},
+        conditional=True,
         body=(RepriceRequest,),
         body_required=False,
         reply=Scenario,
@@ -62,7 +62,9 @@ async def put(call: Call) -> Reply:
     )
 )
 async def reprice(call: Call) -> Reply:
-    saved = await scenarios.reprice(call.context, call.path["id"], call.body(RepriceRequest).as_of)
+    saved = await scenarios.reprice(
+        call.context, call.path["id"], call.body(RepriceRequest).as_of, precondition(call)
+    )
     return record_reply(saved, saved.version)
 
 
