@@ -99,3 +99,16 @@ def test_intervals_agree_with_comparisons_inside_and_outside_them(scaling, seed)
             saving = there[entry.hosted] - there["ours"]
             if abs(saving) > 0.05 and not (entry.unresolved and holds(entry.unresolved, rate)):
                 assert any(holds(interval, rate) for interval in entry.cheaper_at) == (saving > 0), rate
+
+
+def test_a_fleet_that_wins_only_while_it_never_scales_has_a_closed_interval():
+    """Hours of 0.9 and 1 replica keep one server on. Larger fleets start some every other hour."""
+    slow = ours(scaling="autoscale", scale_up_minutes=600)
+    answer = ask(load(0.95, hourly_shape=[9, 10] * 12), self_hosted=[slow], hosted=[api()])
+    [entry] = answer.break_even
+    assert answer.cheapest == "ours"
+    assert edges(entry)[0] == pytest.approx((1460 / 1971, 0.95))
+    assert edges(entry)[-1][1] is not None
+    for rate in 1.02, 1.5, 2.0, 4.7, 5.6, 8.5, 9.4, 30, 300:
+        there = ask(load(rate, hourly_shape=[9, 10] * 12), self_hosted=[slow], hosted=[api()])
+        assert any(holds(interval, rate) for interval in entry.cheaper_at) == (there.cheapest == "ours")

@@ -128,6 +128,34 @@ def test_a_lead_within_the_error_of_the_profile_is_too_close_to_call(ratio, clos
     assert ("too_close_to_call" in codes(answer.warnings)) == close
 
 
+@pytest.mark.parametrize(("gpus", "close"), [(1, False), (8, True)])
+def test_an_error_can_reorder_two_fleets_of_one_profile_only_if_they_scale_differently(gpus, close):
+    model = {"parameters": 10**9, "kv_bytes_per_token": 1000}
+    gpu = H100 | {"bandwidth_gb_per_s": 3000, "bf16_tflops": 900}
+    profile = {"curve": {"type": "roofline"}, "model": model, "accelerator": gpu, "max_batch_size": 8}
+    dearer = ours(name="b", profile=profile, hardware=SERVER | {"gpus": gpus, "price_per_hour": 2.1})
+    answer = ask(load(1), self_hosted=[ours(profile=profile), dearer])
+    assert ("too_close_to_call" in codes(answer.warnings)) == close
+
+
+@pytest.mark.parametrize(
+    ("unstaffed", "subject"),
+    [(1, "a"), (2, "a and b"), (3, "a and 2 more"), (4, "Every self-hosted option")],
+)
+def test_a_shared_warning_is_given_once_with_a_short_subject(unstaffed, subject):
+    fleets = [ours(name=name, extra_costs=staff(1) * (n >= unstaffed)) for n, name in enumerate("abcd")]
+    warnings = ask(load(1), self_hosted=fleets, hosted=[api()]).warnings
+    assert [w.detail.partition(":")[0] for w in warnings if w.code == "staff_left_out"] == [subject]
+
+
+@pytest.mark.parametrize("source", ["given", "found"])
+def test_simulations_that_take_too_long_are_refused(monkeypatch, source):
+    monkeypatch.setattr("breakeven.cost.market.MAX_CPU_S", -1)
+    found = {"self_hosted": [ours()], "hosted": [], "limit": 1}
+    with pytest.raises(InvalidError, match="too long"):
+        ask(load(1), **{"found": found} if source == "found" else {"self_hosted": [ours()]})
+
+
 def test_the_chart_passes_through_what_comparisons_give():
     terms = {"self_hosted": [ours(extra_costs=staff(50_000))], "hosted": [api()]}
     answer = ask(load(1.5), **terms)

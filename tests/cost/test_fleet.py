@@ -223,6 +223,25 @@ def test_the_fleet_is_the_one_that_a_recommendation_gives(profile, workload):
     assert (option.batch_size, option.replicas) == (best.batch_size, best.replicas)
 
 
+@pytest.mark.parametrize(
+    ("pools", "terms"),
+    [(2, {}), (1, {"scaling": "autoscale"}), (1, {"scaling": "overflow", "overflow_to": "api"})],
+)
+def test_thin_traffic_gets_a_static_batch_that_it_can_fill(pools, terms):
+    batched = ours(profile=PROFILE | {"max_batch_size": 8}, **terms)
+    option = ask(*[load(0.1)] * pools, self_hosted=[batched], hosted=[api()]).options[0]
+    assert [(pool.batch_size, pool.safe_requests_per_s) for pool in option.pools] == [(1, 8)] * pools
+    assert "batch_size_varies" not in codes(option.warnings)
+
+
+@pytest.mark.parametrize(("scaling", "varies"), [("fixed", False), ("autoscale", True)])
+def test_static_batches_must_grow_in_hours_with_fuller_replicas(scaling, varies):
+    """10 requests a second take two replicas with batches of 5, and 8 take one with batches of 8."""
+    workload = load(9, hourly_shape=[8, 10] * 12)
+    option = fleet(workload, profile=PROFILE | {"max_batch_size": 8}, scaling=scaling)
+    assert (option.batch_size, "batch_size_varies" in codes(option.warnings)) == (5, varies)
+
+
 def test_a_fleet_that_cannot_meet_the_slo_has_reasons_and_no_cost():
     answer = ask(load(1, slo={"latency_ms": 10}), self_hosted=[ours()], hosted=[api()], horizon={"months": 2})
     option = answer.options[0]

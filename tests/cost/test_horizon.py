@@ -81,3 +81,21 @@ def test_a_rented_month_costs_what_a_comparison_at_its_volume_and_prices_costs(s
     later = ask(*scaled(workloads, 3), self_hosted=[cheaper], hosted=[api(discount=0.25)])
     for index, expected in (0, today), (12, later):
         assert {f.option: f.months[index].amortized_cost for f in today.horizon.options} == costs(expected)
+
+
+@pytest.mark.parametrize(("months", "payback"), [(9, None), (12, 10), (13, 10), (36, 10)])
+def test_a_renewal_does_not_undo_a_payback(months, payback):
+    prepaid = SERVER | {
+        "billing": "reserved",
+        "price_per_hour": 0,
+        "term_months": 12,
+        "upfront_price": 19_000,
+    }
+    assert project(prepaid, months=months).payback[0].payback_month == payback  # 19,000 / 1,971 = 9.6
+
+
+def test_a_lead_that_falling_prices_take_away_is_no_payback():
+    def payback(months):
+        return project(SERVER, months=months, hosted_price_change_per_year=-0.5).payback[0].payback_month
+
+    assert (payback(6), payback(24)) == (1, None)

@@ -151,6 +151,13 @@ def test_a_host_meets_an_slo_only_on_evidence(slo, latency, status):
     assert (option.monthly_cost is None) == bool(option.reasons) == (status == "missed")
 
 
+@pytest.mark.parametrize(("latency_ms", "status"), [(1200, "missed"), (3270, "unknown"), (3280, "met")])
+def test_a_host_must_meet_a_latency_limit_on_long_answers_too(latency_ms, status):
+    """The p95 of exponential lengths is ln 20 times the mean: 300 + 20 × (149.8 − 1) = 3,276 ms."""
+    workload = load(1, output_tokens_cv=1, slo={"latency_ms": latency_ms})
+    assert bill(workload, ttft_ms=300, tpot_ms=20).slo_status == status
+
+
 def test_requests_longer_than_the_context_are_not_served():
     assert codes(bill(load(1), max_context_tokens=649).reasons) == {"request_does_not_fit"}
     some = bill(load(1, input_tokens_cv=1), max_context_tokens=650)

@@ -58,7 +58,7 @@ def test_a_search_adds_to_the_given_options_and_repeats_none():
 def test_a_search_that_finds_nothing_is_an_answer():
     found = {"self_hosted": [], "hosted": [], "limit": 10}
     answer = ask(load(1), found=found, horizon={"months": 3}, sensitivity={})
-    assert (answer.options, answer.cheapest, codes(answer.warnings)) == ((), None, {"search_found_nothing"})
+    assert (answer.options, answer.cheapest, answer.warnings) == ((), None, ())
 
 
 def test_a_search_sizes_only_so_many_profiles():
@@ -66,3 +66,11 @@ def test_a_search_sizes_only_so_many_profiles():
     answer = search(fleets, limit=25, workloads=[load(1, slo={"ttft_ms": 9000})] * 10)
     assert len(answer.options) == 5
     assert "search_cut_short" in codes(answer.warnings)
+
+
+def test_found_options_give_each_warning_code_once_and_given_ones_every_wording():
+    hosts = [host("x", rate, valid_from=f"2020-01-0{rate}") for rate in (3, 1, 2)]
+    [found] = search(hosted=hosts).warnings
+    assert found.detail.startswith("x-1: The price dates from 2020-01-01")
+    given = ask(load(1), hosted=hosts).warnings
+    assert [warning.detail[:4] for warning in given] == ["x-1:", "x-2:", "x-3:"]

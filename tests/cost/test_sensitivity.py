@@ -40,7 +40,7 @@ def test_flips_are_where_the_two_bills_meet():
         "throughput": [at(0.95), None],
         "extra_costs": [None, at(824.9 / 400)],
     }
-    assert by_input(answer)["extra_costs"].flip_above.value == pytest.approx(824.9)
+    assert by_input(answer)["extra_costs"].flip_above.value == pytest.approx(824.92)  # two cents past a tie
 
 
 def test_a_narrow_loss_after_a_new_server_is_not_stepped_over():
@@ -77,7 +77,8 @@ def test_swings_and_flips_agree_with_comparisons_changed_by_hand(scaling, seed):
         }
         for flip, outwards in (entry.flip_below, 0.9999), (entry.flip_above, 1.0001):
             if flip and flip.factor < 4:
-                assert moved(entry.input, flip.factor * outwards, workloads, fleet).cheapest == flip.cheapest
+                for factor in flip.factor, flip.factor * outwards:
+                    assert moved(entry.input, factor, workloads, fleet).cheapest == flip.cheapest
                 assert (
                     moved(entry.input, flip.factor / outwards, workloads, fleet).cheapest == answer.cheapest
                 )
@@ -93,4 +94,11 @@ def test_a_tighter_slo_sizes_the_fleet_again():
     entry = by_input(at(20, sensitivity={}))["slo"]
     assert entry.options[0].low_monthly_cost == costs(at(15))["ours"]
     assert (entry.unit, entry.flip_below.cheapest, entry.flip_above) == ("tpot_ms", "api", None)
-    assert [at(entry.flip_below.value * side).cheapest for side in (0.999, 1.05)] == ["api", "ours"]
+    assert [at(entry.flip_below.value * side).cheapest for side in (0.999, 1, 1.05)] == ["api", "api", "ours"]
+
+
+def test_a_flip_at_a_full_server_is_shown_past_it():
+    answer = ask(load(2), self_hosted=[ours()], hosted=[api()], sensitivity={})
+    flip = by_input(answer)["volume"].flip_above
+    assert ask(load(flip.value), self_hosted=[ours()], hosted=[api()]).cheapest == flip.cheapest == "api"
+    assert 1 < flip.factor < 1.0001

@@ -199,7 +199,9 @@ def _break_even_rows(scenario: _Scenario, result: Comparison) -> Iterator[BreakE
     for entry in result.break_even:
         ranges: list[tuple[str, Interval | None]] = [("cheaper", interval) for interval in entry.cheaper_at]
         if entry.unresolved:
-            ranges.insert(-1, ("unresolved", entry.unresolved))
+            start = entry.unresolved.from_requests_per_s
+            below = sum(interval.from_requests_per_s < start for interval in entry.cheaper_at)
+            ranges.insert(below, ("unresolved", entry.unresolved))
         payback = paybacks.get((entry.self_hosted, entry.hosted))
         for status, interval in ranges or [("never", None)]:
             low, high = (

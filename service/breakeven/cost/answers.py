@@ -35,7 +35,7 @@ class Pool(Value, frozen=True, kw_only=True):
     """The replicas that serve one workload."""
 
     workload: str
-    batch_size: int
+    batch_size: Annotated[int, Meta(description="In its busiest hour.")]
     replicas: Annotated[int, Meta(description="In its busiest hour.")]
     safe_requests_per_s: Annotated[float, Meta(description="What one replica serves within the SLO.")]
     fills_idle_hours: bool
@@ -140,7 +140,8 @@ class Payback(Value, frozen=True, kw_only=True):
         Annotated[
             int,
             Meta(
-                description="From here on, self-hosting has cost no more cash. Null if never in the horizon."
+                description="When self-hosting catches up in cash for good, later prepayments aside. "
+                "Null if never in the horizon."
             ),
         ]
         | None
@@ -166,7 +167,7 @@ class Swing(Value, frozen=True, kw_only=True):
 
 
 class Flip(Value, frozen=True, kw_only=True):
-    """The nearest value of an input at which another option is cheapest."""
+    """The nearest value of an input at which another option is cheapest, rounded away from today's."""
 
     factor: Annotated[float, Meta(description="A multiple of the input as given.")]
     value: Annotated[float, Meta(description="The input itself, where it is a single number.")] | None

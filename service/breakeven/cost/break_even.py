@@ -6,6 +6,7 @@ cut into straight pieces at the volumes where a replica fills up, and each piece
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,6 +26,16 @@ _ALL_INTERVALS = 40_000
 _MAX_PIECES = 400_000
 # The envelope's slope is right to a few times the rounding noise, so a smaller lead is no lead.
 _SLOPE_ERROR = 4 * ROUNDING_NOISE
+# Dividing by less than this could overflow.
+_NO_COST = 1e-100
+
+
+class _Window(NamedTuple):
+    """The scales between which either option may win. Below it, the hosted one does."""
+
+    low: float
+    high: float
+    fleet_wins_above: bool
 
 
 def break_even(
@@ -43,8 +54,8 @@ def break_even(
         found = _against_each(ours, hosted, _ALL_CELLS / len(self_hosted))
         for theirs, (ranges, unresolved) in zip(hosted, found, strict=True):
             if len(ranges) > max_intervals:
-                unresolved = ranges[max_intervals - 1][0], ranges[-1][0]
-                ranges = [*ranges[: max_intervals - 1], ranges[-1]]
+                unresolved = ranges[max_intervals - 1][0], unresolved[1] if unresolved else ranges[-1][0]
+                ranges = [*ranges[: max_intervals - 1], *(r for r in ranges[-1:] if r[1] > unresolved[1])]
             entries.append(
                 BreakEven(
                     self_hosted=ours.name,
@@ -66,28 +77,34 @@ def _against_each(
     envelope, extra = ours.fleet.envelope(), ours.extra_cost
     slopes = [None if theirs.reasons else theirs.cost for theirs in hosted]
     windows = {slope: _window(envelope, extra, slope) for slope in slopes if slope is not None}
-    width, pieces = _affordable_pieces(ours.fleet, [w for w in windows.values() if w], max_cells)
+    width, pieces = _affordable_pieces(
+        ours.fleet, [(w.low, w.high) for w in windows.values() if w], max_cells
+    )
 
     def against(slope: float | None) -> tuple[list[_Range], _Range | None]:
         if slope is None:
             return [(0, np.inf)], None
         if (window := windows[slope]) is None:
             return [], None
-        low, high = window
+        low, high, fleet_wins_above = window
         solved_to = min(high, low + width)
         starts, ends = _below_line(pieces, extra, slope, low, solved_to)
-        ranges = _merged(np.append(starts, high), np.append(ends, np.inf))
-        return ranges, (solved_to, high) if solved_to < high else None
+        if fleet_wins_above:
+            starts, ends = np.append(starts, high), np.append(ends, np.inf)
+        return _merged(starts, ends), (solved_to, high) if solved_to < high else None
 
     return [against(slope) for slope in slopes]
 
 
-def _window(envelope: Envelope, extra: float, hosted_slope: float) -> _Range | None:
-    """Below this range the hosted option wins, and above it the fleet. None if the fleet never does."""
+def _window(envelope: Envelope, extra: float, hosted_slope: float) -> _Window | None:
+    """None if the fleet never wins. One that loses at large volumes can win where rounding saves starts."""
     lead, error = hosted_slope - envelope.slope, _SLOPE_ERROR * envelope.slope
-    if lead <= 2 * error or lead < 1e-100:
-        return None
-    return max(extra + envelope.floor, 0) / (lead + error), (extra + envelope.ceiling) / (lead - error)
+    floor, ceiling = extra + envelope.floor, extra + envelope.ceiling
+    if lead > max(2 * error, _NO_COST):
+        return _Window(max(floor, 0) / (lead + error), ceiling / (lead - error), fleet_wins_above=True)
+    if floor < 0 and hosted_slope > _NO_COST:
+        return _Window(0, floor / min(lead + error, -error), fleet_wins_above=False)
+    return None
 
 
 def _affordable_pieces(fleet: Fleet, windows: list[_Range], max_cells: float) -> tuple[float, Pieces]:

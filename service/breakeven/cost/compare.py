@@ -1,6 +1,5 @@
 """Answers a comparison: the bills, the winner, break-even, and what was asked beyond them."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from decimal import localcontext
 
@@ -18,12 +17,12 @@ from breakeven.cost.question import Question
 from breakeven.cost.search import shortlist
 from breakeven.cost.self_hosted import SelfHostedOffer
 from breakeven.cost.sensitivity import Analysis
-from breakeven.cost.sizing import MAX_EFFORT
+from breakeven.cost.sizing import MAX_EFFORT, Deployment
 from breakeven.errors import InvalidError
 from breakeven.values import Notice
 
 _CHART_POINTS = 48
-_MAX_NAMES_IN_WARNING = 3
+_MAX_NAMES_IN_WARNING = 2
 
 # Each of these takes a second or two at its limit.
 _MAX_LINES = 10_000
@@ -38,8 +37,15 @@ def compare(question: Question) -> Comparison:
         raise InvalidError("give at least one", field="workloads")
     if not (question.self_hosted or question.hosted or question.found):
         raise InvalidError("there is nothing to compare; give self_hosted, hosted or search", field="hosted")
-    with localcontext(EXACT):
-        return _compare(question)
+    try:
+        with localcontext(EXACT):
+            return _compare(question)
+    except TimeoutError:
+        raise InvalidError(
+            "simulating these profiles takes too long for one request; give fewer profiles or workloads, "
+            "lower their max_batch_size, or leave out sensitivity",
+            field="self_hosted",
+        ) from None
 
 
 def _compare(question: Question) -> Comparison:
@@ -135,15 +141,18 @@ def _chart(offers: Sequence[Offer], intervals: Sequence[BreakEven], rate: float)
 def _close_call(
     options: Sequence[Option], winner: str | None, self_hosted: Sequence[SelfHostedOffer]
 ) -> Iterator[Notice]:
-    """Two options on the same profile share its error, so it cannot reorder them."""
-    profiles = {offer.name: offer.terms.profile for offer in self_hosted}
+    """Two options that differ only in the price of a server share an error, so it cannot reorder them."""
+    fleets = {
+        o.name: (Deployment.of(o.terms), o.terms.hardware.gpus, o.terms.scaling, o.extra_cost)
+        for o in self_hosted
+    }
     costs = {option.name: option.monthly_cost for option in options if option.monthly_cost}
     errors = {option.name: option.relative_error or 0 for option in options}
     if winner not in costs:
         return
     for rival in sorted(costs.keys() - {winner}, key=lambda name: (costs[name], name)):
         lead, error = float(1 - costs[winner] / costs[rival]), max(errors[winner], errors[rival])
-        if lead <= error and profiles.get(winner) != profiles.get(rival):
+        if lead <= error and fleets.get(winner) != fleets.get(rival):
             detail = (
                 f"{winner} leads {rival} by {lead:.1%}, within the profile's error of {error:.1%}. "
                 "Measure at this workload's lengths and load before deciding."
@@ -171,15 +180,29 @@ def _about_the_whole(
 
 
 def _gathered(options: Sequence[Option]) -> Iterator[Notice]:
-    """Give each of the options' warnings once, with the names of the options that have it."""
-    names = defaultdict(list)
-    for option in options:
-        for warning in option.warnings:
-            names[warning].append(option.name)
-    for warning, having in names.items():
-        yield Notice(code=warning.code, detail=f"{_some_of(having)}: {warning.detail}")
+    """Give each of the options' warnings once, after the options that have it, cheapest first.
+
+    An option found by search adds no second wording of a code, or the list would be mostly near-repeats.
+    """
+    having: dict[Notice, list[Option]] = {}
+    codes = set()
+    for option in sorted(options, key=lambda o: (o.monthly_cost is None, o.monthly_cost or 0)):
+        for warning in dict.fromkeys(option.warnings):
+            if warning in having or not (option.found_by_search and warning.code in codes):
+                having.setdefault(warning, []).append(option)
+                codes.add(warning.code)
+    for warning, some in having.items():
+        yield Notice(code=warning.code, detail=f"{_which(some, options)}: {warning.detail}")
+
+
+def _which(some: Sequence[Option], options: Sequence[Option]) -> str:
+    kinds = {option.kind for option in some}
+    if len(some) > _MAX_NAMES_IN_WARNING and len(some) == sum(option.kind in kinds for option in options):
+        return "Every option" if len(kinds) > 1 else f"Every {some[0].kind.replace('_', '-')} option"
+    return _some_of([option.name for option in some])
 
 
 def _some_of(names: Sequence[str]) -> str:
-    more = len(names) - _MAX_NAMES_IN_WARNING
-    return ", ".join(names[:_MAX_NAMES_IN_WARNING]) + (f" and {more} more" if more > 0 else "")
+    if len(names) <= _MAX_NAMES_IN_WARNING:
+        return " and ".join(names)
+    return f"{names[0]} and {len(names) - 1} more"

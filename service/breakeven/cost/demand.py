@@ -16,7 +16,8 @@ Floats = NDArray[np.float64]
 ROUNDING_NOISE = 1e-9
 """A need this little above a whole number of replicas is noise, and takes no further replica."""
 
-_HOURS_PER_WEEK = 168
+HOURS_PER_WEEK = 168
+
 _FLOAT_ERROR = 1e-11
 _PASSES_PER_DEADLINE = 12
 
@@ -25,7 +26,7 @@ def waiting_hours(workload: Workload) -> int:
     """The whole hours that work may wait. Waiting more than a week gains nothing, as weeks repeat."""
     if workload.kind != "offline" or workload.deadline_hours is None:
         return 0
-    return min(int(workload.deadline_hours), _HOURS_PER_WEEK)
+    return min(int(workload.deadline_hours), HOURS_PER_WEEK)
 
 
 @dataclass(frozen=True)
@@ -72,39 +73,39 @@ class _Deadline:
 class Demand:
     """The pools' loads over the shortest period that repeats: an hour, a day or a week.
 
-    A prompt pool serves each hour's traffic in that hour. A deferred pool's work may wait.
+    An immediate pool serves each hour's traffic in that hour. A deferred pool's work may wait.
     """
 
     def __init__(self, workloads: Sequence[Workload], safe_rates: Sequence[float]) -> None:
         week = np.array([w.hourly_rates for w in workloads]) / np.array(safe_rates)[:, None]
-        self.period = next(p for p in (1, 24, _HOURS_PER_WEEK) if (week == np.roll(week, p, axis=1)).all())
+        self.period = next(p for p in (1, 24, HOURS_PER_WEEK) if (week == np.roll(week, p, axis=1)).all())
         self.load: Floats = week[:, : self.period]
         """Busy replicas, by pool and hour."""
         self.peak_load: Floats = self.load * np.array([w.peak_factor for w in workloads])[:, None]
         self.waits = [waiting_hours(workload) for workload in workloads]
-        self.prompt = [pool for pool, wait in enumerate(self.waits) if not wait]
+        self.immediate = [pool for pool, wait in enumerate(self.waits) if not wait]
         self.deferred = [pool for pool, wait in enumerate(self.waits) if wait]
         self._deadlines = [
             _Deadline.of(self.load, self.waits, wait) for wait in set(self.waits) if 0 < wait < self.period
         ]
         self._deferred_work = float(self.load[self.deferred].sum())
-        self.cells = self.period * (len(self.prompt) + 1 + _PASSES_PER_DEADLINE * len(self._deadlines))
+        self.cells = self.period * (len(self.immediate) + 1 + _PASSES_PER_DEADLINE * len(self._deadlines))
         """The array cells that one scale takes, as a measure of work."""
 
     def pool_replicas(self, pool: int, scale: Floats) -> Floats:
-        """⌈rate × peak_factor / safe rate⌉ for a prompt pool, hour by hour."""
+        """⌈rate × peak_factor / safe rate⌉ for an immediate pool, hour by hour."""
         need: Floats = np.outer(self.peak_load[pool], scale * (1 - ROUNDING_NOISE))
         return np.ceil(need, out=need)
 
-    def prompt_replicas(self, scale: Floats) -> Floats:
+    def immediate_replicas(self, scale: Floats) -> Floats:
         replicas = np.zeros((self.period, len(scale)))
-        for pool in self.prompt:
+        for pool in self.immediate:
             replicas += self.pool_replicas(pool, scale)
         return replicas
 
     def replicas(self, scale: Floats) -> Floats:
         """The fewest replicas, kept all month, that serve every peak and meet every deadline."""
-        hourly = self.prompt_replicas(scale)
+        hourly = self.immediate_replicas(scale)
         peak: Floats = hourly.max(axis=0)
         if not self.deferred:
             return peak
@@ -137,7 +138,7 @@ class Demand:
         return fits
 
     def crossings(self, low: float, high: float, first: int = 0, step: int = 1) -> Floats:
-        """The scales from low to high at which a prompt pool's need in some hour is first + k × step."""
+        """The scales from low to high at which an immediate pool's need in some hour is first + k × step."""
         loads = self.distinct_loads()
         lowest = np.ceil((low * loads - first) / step)
         counts = np.maximum(np.floor((high * loads - first) / step) - lowest + 1, 0).astype(np.int64)
@@ -146,5 +147,5 @@ class Demand:
         return scales
 
     def distinct_loads(self) -> Floats:
-        loads = np.unique(self.peak_load[self.prompt])
+        loads = np.unique(self.peak_load[self.immediate])
         return loads[loads > 0]

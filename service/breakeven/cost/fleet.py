@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from breakeven.cost.demand import ROUNDING_NOISE, Demand, Floats
+from breakeven.cost.demand import HOURS_PER_WEEK, ROUNDING_NOISE, Demand, Floats
 from breakeven.cost.hardware import Block, HardwareCharge
 from breakeven.values import HOURS_PER_MONTH
 
@@ -109,7 +109,8 @@ class Fleet(ABC):
         """Bound the cost by that of a fleet with fractional replicas, plus what rounding up can add.
 
         Each pool rounds up by less than a replica, and their sum by less than a block. Rounding can
-        also add or save starts, at most in every other hour.
+        also add or save starts, at most in every other hour. Unless deferred work fills it, the hour
+        that saves a start is paid for.
         """
         vast = _VAST_BLOCKS * self.scale_per_block * (1 + self.spares)
         slope = float(self.costs(np.array([vast]))[0]) / vast
@@ -117,7 +118,8 @@ class Fleet(ABC):
         rounding = (len(self.demand.load) + self.block.replicas - 1) / self.block.replicas
         starts = start * (rounding / 2 + bool(self.demand.deferred))
         spares = hour * self.spares / self.block.replicas
-        return Envelope(slope, spares - starts, spares + starts + rounding * (hour + busy))
+        saved = starts if self.demand.deferred else max(start - hour, 0) * rounding / 2
+        return Envelope(slope, spares - saved, spares + starts + rounding * (hour + busy))
 
     def blocks_for(self, replicas: Floats) -> Floats:
         return np.ceil((replicas + self.spares) / self.block.replicas)
@@ -206,19 +208,19 @@ class AutoscaledFleet(Fleet):
         return self.in_chunks(peak, scale)
 
     def costs(self, scale: Floats, hardware: Factor = 1.0, hosted: Factor = 1.0) -> Floats:
-        return self.cost(self._usage(scale, *self.in_chunks(self._prompt_usage, scale)), hardware, hosted)
+        return self.cost(self._usage(scale, *self.in_chunks(self._immediate_usage, scale)), hardware, hosted)
 
     def usage(self, scale: Floats, blocks: Floats) -> Usage:
-        return self._usage(scale, *self.in_chunks(self._prompt_usage, scale))
+        return self._usage(scale, *self.in_chunks(self._immediate_usage, scale))
 
     def _hourly_blocks(self, scale: Floats) -> tuple[Floats, Floats]:
-        """The blocks that the prompt pools take, and the scale of deferred work that fits in beside them."""
-        replicas = self.demand.prompt_replicas(scale)
+        """The blocks that the immediate pools take, and the scale of deferred work that fits beside them."""
+        replicas = self.demand.immediate_replicas(scale)
         hourly = self.blocks_for(replicas)
         idle = self.room(hourly) - replicas if self.demand.deferred else hourly
         return hourly, self.demand.deferred_scale(idle)
 
-    def _prompt_usage(self, scale: Floats) -> Floats:
+    def _immediate_usage(self, scale: Floats) -> Floats:
         hourly, fits = self._hourly_blocks(scale)
         return np.array([hourly.mean(axis=0), _mean_rise(hourly), fits])
 
@@ -248,7 +250,7 @@ class AutoscaledFleet(Fleet):
         if not self.demand.deferred:
             return 0
         wait = min(self.demand.waits[pool] for pool in self.demand.deferred)
-        arrivals = np.resize(self.demand.load[self.demand.deferred].sum(axis=0), 168)
+        arrivals = np.resize(self.demand.load[self.demand.deferred].sum(axis=0), HOURS_PER_WEEK)
         runs, covered_to = 0, 0
         for hour in np.flatnonzero(arrivals).tolist():
             if hour >= covered_to:
@@ -263,12 +265,12 @@ class AutoscaledFleet(Fleet):
     def pieces(self, low: float, high: float) -> Pieces:
         crossings = self.demand.crossings(low, high, -self.spares, self._replicas_between_steps)
         start, end = segments(low, high, crossings)
-        prompt = self.in_chunks(self._prompt_usage, (start + end) / 2)
+        immediate = self.in_chunks(self._immediate_usage, (start + end) / 2)
         if self.demand.deferred:
-            kink = np.clip(prompt[2], start, end)
-            start, end, prompt = np.append(start, kink), np.append(kink, end), np.tile(prompt, 2)
-        start_cost = self.cost(self._usage(just_above(start, end), *prompt))
-        return Pieces(start, end, start_cost, self.cost(self._usage(end, *prompt)))
+            kink = np.clip(immediate[2], start, end)
+            start, end, immediate = np.append(start, kink), np.append(kink, end), np.tile(immediate, 2)
+        start_cost = self.cost(self._usage(just_above(start, end), *immediate))
+        return Pieces(start, end, start_cost, self.cost(self._usage(end, *immediate)))
 
     def pieces_work(self, low: float, high: float) -> tuple[float, float]:
         loads = self.demand.distinct_loads()

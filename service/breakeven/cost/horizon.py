@@ -140,11 +140,17 @@ def _purchases_held(wanted: Sequence[int], prices: Floats, months_kept: int) -> 
 
 
 def _payback(ours: CashFlow, theirs: CashFlow) -> Payback:
-    month = None
-    for own, other in zip(reversed(ours.months), reversed(theirs.months), strict=True):
-        if own.cumulative_cash_cost > other.cumulative_cash_cost:
-            break
-        month = own.month
+    """The month in which ours catches up in cash. It must do so again if it later falls behind.
+
+    Prepaying for a renewal or another server is not falling behind, while the amortized costs lead.
+    """
+    month, amortized_lead = None, Decimal(0)
+    for own, other in zip(ours.months, theirs.months, strict=True):
+        amortized_lead += other.amortized_cost - own.amortized_cost
+        if own.cumulative_cash_cost <= other.cumulative_cash_cost:
+            month = month or own.month
+        elif amortized_lead < 0:
+            month = None
     return Payback(
         self_hosted=ours.option, hosted=theirs.option, payback_month=month, npv_saving=theirs.npv - ours.npv
     )

@@ -6,9 +6,9 @@ from threading import Lock
 
 import numpy as np
 from cachetools import LRUCache, cached
-from scipy.special import gammaincc
+from scipy.special import gammaincc, gammaincinv
 
-from breakeven.capacity.workload import Trace, TracedWorkload, Workload
+from breakeven.capacity.workload import Slo, Trace, TracedWorkload, Workload
 from breakeven.cost.answers import Line, Option, SloStatus
 from breakeven.cost.demand import Floats
 from breakeven.cost.money import Charge, label, staleness_warnings, to_decimal, total
@@ -22,6 +22,8 @@ from breakeven.values import SECONDS_PER_MONTH, Notice
 _BATCH_WINDOW_HOURS = 24
 _NEGLIGIBLE_SHARE = 1e-12
 _NOTABLE_SHARE = 1e-3
+# Lengths that vary less than this count as fixed.
+_FIXED_CV = 1e-6
 
 
 class HostedOffer:
@@ -78,7 +80,7 @@ class HostedOffer:
     def option(self) -> Option:
         price, traffic = self.terms.price, self._traffic
         pools = range(len(traffic.workloads))
-        warnings = self.warnings(pools, peak_rates(traffic.workloads))
+        warnings = self.warnings(pools, traffic.peak_rates)
         throttled = any(warning.code == "rate_limit_exceeded" for warning in warnings)
         lines = [] if self.reasons else self.lines(Factors())
         cost = None if self.reasons else total(lines)
@@ -95,10 +97,6 @@ class HostedOffer:
             reasons=tuple(self.reasons),
             warnings=tuple(warnings),
         )
-
-
-def peak_rates(workloads: Iterable[Workload]) -> Floats:
-    return np.array([np.array(workload.hourly_rates) * workload.peak_factor for workload in workloads])
 
 
 def _is_batched(price: HostedPrice, workload: Workload) -> bool:
@@ -158,7 +156,7 @@ def _shares_above(terms: Hosted, workload: Workload, threshold: int) -> tuple[fl
         lengths, shares = _trace_shares(workload.requests)
         inputs, outputs = shares[:, np.searchsorted(lengths, own_tokens, side="right")]
         return float(inputs), float(outputs)
-    if workload.input_tokens_cv < 1e-6:
+    if workload.input_tokens_cv <= _FIXED_CV:
         return (1.0, 1.0) if workload.input_tokens > own_tokens else (0.0, 0.0)
     shape = workload.input_tokens_cv**-2
     point = shape * own_tokens / workload.input_tokens
@@ -179,20 +177,32 @@ def _limits(terms: Hosted, workload: Workload) -> list[tuple[str, float, float |
     price, slo = terms.price, workload.slo
     if slo is None:
         return []
-    whole = None
-    if price.ttft_ms is not None and price.tpot_ms is not None:
-        later_tokens = max(workload.output_tokens * float(terms.token_multiplier) - 1, 0)
-        calls = workload.steps if workload.kind == "agent" else 1
-        whole = calls * (price.ttft_ms + price.tpot_ms * later_tokens)
     # A provider's queue cannot be seen, but it is no longer than the time to the first token.
     queue = price.ttft_ms if price.ttft_ms is not None and price.ttft_ms <= (slo.queue_ms or 0) else None
     limits = [
         ("ttft_ms", slo.ttft_ms, price.ttft_ms),
         ("tpot_ms", slo.tpot_ms, price.tpot_ms),
-        ("latency_ms", slo.latency_ms, whole),
+        ("latency_ms", slo.latency_ms, _latency_ms(terms, workload, slo)),
         ("queue_ms", slo.queue_ms, queue),
     ]
     return [(field, limit, latency) for field, limit, latency in limits if limit is not None]
+
+
+def _latency_ms(terms: Hosted, workload: Workload, slo: Slo) -> float | None:
+    """calls × (TTFT + TPOT × (output tokens − 1)), at the mean length of output.
+
+    None if the length at the SLO's percentile falls on the other side of the limit, since a long answer
+    need not also be a slow one. An agent's calls are taken as independent, so their sum is gamma too.
+    """
+    ttft_ms, tpot_ms = terms.price.ttft_ms, terms.price.tpot_ms
+    if ttft_ms is None or tpot_ms is None or slo.latency_ms is None:
+        return None
+    calls = workload.steps if workload.kind == "agent" else 1
+    shape = calls / max(workload.output_tokens_cv, _FIXED_CV) ** 2
+    stretch = gammaincinv(shape, slo.percentile / 100) / shape if workload.output_tokens_cv > _FIXED_CV else 1
+    tokens = workload.output_tokens * float(terms.token_multiplier)
+    mean, long = (calls * (ttft_ms + tpot_ms * max(length - 1, 0)) for length in (tokens, tokens * stretch))
+    return None if (mean <= slo.latency_ms) != (long <= slo.latency_ms) else float(mean)
 
 
 def _request_tokens(terms: Hosted, workload: Workload) -> float:

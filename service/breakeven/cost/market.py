@@ -1,7 +1,9 @@
 """Checks a question's options, names them, and turns them into offers."""
 
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import replace
 from decimal import Decimal
 
@@ -13,7 +15,7 @@ from breakeven.cost.offer import Traffic
 from breakeven.cost.prices import OnDemandHardware, Quote, SpotHardware
 from breakeven.cost.question import Hosted, Question, SelfHosted
 from breakeven.cost.self_hosted import SelfHostedOffer
-from breakeven.cost.sizing import MAX_EFFORT, Deployment, Sizing
+from breakeven.cost.sizing import MAX_CPU_S, MAX_EFFORT, Deployment, SizedPools, size_pools
 from breakeven.errors import InvalidError
 
 
@@ -23,7 +25,8 @@ class Market:
     def __init__(self, question: Question) -> None:
         self.question = question
         self.traffic = Traffic(question.workloads, _workload_names(question.workloads), question.as_of)
-        self._sizings: dict[Deployment, Sizing] = {}
+        self._sized: dict[Deployment, SizedPools] = {}
+        self._stop_at = time.thread_time() + MAX_CPU_S
         if (question.exchange_rates or {}).get(question.currency, 1) != 1:
             raise InvalidError(
                 f"{question.currency} is the comparison's own currency, so leave it out",
@@ -31,8 +34,8 @@ class Market:
             )
 
     def for_workloads(self, workloads: tuple[Workload, ...]) -> "Market":
-        market = Market(self.question)
-        market.traffic = replace(self.traffic, workloads=workloads)
+        market = copy(self)
+        market.traffic, market._sized = replace(self.traffic, workloads=workloads), {}
         return market
 
     def effort(self, options: Sequence[SelfHosted]) -> float:
@@ -78,13 +81,13 @@ class Market:
     ) -> SelfHostedOffer:
         rate = self._checked_rate(terms.hardware, "hardware")
         target = next((offer for offer in hosted if offer.name == terms.overflow_to), None)
-        return SelfHostedOffer(name, terms, self.traffic, rate, self._sizing(terms), target)
+        return SelfHostedOffer(name, terms, self.traffic, rate, self._sized_pools(terms), target)
 
-    def _sizing(self, terms: SelfHosted) -> Sizing:
+    def _sized_pools(self, terms: SelfHosted) -> SizedPools:
         deployment = Deployment.of(terms)
-        if deployment not in self._sizings:
-            self._sizings[deployment] = deployment.size(self.traffic.workloads)
-        return self._sizings[deployment]
+        if deployment not in self._sized:
+            self._sized[deployment] = size_pools(deployment, self.traffic.workloads, self._stop_at)
+        return self._sized[deployment]
 
     def _checked_rate(self, quote: Quote, field: str) -> Decimal:
         """The exchange rate for a price, which must be in force."""
@@ -143,17 +146,17 @@ def default_name(option: SelfHosted | Hosted) -> str:
             or "hosted"
         )
     profile, hardware = option.profile, option.hardware
-    billing = str(hardware.__struct_config__.tag).replace("_", "-")
+    billing = hardware.billing.replace("_", "-")
     server = hardware.id or hardware.name or " ".join(filter(None, (hardware.provider, billing, "servers")))
     scaling = "" if option.scaling == "fixed" else f", {option.scaling}"
     return f"{profile.id or profile.name or 'self-hosted'} on {server}{scaling}"
 
 
 def claim_name(wanted: str, taken: set[str]) -> str:
-    name, copy = wanted, 1
+    name, count = wanted, 1
     while name in taken:
-        copy += 1
-        name = f"{wanted} ({copy})"
+        count += 1
+        name = f"{wanted} ({count})"
     taken.add(name)
     return name
 

@@ -4,7 +4,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
+from functools import cached_property
 from typing import Protocol
+
+import numpy as np
 
 from breakeven.capacity.workload import Workload
 from breakeven.cost.answers import Line, Option
@@ -24,6 +27,11 @@ class Traffic:
     @property
     def requests_per_s(self) -> float:
         return sum(workload.mean_rate for workload in self.workloads)
+
+    @cached_property
+    def peak_rates(self) -> Floats:
+        """Requests a second, by workload and hour of the week, with `peak_factor`."""
+        return np.array([np.array(w.hourly_rates) * w.peak_factor for w in self.workloads])
 
     def about(self, pool: int, notices: Iterable[Notice]) -> list[Notice]:
         """Say which workload these notices are about, when there are several."""

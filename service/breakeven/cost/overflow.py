@@ -19,7 +19,7 @@ _FEW_BASES = 5
 
 
 class OverflowFleet(Fleet):
-    """In each hour the prompt pools take replicas in turn, and deferred work takes the idle ones.
+    """In each hour the immediate pools take replicas in turn, and deferred work takes the idle ones.
 
     A pool with n replicas keeps n × safe rate / peak_factor of the hour's mean rate. That is the
     cautious case, in which all of the hour's traffic arrives at its peak rate.
@@ -31,7 +31,7 @@ class OverflowFleet(Fleet):
         saved_by_replica = self.hosted_costs / self.demand.peak_load.mean(axis=1)
         # Rounding leaves equal values in the order given, whatever noise the volume puts in them.
         values = ([-to_decimal(value) for value in each] for each in (saved_by_replica, self.hosted_costs))
-        orders = (tuple(sorted(self.demand.prompt, key=each.__getitem__)) for each in values)
+        orders = (tuple(sorted(self.demand.immediate, key=each.__getitem__)) for each in values)
         return list(dict.fromkeys(orders))
 
     @property
@@ -91,12 +91,12 @@ class OverflowFleet(Fleet):
         return low
 
     @property
-    def _has_one_prompt_pool(self) -> bool:
+    def _has_one_immediate_pool(self) -> bool:
         """Then a base's cost bends only where an hour outgrows it, and the best base never shrinks."""
-        return len(self.demand.load) == len(self.demand.prompt) == 1
+        return len(self.demand.load) == len(self.demand.immediate) == 1
 
     def pieces(self, low: float, high: float) -> Pieces:
-        cut = self._cut_at_bends if self._has_one_prompt_pool else self._cut_at_replicas
+        cut = self._cut_at_bends if self._has_one_immediate_pool else self._cut_at_replicas
         start, end, blocks = cut(low, high)
         by_order = [self._pieces(order, start, end, blocks) for order in self._orders]
         return Pieces(*np.concatenate(by_order, axis=1))
@@ -136,7 +136,7 @@ class OverflowFleet(Fleet):
 
     def pieces_work(self, low: float, high: float) -> tuple[float, float]:
         loads = self.demand.distinct_loads()
-        if self._has_one_prompt_pool:
+        if self._has_one_immediate_pool:
             count = ((high - low) / self.scale_per_block + 2) * (len(loads) + 1)
         else:
             bases = high / self.scale_per_block + len(self.demand.load)

@@ -47,6 +47,10 @@ class Server(Quote, frozen=True, kw_only=True, tag_field="billing"):
     gpu_name: Annotated[Name, Meta(description="The seller's name for the accelerator.")] | None = None
     sku: Name | None = None
 
+    @property
+    def billing(self) -> str:
+        return str(self.__struct_config__.tag)
+
 
 class OnDemandHardware(Server, frozen=True, kw_only=True, tag="on_demand"):
     price_per_hour: Money

@@ -47,12 +47,6 @@ def shortlist(
         Notice(code=why.code, detail=f"The search left out {count} of its candidates. {why.detail}")
         for why, count in left_out.items()
     ]
-    for candidates, detail in (
-        (found.self_hosted, "The catalog has no profile of this model with a hardware price to match."),
-        (found.hosted, "The catalog has no hosted price for this model."),
-    ):
-        if not candidates:
-            warnings.append(Notice(code="search_found_nothing", detail=detail))
     return ours, theirs, warnings
 
 

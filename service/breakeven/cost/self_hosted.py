@@ -1,5 +1,6 @@
 """A self-hosted option's fleet and bill."""
 
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from typing import get_args
 
@@ -8,16 +9,16 @@ from msgspec.structs import replace
 
 from breakeven.capacity.profile import Basis
 from breakeven.cost.answers import Line, Option, Pool
-from breakeven.cost.demand import Demand, Floats
+from breakeven.cost.demand import ROUNDING_NOISE, Demand, Floats
 from breakeven.cost.fleet import AutoscaledFleet, Factor, FixedFleet, Fleet, Usage
 from breakeven.cost.hardware import Block, commitment, hardware_charges, hardware_warnings
-from breakeven.cost.hosted import HostedOffer, peak_rates
+from breakeven.cost.hosted import HostedOffer
 from breakeven.cost.money import ONE, Charge, label, to_decimal, total
 from breakeven.cost.offer import Factors, Traffic
 from breakeven.cost.overflow import OverflowFleet
 from breakeven.cost.per_request import per_1k_requests
 from breakeven.cost.question import SelfHosted
-from breakeven.cost.sizing import Sizing
+from breakeven.cost.sizing import SizedPools
 from breakeven.values import MAX_REPLICAS, Notice
 
 _TODAY = np.ones(1)
@@ -30,11 +31,11 @@ class SelfHostedOffer:
         terms: SelfHosted,
         traffic: Traffic,
         exchange_rate: Decimal,
-        sizing: Sizing,
+        sized: SizedPools,
         overflow_to: HostedOffer | None,
     ) -> None:
         self.name, self.terms, self._traffic = name, terms, traffic
-        safe_rates = self._safe_rates = sizing.safe_rates
+        safe_rates = self._safe_rates = sized.safe_rates
         self._overflow_to = overflow_to
         self.commitment = commitment(terms.hardware, exchange_rate)
         self.extra_cost = float(sum(extra.per_month for extra in terms.extra_costs))
@@ -48,7 +49,7 @@ class SelfHostedOffer:
                 f"{overflow_to.name} cannot take the excess. Overflow to another option, or scale otherwise."
             )
             self.reasons.append(Notice(code="overflow_unavailable", detail=detail))
-        self.fleet = self._make_fleet(sizing.demand) if sizing.demand and not self.reasons else None
+        self.fleet = self._make_fleet(sized.demand) if sized.demand and not self.reasons else None
         if self.fleet and self.fleet.demand.replicas(_TODAY)[0] > MAX_REPLICAS:
             detail = (
                 f"The peak needs more than {MAX_REPLICAS:,} replicas. Use a faster profile, or less traffic."
@@ -117,7 +118,7 @@ class SelfHostedOffer:
             basis=max((safe.basis for safe in self._safe_rates), key=get_args(Basis).index),
             relative_error=max(errors, default=None),
             scaling=terms.scaling,
-            billing=str(terms.hardware.__struct_config__.tag),
+            billing=terms.hardware.billing,
             overflow_to=terms.overflow_to,
             provider=terms.hardware.provider,
             model=(model.id or model.name) if model else None,
@@ -146,23 +147,38 @@ class SelfHostedOffer:
             fleet_utilization=round(float(usage.busy_hours[0] / usage.server_hours[0]), 6),
             pools=tuple(pools),
             lines=tuple(lines),
+            warnings=(*option.warnings, *self._batch_size_warnings(pools)),
         )
         return self._with_overflow(option, self._overflow_to, room) if self._overflow_to else option
 
     def _pool(self, pool: int, room: int, sent: float) -> Pool:
         safe, workload = self._safe_rates[pool], self._traffic.workloads[pool]
         alone = Demand([workload], [safe.requests_per_s])
-        # A lone fixed pool only has to carry today's peak. Any other runs its replicas up to the safe rate.
-        only_peak = self.terms.scaling == "fixed" and len(self._safe_rates) == 1
         return Pool(
             workload=self._traffic.names[pool],
-            batch_size=(safe.batch_size if only_peak else safe.batch_size_at_safe_rate) or 1,
+            batch_size=(safe.batch_size_at_safe_rate if sent else safe.batch_size) or 1,
             replicas=min(int(alone.replicas(_TODAY)[0]), room),
             safe_requests_per_s=safe.requests_per_s,
             fills_idle_hours=bool(alone.deferred),
             overflow_share=float(f"{sent:.9g}"),
             basis=safe.basis,
         )
+
+    def _batch_size_warnings(self, pools: Sequence[Pool]) -> Iterator[Notice]:
+        """A pool that gives up replicas off the peak may load the rest harder than the peak does."""
+        if self.terms.scaling != "autoscale" and len(pools) == 1:
+            return
+        demand = self.sized_fleet.demand
+        for index in demand.immediate:
+            size, fullest = pools[index].batch_size, self._safe_rates[index].batch_size_at_safe_rate or 1
+            load = demand.peak_load[index]
+            each = load / np.maximum(demand.pool_replicas(index, _TODAY)[:, 0], 1)
+            if fullest > size and each.max() > each[load.argmax()] * (1 + ROUNDING_NOISE):
+                detail = (
+                    f"A batch size of {size} suits the busiest hour. Some other hours run fewer, fuller "
+                    f"replicas, which need up to {fullest}. Change the size along with the replicas."
+                )
+                yield from self._traffic.about(index, [Notice(code="batch_size_varies", detail=detail)])
 
     def _with_overflow(self, option: Option, target: HostedOffer, room: int) -> Option:
         """Add what the hosted option's latency and limits mean for the traffic that it takes."""
@@ -171,7 +187,7 @@ class SelfHostedOffer:
         if not sending:
             return option
         # Cautious: a pool is sure of only the replicas that no other pool wants in that hour.
-        peaks = peak_rates(workloads)
+        peaks = self._traffic.peak_rates
         safe = np.array([[pool.safe_requests_per_s] for pool in option.pools])
         wanted = np.ceil(peaks / safe) * np.array([[not pool.fills_idle_hours] for pool in option.pools])
         excess = np.maximum(peaks - np.maximum(room - wanted.sum(axis=0) + wanted, 0) * safe, 0)

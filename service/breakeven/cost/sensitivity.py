@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from decimal import Decimal
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from functools import cache
 
 import numpy as np
@@ -14,7 +14,7 @@ from breakeven.cost.demand import Floats
 from breakeven.cost.fleet import FixedFleet
 from breakeven.cost.hosted import HostedOffer
 from breakeven.cost.market import Market
-from breakeven.cost.money import total
+from breakeven.cost.money import to_decimal, total
 from breakeven.cost.offer import Factors, Offer, cheapest
 from breakeven.cost.self_hosted import SelfHostedOffer
 from breakeven.cost.sizing import MAX_EFFORT
@@ -31,6 +31,9 @@ _SCAN_CELLS = 1e8
 _MAX_PROBES = 256
 _MIN_PROBES = 4
 _PRECISION = 1e-6
+_FLIP_DIGITS = 7
+# A smaller lead can be lost when the lines of two bills are rounded to the cent.
+_CLEAR_LEAD = 0.02
 _NEARBY_STEPS = np.arange(-32, 33)
 
 
@@ -41,8 +44,14 @@ class _Input:
     unit: str | None = None
 
     def flip(self, factor: float, winner: str | None) -> Flip:
-        value = None if self.value is None else float(f"{self.value * factor:.5g}")
-        return Flip(factor=float(f"{factor:.5g}"), value=value, cheapest=winner)
+        """Round away from today's value, so that a comparison at the figures shown has the new winner."""
+        outwards = Context(prec=_FLIP_DIGITS, rounding=ROUND_FLOOR if factor < 1 else ROUND_CEILING)
+
+        def rounded(figure: float) -> float:
+            return float(outwards.plus(to_decimal(figure)))
+
+        value = None if self.value is None else rounded(self.value * factor)
+        return Flip(factor=rounded(factor), value=value, cheapest=winner)
 
 
 class Analysis:
@@ -122,7 +131,7 @@ class Analysis:
             costs = np.array(
                 [np.broadcast_to(offer.costs(moved_to), factors.shape) for offer in self._priced]
             )
-            changed = np.flatnonzero(costs.min(axis=0) < costs[today] * (1 - 1e-11))
+            changed = np.flatnonzero(costs.min(axis=0) < costs[today] * (1 - 1e-11) - _CLEAR_LEAD)
             return (int(changed[0]), names[costs[:, changed[0]].argmin()]) if changed.size else None
 
         hinted = np.unique(np.log(hints) / np.log(end))
@@ -161,7 +170,7 @@ class Analysis:
             if winner_at(changed) == self._winner:
                 return None
             for _ in range(min(tries - 2, _SLO_BISECTIONS)):
-                middle = (held * changed) ** 0.5
+                middle = float(f"{(held * changed) ** 0.5:.3g}")
                 held, changed = (middle, changed) if winner_at(middle) == self._winner else (held, middle)
             return moved.flip(changed, winner_at(changed))
 

@@ -1,5 +1,6 @@
 """Asks the capacity model what one replica can serve."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -13,9 +14,12 @@ from breakeven.cost.question import SelfHosted
 MAX_EFFORT = 100
 """For sizing a comparison's options, and again for its sensitivity. 1 is a typical recommendation."""
 
+MAX_CPU_S = 20
+"""Effort is an estimate, and very large batches take many times as long. This stops those."""
+
 
 @dataclass(frozen=True)
-class Sizing:
+class SizedPools:
     """What one profile can do for the workloads, whatever its hardware costs."""
 
     safe_rates: Sequence[SafeRate]
@@ -50,17 +54,23 @@ class Deployment:
         tail = 1 if workload.slo.percentile <= 95 else 2 if workload.slo.percentile <= 99 else 4
         return tail * (2 if static else 3 if bursty else 1)
 
-    def size(self, workloads: Sequence[Workload]) -> Sizing:
-        safe_rates = [
-            safe_rate(
-                self.profile,
-                workload,
-                max_utilization=self.max_utilization,
-                max_wait_ms=self.max_wait_ms,
-                extrapolate=self.extrapolate,
-            )
-            for workload in workloads
-        ]
-        if any(safe.reasons for safe in safe_rates):
-            return Sizing(safe_rates, None)
-        return Sizing(safe_rates, Demand(workloads, [safe.requests_per_s for safe in safe_rates]))
+    def safe_rate(self, workload: Workload) -> SafeRate:
+        return safe_rate(
+            self.profile,
+            workload,
+            max_utilization=self.max_utilization,
+            max_wait_ms=self.max_wait_ms,
+            extrapolate=self.extrapolate,
+        )
+
+
+def size_pools(deployment: Deployment, workloads: Sequence[Workload], stop_at: float) -> SizedPools:
+    """Raise TimeoutError once this thread's CPU clock has passed `stop_at`."""
+    safe_rates = []
+    for workload in workloads:
+        if time.thread_time() > stop_at:
+            raise TimeoutError
+        safe_rates.append(deployment.safe_rate(workload))
+    if any(safe.reasons for safe in safe_rates):
+        return SizedPools(safe_rates, None)
+    return SizedPools(safe_rates, Demand(workloads, [safe.requests_per_s for safe in safe_rates]))
