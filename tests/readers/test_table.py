@@ -30,6 +30,9 @@ def values(file, kind="number", **options):
         '#TYPE System.Object\n"name","value"\n"a","1"\n"b","2"\n',
         "| name | value |\n|---|--:|\n| a | 1 |\n| b | 2 |\n",
         "```csv\nname,value\na,1\nb,2\n```\n",
+        "Run 1\nfull name   value\n---------   -----\na b             1\nc               2\n",
+        "name value\na 1\nb 2\n",
+        "| name | value |\n|---|--:|\n| **a** | **1** |\n| b | 2 |\n",
         "name, value,\n, (ms),\na, 1,\nb, 2,\n",
     ],
 )
@@ -56,6 +59,10 @@ def test_a_second_header_row_joins_the_first():
         ("US$2.50/hr", "2.5", "US$/hr"),
         ("1,5E-07", "0.00000015", ""),
         ("(3.5)", "-3.5", ""),
+        ("CHF 1'200.–", "1200", "CHF"),
+        ("1.200,- €", "1200", "€"),
+        ("2.5 ± 0.1 s", "2.5", "s"),
+        ("~40", "40", ""),
         ("−3", "-3", ""),
         ("１２ ms", "12", "ms"),
     ],
@@ -139,3 +146,8 @@ def test_titles_match_in_any_case_and_without_their_unit():
 def test_two_columns_that_fit_are_refused():
     with pytest.raises(InvalidError, match="both fit"):
         Header(["Latency (p50)", "Latency (p99)"]).find("latency")
+
+
+def test_spaced_columns_with_an_empty_cell_are_not_read_shifted():
+    file = b"name   value   other\na      1       5\nb              6\n"
+    assert Upload(file).tables(lambda header: header.has("value")) == []

@@ -12,7 +12,7 @@ import pytest
 from breakeven.errors import InvalidError, TooLargeError
 from breakeven.readers import sheets
 from breakeven.readers.reading import ImportOptions
-from breakeven.readers.upload import open_uploads
+from breakeven.readers.upload import Upload, open_uploads
 from breakeven.values import MAX_UPLOAD_BYTES
 from tests.readers.saved_files import xlsx
 
@@ -151,3 +151,8 @@ def test_a_workbook_gives_what_its_visible_cells_show():
     [sheet] = opened(data).sheets
     assert list(sheet.rows())[1] == (3, ["0.3", "25%", "2.5 €", "2026-04-03T00:00:00"])
     assert sheet.where(3) == "sheet 'Quotes', row 3"
+
+
+def test_a_trailing_comma_is_forgiven_and_text_is_left_alone():
+    [document] = Upload(b'{"a": [1, 2,\n], "b": "x\\",}",}').documents()
+    assert document.value == {"a": [1, 2], "b": 'x",}'}

@@ -1,4 +1,4 @@
-"""Dates and times in their common spellings."""
+"""Dates, times and units of time, in their common spellings."""
 
 import re
 import unicodedata
@@ -10,6 +10,12 @@ Order = Literal["dmy", "mdy"]
 
 EXCEL_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
 EXCEL_DAYS = (30_000, 80_000)  # 1982 to 2119
+MILLISECONDS = {
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1000.0),
+    **dict.fromkeys(("ms", "msec", "millis", "millisecond", "milliseconds"), 1.0),
+    **dict.fromkeys(("us", "μs", "micros", "microseconds"), 1e-3),
+    **dict.fromkeys(("ns", "nanos", "nanoseconds"), 1e-6),
+}
 
 _MAX_LENGTH = 80
 _YEARS = range(1900, 3000)
@@ -17,6 +23,39 @@ _CLOCK = re.compile(
     r"(?<![0-9:])([0-9]{1,2}):([0-9]{2})(?::([0-9]{2}(?:[.,][0-9]+)?))? ?(?:([ap])\.? ?m\.?)?"
     r" ?(?:z|utc|gmt)? ?(?:([-+])([0-9]{1,2}):?([0-9]{2})?)?(?: utc)?$"
 )
+# Hours from UTC. CST and IST are left out, since each names several zones.
+_ZONES = {
+    "pst": -8,
+    "pdt": -7,
+    "mst": -7,
+    "mdt": -6,
+    "cdt": -5,
+    "est": -5,
+    "edt": -4,
+    "wet": 0,
+    "west": 1,
+    "bst": 1,
+    "cet": 1,
+    "mez": 1,
+    "cest": 2,
+    "mesz": 2,
+    "eet": 2,
+    "eest": 3,
+    "sgt": 8,
+    "jst": 9,
+    "kst": 9,
+}
+_NAMED_ZONE = re.compile(rf"(?<=[0-9m]) ({'|'.join(_ZONES)})$")
+# How programs write a moment, and the same as a date and then a time.
+_RESPELLINGS = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in (
+        (r" \([a-z ]+\)$", ""),  # JavaScript adds the zone's name
+        (r"(?<=^[0-9]{2}/[a-z]{3}/[0-9]{4}):", " "),  # web servers: 13/apr/2026:10:00:00
+        (r"^([a-z]+ [a-z]+ +[0-9]+) ([0-9:.]{8,}(?: \S+)?) ([0-9]{4})$", r"\1 \3 \2"),  # Unix's date
+        (r"^([0-9]{8})t([0-9]{2})([0-9]{2})([0-9]{2})(?!.*:)", r"\1 \2:\3:\4"),  # ISO 8601's basic format
+    )
+]
 # How the months' names start in English, German, French, Spanish, Italian, Portuguese and Dutch.
 _MONTHS = (
     "jan|ene|gen",
@@ -40,6 +79,9 @@ def split_clock(text: str) -> tuple[str, float | None]:
     text = text[: _MAX_LENGTH + 1].lower()
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text)
+    for pattern, replacement in _RESPELLINGS:
+        text = pattern.sub(replacement, text)
+    text = _NAMED_ZONE.sub(lambda zone: f" {_ZONES[zone[1]]:+03}", text)
     if not (clock := _CLOCK.search(text)):
         return text, None
     hours, minutes, seconds, half, sign, zone_hours, zone_minutes = clock.groups("")

@@ -59,7 +59,8 @@ def _checked(reading: Reading, options: ImportOptions) -> Reading:
                 raise InvalidError("an earlier record has the same id and other figures")
     skipped = tuple(map(_printable, (*reading.skipped[: MAX_SKIPPED + 1], *skips.listed())))
     if not items:
-        reasons = "; ".join(f"{each.where}: {each.reason}" for each in skipped[:3])
+        firsts = {each.reason: each.where for each in reversed(skipped[:3])}
+        reasons = "; ".join(f"{where}: {reason}" for reason, where in reversed(firsts.items()))
         raise InvalidError(f"nothing in this {reading.format} file is usable: {reasons or 'it has no rows'}")
     return replace(reading, items=tuple(items.values()), skipped=skipped)
 

@@ -11,8 +11,10 @@ from breakeven.errors import InvalidError, TooLargeError
 MAX_DEPTH = 64
 _MAX_DOCUMENTS = 200_000
 _MAX_EXACT_DIGITS = 30
+_MAX_EDITED_LENGTH = 4 * 2**20  # of a file that someone may have edited by hand
 
 _BETWEEN = r"(?:[\s,]++|(?:```|#|//)[^\n]*+)*+"
+_STRING_OR_TRAILING_COMMA = re.compile(r'("(?:[^"\\]++|\\.)*+"?)|(?<![\s,]),(?=\s*+[}\]])', re.DOTALL)
 _GAP = re.compile(_BETWEEN)
 _START = re.compile(_BETWEEN.encode() + rb'(?:\{\s*+["}]|\[\s*+[\[{\]"])')
 
@@ -50,6 +52,8 @@ def parse(text: str, prefix: str, *, exact: bool) -> list[Document]:
         try:
             value, end = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:
+            if len(text) <= _MAX_EDITED_LENGTH and (mended := _without_trailing_commas(text)) != text:
+                return parse(mended, prefix, exact=exact)
             place = f"{prefix}line {error.lineno}, column {error.colno}"
             raise InvalidError(f"{place}: the JSON is damaged or cut short ({error.msg})") from None
         except RecursionError:
@@ -66,6 +70,10 @@ def parse(text: str, prefix: str, *, exact: bool) -> list[Document]:
             documents.append(Document(where, value))
         start = _skip_gap(text, end)
     return documents
+
+
+def _without_trailing_commas(text: str) -> str:
+    return _STRING_OR_TRAILING_COMMA.sub(lambda found: found[1] or " ", text)
 
 
 def _skip_gap(text: str, start: int) -> int:

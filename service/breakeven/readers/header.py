@@ -8,6 +8,7 @@ from functools import lru_cache
 from itertools import zip_longest
 
 from breakeven.errors import InvalidError
+from breakeven.readers.glossary import in_english
 
 _MAX_TITLE = 200
 _BRACKETED = re.compile(r"[(\[]([^()\[\]]*)[)\]]")
@@ -20,7 +21,7 @@ _UNIT = re.compile(
 
 
 def words(title: str) -> tuple[str, ...]:
-    """`Tokens/s per GPU` and `tokensPerS_per_gpu` are both (tokens, per, s, per, gpu)."""
+    """`Tokens/s per GPU`, `tokensPerS_per_gpu` and `Jetons/s par GPU` are all (tokens, per, s, per, gpu)."""
     return _words(title[:_MAX_TITLE])
 
 
@@ -28,7 +29,7 @@ def words(title: str) -> tuple[str, ...]:
 def _words(title: str) -> tuple[str, ...]:
     title = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", title))
     title = re.sub(r"(?<=[a-z])(?=[A-Z][a-z]|[A-Z]\b|S_)", " ", title).casefold().replace("/", " per ")
-    return tuple(re.findall(r"[^\W_]+|[$€£¥₹₩%#]", title))
+    return tuple(in_english(" ".join(re.findall(r"[^\W_]+|[$€£¥₹₩%#]", title))).split())
 
 
 def key(title: str) -> str:

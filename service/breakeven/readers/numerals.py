@@ -19,7 +19,9 @@ _SPELLINGS: dict[Mark, re.Pattern[str]] = {
     "point": re.compile(rf"({_WHOLE.format(',')})(?:\.([0-9]*))?"),
     "comma": re.compile(rf"({_WHOLE.format('.')})(?:,([0-9]*))?"),
 }
-_SIGNS = str.maketrans({"\u2212": "-", "\u2013": "-", "\u2019": "'"})
+_ROUGHLY = re.compile(r"^[~≈] ?| ?(?:±|\+/-) ?[0-9][0-9.,]*%?")
+_NO_CENTS = re.compile(r"(?<=[0-9][.,])-{1,2}(?= |$)")  # CHF 900.- and 900,- €
+_SIGNS = str.maketrans({"\u2212": "-", "\u2013": "-", "\u2014": "-", "\u2019": "'"})
 
 
 class Quantity(NamedTuple):
@@ -35,7 +37,7 @@ def readings(text: str) -> dict[Mark, Quantity]:
         return {}
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).translate(_SIGNS)
-    text = text.strip().removeprefix("'")
+    text = _NO_CENTS.sub("0", _ROUGHLY.sub("", text.strip().removeprefix("'")))
     if text.startswith("(") and text.endswith(")"):
         text = "-" + text[1:-1]
     elif text.endswith("-") and text[-2:-1].isdigit():

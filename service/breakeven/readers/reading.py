@@ -1,6 +1,6 @@
 """What every reader is given, and what it gives back."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Annotated, Literal
 
@@ -107,6 +107,11 @@ class Reading(Value, frozen=True, kw_only=True):
     skipped: tuple[Skipped, ...] = ()
     warnings: tuple[Notice, ...] = ()
     traces: tuple[Trace, ...] = ()
+
+
+def not_read(titles: Sequence[str]) -> str:
+    """The text of the warning `columns_not_read`."""
+    return f"Not read: {', '.join(repr(title[:40]) for title in titles[:20])}."
 
 
 class Skips:

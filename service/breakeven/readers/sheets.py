@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import islice, zip_longest
 
 from breakeven.errors import InvalidError, TooLargeError
 from breakeven.readers import cell_arrays
@@ -16,6 +16,7 @@ _MAX_ROW_BYTES = 4 * 2**20
 _FIRST_BLOCK_BYTES = 2**13  # it holds the header, so it is read row by row
 _BLOCK_BYTES = 2**19
 _TOP_ROWS = 100
+_MAX_SPACED_BYTES = 2**16
 _END = "\0"  # never in decoded text
 _DELIMITERS = ",;\t|"
 _THOUSANDTHS = re.compile(r"[0-9]{1,3}\.[0-9]{3}")
@@ -104,6 +105,14 @@ class Sheet:
                 break
         return rows
 
+    def transposed(self) -> "Sheet":
+        """With columns for rows. Empty unless the sheet is small enough to have been typed that way."""
+        rows = [cells for _, cells in self.top]
+        is_small = 0 < len(rows) < _TOP_ROWS and max(map(len, rows)) <= _TOP_ROWS
+        columns = zip_longest(*rows, fillvalue="") if is_small else ()
+        blocks = [Block(lines=list(enumerate(map(list, columns), 1)))] if is_small else []
+        return Sheet(self.prefix, self.delimiter, blocks.__iter__, "column", self.name)
+
 
 def split_text(utf8: bytes, prefix: str) -> list[Sheet]:
     """The ways to split a text into cells, the likeliest first."""
@@ -116,7 +125,19 @@ def split_text(utf8: bytes, prefix: str) -> list[Sheet]:
         return sum(delimiter.encode() in line for line in lines), delimiter != ","
 
     found = [delimiter for delimiter in _DELIMITERS if likelihood(delimiter)[0]] or [","]
-    return [_text_sheet(utf8, prefix, each, 0) for each in sorted(found, key=likelihood, reverse=True)]
+    sheets = [_text_sheet(utf8, prefix, each, 0) for each in sorted(found, key=likelihood, reverse=True)]
+    return sheets + _split_at_spaces(utf8, prefix)
+
+
+def _split_at_spaces(utf8: bytes, prefix: str) -> list[Sheet]:
+    """A table as a terminal prints it. An empty cell would shift the rest, so all rows must be as wide."""
+    if len(utf8) > _MAX_SPACED_BYTES or re.search(rb"[\t|;]|[^0-9],[^ ]|,[^0-9 ]", utf8):
+        return []
+    for gap in "  +", " +":
+        rows = [re.split(gap, line.strip()) for line in utf8.decode().split("\n")]
+        if len({len(cells) for cells in rows} - {1}) == 1:
+            return [Sheet(prefix, "|", [Block(lines=list(enumerate(rows, 1)))].__iter__)]
+    return []
 
 
 def _text_sheet(utf8: bytes, prefix: str, delimiter: str, start: int) -> Sheet:

@@ -37,6 +37,7 @@ class Table:
         self._titles, self._keys = set(titles), _keys(titles)
         self.options = options
         self._marks: dict[tuple[int, bool], set[Mark]] = {}
+        self._expected: dict[Column, tuple[float, float]] = {}
         self._orders: dict[int, set[dates.Order]] = {}
 
     @property
@@ -53,6 +54,16 @@ class Table:
             if count > MAX_ROWS:
                 raise TooLargeError(f"{self.where}: the table has over {MAX_ROWS:,} rows: split it")
             yield row
+
+    def filled_down(self, columns: Iterable[Column | None]) -> Iterator["Row"]:
+        """The rows, in which leading blank cells of these columns repeat the row above, as if merged."""
+        mergeable = {column.index for column in columns if column}
+        above: list[str] = []
+        for row in self:
+            blanks = next(index for index, cell in enumerate(row.cells) if cell)
+            lead = [cell if index in mergeable else "" for index, cell in enumerate(above[:blanks])]
+            above = lead + row.cells[len(lead) :]
+            yield Row(self, row.line, above)
 
     def rows(self, lines: Iterable[Line]) -> Iterator["Row"]:
         """The data rows among some of the sheet's lines."""
@@ -96,6 +107,21 @@ class Table:
     @cached_property
     def _marks_anywhere(self) -> set[Mark]:
         return _marks_shown(self._first_cells())
+
+    def expect(self, column: Column, low: float, high: float) -> None:
+        """Give the range of a column's numbers. It settles 1,234 when nothing else in the table does."""
+        self._expected[column] = low, high
+
+    @cached_property
+    def expected_mark(self) -> Mark | None:
+        """The one mark that keeps the columns within their expected ranges."""
+        marks: set[Mark] = set()
+        for row in islice(self.rows(self.sheet.rows()), _EVIDENCE_CELLS // max(1, len(self._expected))):
+            for column, (low, high) in self._expected.items():
+                found = {} if type(cell := row.cell(column)) is Exact else numerals.readings(cell)
+                fitting = [mark for mark, each in found.items() if low <= each.value <= high]
+                marks.update(fitting if len(fitting) == 1 else ())
+        return marks.pop() if len(marks) == 1 else None
 
     def date_order(self, column: Column) -> dates.Order | None:
         """The order that the options give, or else that the column shows, or else the whole table."""
@@ -198,6 +224,8 @@ class Row:
         cell = self.cell(column)
         if type(cell) is not Exact and not (cell.isascii() and cell.isprintable() and "  " not in cell):
             cell = " ".join(_INVISIBLE.sub("", unicodedata.normalize("NFC", cell[:_MAX_TEXT])).split())
+        if len(cell) > 4 and cell.startswith("**") and cell.endswith("**"):  # bold, in Markdown
+            cell = cell[2:-2]
         return None if len(cell) < 5 and cell.lower() in _BLANKS else cell
 
     def quantity(self, column: Column | None, *, whole: bool = False) -> Quantity | None:
@@ -213,8 +241,10 @@ class Row:
             return found[mark]
         if whole and len(wholes := _whole_readings(found)) == 1:
             return found[wholes[0]]
-        if (whole or "." in text) and self.table.sheet.delimiter in (",", "|"):
+        if (whole or "." in text or text.startswith(("$", "£"))) and self.table.sheet.delimiter in (",", "|"):
             return found["point"]  # where a point groups thousands, programs put semicolons between cells
+        if mark := self.table.expected_mark:
+            return found[mark]
         point, comma = (f"{found[each].value.normalize():f}" for each in ("point", "comma"))
         raise AmbiguousError(
             f"{self.where}, {column.label}: give decimal_mark=point to read {point}, "

@@ -80,9 +80,10 @@ class Upload:
         """For layouts with no single header: a workbook's sheets, or text at its likeliest delimiter."""
         return self._sheets if self._workbook else self._sheets[:1]
 
-    def tables(self, is_header: Callable[[Header], bool]) -> list[Table]:
+    def tables(self, is_header: Callable[[Header], bool], *, transposed: bool = False) -> list[Table]:
         """From each sheet that has one, the table under the first row that passes as a header."""
-        found = (table for sheet in self._sheets if (table := self._table(sheet, is_header)))
+        sheets = map(Sheet.transposed, self._sheets) if transposed else self._sheets
+        found = (table for sheet in sheets if (table := self._table(sheet, is_header)))
         return list(islice(found, None if self._workbook else 1))
 
     def _table(self, sheet: Sheet, is_header: Callable[[Header], bool]) -> Table | None:

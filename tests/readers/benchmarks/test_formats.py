@@ -210,4 +210,4 @@ def test_llama_cpp_tables_of_different_models_stay_apart():
 
 
 def test_a_cut_off_guidellm_run_is_warned_of():
-    assert codes(read(guidellm(incomplete=10))) == ["short_run"]
+    assert codes(read(guidellm(incomplete=10))) == ["short_benchmark"]

@@ -28,6 +28,14 @@ def test_our_own_field_names_are_read_as_they_are():
         ("Time per output token (ms)", "5", "tpot_ms", 5),
         ("ITL mean (s)", "0.005", "tpot_ms", 5),
         ("Tokens/s per user", "200", "tpot_ms", 5),
+        ("Seconds per batch", "1.6", "latency_ms", 1600),
+        ("Latenz (Sekunden)", "1,6", "latency_ms", 1600),
+        ("Latency (s)", "1,625", "latency_ms", 1625),
+        ("Latency (s)", "1.625", "latency_ms", 1625),
+        ("Latency (ms)", "1.625", "latency_ms", 1625),
+        ("TPOT (ms)", "12,125", "tpot_ms", 12.125),
+        ("Tokens/min", "45000", "output_tokens_per_s", 750),
+        ("Débit (jetons par seconde)", "750", "output_tokens_per_s", 750),
         ("Tokens/s", "750", "output_tokens_per_s", 750),
         ("Throughput (tokens/sec)", "750", "output_tokens_per_s", 750),
         ("Output token throughput (tok/s)", "750", "output_tokens_per_s", 750),
@@ -55,6 +63,9 @@ def test_percentiles_and_other_quantities_are_not_taken_for_means():
     [
         ("Users,p95 latency (ms)\n4,900", "is not a mean"),
         ("Users,Latency\n4,900", "time_unit"),
+        ("Users,Time (s)\n4,900", "title it `Latency"),
+        ("Users;Latency (ms)\n4;250,125", "decimal_mark"),
+        ("Users;Tokens/s\n4;1,280", "decimal_mark"),
         ("Users,Throughput\n4,900", "Output tokens/s"),
         ("Users,Tokens/s/GPU\n4,900", "gpus"),
         ("Users,Latency (s),Mean latency (s)\n4,1,2", "keep one"),
@@ -98,3 +109,55 @@ def test_each_sheet_with_a_table_is_its_own_profile():
     file = xlsx(Notes=[["Draft"]], Old=[header, [1, 9, 9, 2.125]], New=[["Run 2"], header, [1, 9, 9, 1.125]])
     got = {p.name: p.curve.points[0].latency_ms for p in imported("profiles", file).items}
     assert got == {"Old": 2125, "New": 1125}
+
+
+@pytest.mark.parametrize(
+    "file",
+    [
+        "Batchgröße;Eingabe-Tokens;Ausgabetokens;Latenz (s);Durchsatz (Tokens/s)\n16;1.024;256;3,2;1.280",
+        "Taille de lot;Tokens d'entrée;Tokens de sortie;Latence (s);Débit (tokens/s)\n16;1 024;256;3,2;1 280",
+        'Batch size,ISL,OSL,Latency (ms),Tokens/s\n16,"1,024",256,"3,200","1,280"',
+        "Batch size  ISL   OSL  Latency (s)  Tokens/s\n16          1024  256  3.200        1280",
+        "Batch size,16\nISL,1024\nOSL,256\nLatency (s),3.2\nTokens/s,1280",
+        "Users,ISL,OSL,Latency (s),Tokens/s,Time (s),Duration\n16,1024,256,3.2,1280,60,61",
+    ],
+)
+def test_one_run_reads_the_same_in_any_language_and_layout(file):
+    lengths = {"input_tokens": 1024, "output_tokens": 256}
+    assert points(file) == (Point(**lengths, concurrency=16, latency_ms=3200, output_tokens_per_s=1280),)
+
+
+def test_a_load_may_be_given_per_minute():
+    assert points("Requests/min,Latency (s)\n120,1.6")[0].requests_per_s == 2
+
+
+def test_a_time_that_is_shared_out_over_the_batch_is_not_what_a_user_waits():
+    def latencies(file):
+        return [point.latency_ms for point in points(file)]
+
+    assert latencies("Batch size,Latency per request (s),Batch time (s)\n1,2,2\n8,0.3,2.4") == [2000, 2400]
+    assert latencies("Batch size,Latency (s),Tokens/s\n1,2,150\n4,0.55,545\n8,0.3,1000") == [None] * 3
+    assert latencies("Batch size,Latency (s)\n1,9\n4,2.2\n8,2.4") == [9000, 2200, 2400]
+    with pytest.raises(InvalidError, match="divided by the batch size"):
+        points("Batch size,ms/token\n1,10\n4,2.8\n8,1.5")
+
+
+@pytest.mark.parametrize(
+    ("file", "cause"),
+    [
+        ("Users,Input tokens,Output tokens,Latency (s)\n1,500,200,2\n8,4100,1600,2.4", "seem to be totals"),
+        ("Users,Replicas,Tokens/s\n8,2,640", "several replicas"),
+        ("Batch size,A100 tokens/s,H100 tokens/s\n1,50,100", "is not a result"),
+    ],
+)
+def test_figures_that_are_not_of_one_request_on_one_replica_are_refused(file, cause):
+    with pytest.raises(InvalidError, match=cause):
+        points(file)
+
+
+def test_parallel_sizes_multiply_and_unknown_columns_are_named():
+    reading = imported("profiles", "Users,ISL,OSL,TP,PP,Draft model,TPOT (ms)\n1,9,9,4,2,tiny,10")
+    assert reading.items[0].gpus == 8
+    assert [(w.code, w.detail) for w in reading.warnings] == [
+        ("columns_not_read", "Not read: 'Draft model'.")
+    ]

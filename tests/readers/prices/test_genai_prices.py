@@ -10,7 +10,7 @@ from breakeven.readers.prices import read_hosted
 from breakeven.readers.reading import ImportOptions
 from breakeven.readers.upload import Upload
 from tests.readers.prices.reading import DAY, codes, figures, hosted, only, token_rates
-from tools.starter_hosted_prices import published_json
+from tests.support.starter_hosted_prices import published_json
 
 
 def rates(input, output, **more):

@@ -196,3 +196,18 @@ def test_too_many_prices_are_refused_and_so_are_too_many_rows_with_none(monkeypa
     monkeypatch.setattr(price_list, limit, 10)
     with pytest.raises(TooLargeError, match="split the file"):
         hardware("sku,gpus,price_per_hour\n" + "".join(f"s{n},1,{cell}\n" for n in range(11)))
+
+
+@pytest.mark.parametrize(
+    ("table", "currency"),
+    [
+        ('Config,Monthly price per server,Commitment\n8x H100,"$14,600",12 months', "USD"),
+        ('GPU,Price per server,Term\n8x H100,"£14,600/month",12 months', "GBP"),
+        ("GPU;Anzahl GPUs;Preis pro Server und Monat;Laufzeit\nH100;8;14.600 €;12 Monate", "EUR"),
+        ("GPU;Nombre de GPU;Prix par GPU par heure;Engagement\nH100;8;2,50 €;1 an", "EUR"),
+        ("GPU;GPUs;Price per node per month;Term\nH100;8;CHF 14'600.–;1 year", "CHF"),
+    ],
+)
+def test_one_quote_reads_the_same_in_any_locale(table, currency):
+    got = figures(only(hardware(table)), "gpus", "price_per_hour", "term_months", "currency")
+    assert got == ("8", "20", "12", currency)

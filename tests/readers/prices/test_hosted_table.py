@@ -145,3 +145,21 @@ def test_provider_model_and_valid_from_win_over_a_file_with_one_of_each():
 def test_an_undated_price_that_has_ended_is_left_out():
     with pytest.raises(InvalidError, match="ended on 2020-01-01"):
         hosted("model,input_per_million,output_per_million,valid_to\nm,1,2,2020-01-01")
+
+
+def test_one_price_holds_for_input_and_output_with_a_warning():
+    reading = hosted("Model,Price per 1M tokens\nm,$0.88")
+    assert token_rates(only(reading)) == ("0.88", "0.88")
+    assert "flat_price_assumed" in codes(reading)
+    assert token_rates(only(hosted("Model,Input $/1M,Output $/1M,Price per 1M\nm,1,2,3"))) == ("1", "2")
+
+
+@pytest.mark.parametrize("table", ["Model,Type,$/1M\nm,Input,1", "Model,Blended $/1M\nm,1"])
+def test_a_price_of_one_direction_or_of_a_blend_is_not_flat(table):
+    with pytest.raises(InvalidError, match="not a price list"):
+        hosted(table)
+
+
+def test_a_merged_provider_cell_carries_down():
+    reading = hosted("Provider,Model,Input $/1M,Output $/1M\nA,a,1,2\n,b,3,4\nB,c,5,6\n,d,7,8")
+    assert [price.provider for price in reading.items] == ["A", "A", "B", "B"]

@@ -46,3 +46,21 @@ def test_a_region_costs_what_its_dearest_zone_does():
 def test_a_row_that_prices_no_whole_gpu_server_is_left_out(row, reason):
     with pytest.raises(InvalidError, match=f"line 2: .*{reason}"):
         hardware(HEADER + row)
+
+
+def test_a_gcp_machine_is_joined_to_its_gpus_in_the_same_zone():
+    rows = [
+        "north,0.5,a3-highgpu-2g,,,2.25,north-a",
+        "north,0.5,a3-highgpu-2g,,,2.25,north-b",
+        "north,,g2-standard-48,,,1.5,north-a",
+        "north,4,,2,H100,20,north-a",
+        "north,2,,1,H100,10,north-b",
+        "north,1,,4,L4,2.5,north-a",
+    ]
+    reading = hardware(HEADER + "\n".join(rows))
+    assert [figures(each, "id", "gpus", "accelerator", "price_per_hour") for each in reading.items] == [
+        ("a3-highgpu-2g_on-demand_north", "2", "h100-sxm", "22.25"),
+        ("a3-highgpu-2g_spot_north", "2", "h100-sxm", "4.5"),
+        ("g2-standard-48_on-demand_north", "4", "l4", "4"),
+    ]
+    assert [each.where for each in reading.skipped] == ["line 3", "line 6"]

@@ -55,16 +55,16 @@ def test_a_log_gives_its_rate_lengths_and_burstiness():
         ("azure", "TIMESTAMP,ContextTokens,GeneratedTokens", "{t:%Y-%m-%d %H:%M:%S.%f}0,{i},{o}"),
         ("burstgpt", "Timestamp,Model,Request tokens,Response tokens,Log Type", "{s},m,{i},{o},API log"),
         ("mooncake", "", '{{"timestamp": {ms}, "input_length": {i}, "output_length": {o}, "hash_ids": [0]}}'),
-        ("traffic_table", "at_ms,input_tokens,output_tokens", "{ms},{i},{o}"),
-        ("traffic_table", "Time,Tokens in,Tokens out\nms,tokens,tokens", "{ms},{i},{o}"),
-        ("traffic_table", "time,input,output", "{s} s,{i}.0,{o} tokens"),
-        ("traffic_table", "created,prompt_tokens,completion_tokens,prompt", '{unix},{i},{o},"a,\nb"'),
-        ("traffic_table", "Time;Input tokens;Output tokens", "{t:%d.%m.%Y %H:%M:%S,%f};{i:,};{o}"),
-        ("traffic_table", '"Start Time","ISL","OSL"', '"{t:%m/%d/%Y %I:%M:%S.%f %p}","{i:,}","{o}"'),
-        ("traffic_table", "Date\tTime\tInput\tOutput", "{t:%d %b %Y}\t{t:%H:%M:%S.%f}\t{i}\t{o}"),
-        ("traffic_table", "Date,Time (s),Input,Output", "{t:%FT%T.%fZ},1.5,{i},{o}"),
+        ("table", "at_ms,input_tokens,output_tokens", "{ms},{i},{o}"),
+        ("table", "Time,Tokens in,Tokens out\nms,tokens,tokens", "{ms},{i},{o}"),
+        ("table", "time,input,output", "{s} s,{i}.0,{o} tokens"),
+        ("table", "created,prompt_tokens,completion_tokens,prompt", '{unix},{i},{o},"a,\nb"'),
+        ("table", "Time;Input tokens;Output tokens", "{t:%d.%m.%Y %H:%M:%S,%f};{i:,};{o}"),
+        ("table", '"Start Time","ISL","OSL"', '"{t:%m/%d/%Y %I:%M:%S.%f %p}","{i:,}","{o}"'),
+        ("table", "Date\tTime\tInput\tOutput", "{t:%d %b %Y}\t{t:%H:%M:%S.%f}\t{i}\t{o}"),
+        ("table", "Date,Time (s),Input,Output", "{t:%FT%T.%fZ},1.5,{i},{o}"),
         (
-            "traffic_table",
+            "table",
             "",
             '{{"created": {unix}, "usage": {{"prompt_tokens": {i}, "completion_tokens": {o}}}}}',
         ),
@@ -206,3 +206,46 @@ def test_the_limit_on_requests_covers_all_files(monkeypatch):
     monkeypatch.setattr(log, "MAX_REQUESTS", 5)
     with pytest.raises(TooLargeError):
         workload(table(), table(requests=REQUESTS[:2]))
+
+
+@pytest.mark.parametrize(
+    ("spelling", "hours_ahead"),
+    [
+        ("%d/%b/%Y:%H:%M:%S +0200", 2),
+        ("%a %b %d %H:%M:%S UTC %Y", 0),
+        ("%a %b %d %Y %H:%M:%S GMT+0200 (Central European Summer Time)", 2),
+        ("%Y-%m-%d %H:%M:%S CEST", 2),
+        ("%m/%d/%Y %I:%M:%S %p PDT", -7),
+        ("%Y%m%dT%H%M%SZ", 0),
+        ("%Y%m%d%H%M%S", 0),
+    ],
+)
+def test_the_times_of_other_programs_read_as_iso_8601_does(spelling, hours_ahead):
+    def log_in(spelling, hours_ahead):
+        moments = (at(n * n * 61 + 3600 * hours_ahead) for n in range(50))
+        return "timestamp,input,output\n" + "".join(f"{each:{spelling}},100,10\n" for each in moments)
+
+    expected = workload(log_in("%Y-%m-%dT%H:%M:%SZ", 0))
+    assert expected.hourly_shape
+    assert workload(log_in(spelling, hours_ahead)) == expected
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Zeitstempel,Eingabe-Tokens,Ausgabe-Tokens",
+        "Horodatage,Jetons en entrée,Jetons en sortie",
+        "@timestamp,gen_ai.usage.input_tokens,gen_ai.usage.output_tokens",
+        "startTime,usage.prompt_tokens,usage.completion_tokens",
+    ],
+)
+def test_titles_may_be_foreign_or_flattened_from_json(header):
+    assert imported("workloads", table(header, "{unix},{i},{o}")).traces[0].sha256 == DIGEST
+
+
+def test_flattened_usage_keeps_each_providers_way_of_counting_cached_tokens():
+    titles = "ts,usage.input_tokens,usage.output_tokens,usage."
+    anthropic = workload(table(titles + "cache_read_input_tokens", "{unix},{i},{o},50"))
+    openai = workload(table(titles + "input_tokens_details.cached_tokens", "{unix},{i},{o},50"))
+    assert (anthropic.input_tokens, anthropic.cache_read_tokens) == (950, 50)
+    assert (openai.input_tokens, openai.cache_read_tokens) == (900, 50)

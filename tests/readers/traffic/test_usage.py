@@ -24,7 +24,7 @@ def test_an_openai_export_gives_means_per_request_and_counts_idle_days():
     assert (item.input_tokens, item.output_tokens) == (200, 20)
     assert (item.cache_read_tokens, item.cache_write_tokens) == (10, 2)
     assert (reading.format, item.hourly_shape, item.trace, reading.skipped) == (
-        "openai_usage",
+        "openai-usage",
         None,
         None,
         (),
@@ -85,3 +85,38 @@ def test_periods_may_be_numbered_or_in_unix_time(title, times, period):
         "workloads", f"{title},Requests,ISL,OSL\n" + "".join(f"{t},6,90,9\n" for t in times)
     ).items
     assert item.requests_per_s == pytest.approx(6 / period)
+
+
+def test_openais_earlier_activity_export_is_read():
+    header = "aggregation_timestamp,n_requests,n_context_tokens_total,n_generated_tokens_total"
+    rows = "".join(f"{1776038400 + 300 * n},600,60000,12000,3000\n" for n in range(3))
+    [item] = imported("workloads", f"{header},n_cached_context_tokens_total\n{rows}").items
+    assert (item.input_tokens, item.output_tokens, item.cache_read_tokens) == (100, 20, 5)
+    assert item.requests_per_s == pytest.approx(2)
+
+
+@pytest.mark.parametrize(
+    ("titles", "cells"),
+    [
+        ("RPS,Mean input tokens,Mean output tokens", "2.125,1000,200"),
+        ("Requests (per second),Input tokens (avg),Output tokens (avg)", "2.125,1000,200"),
+        ("Requests/min,Total input tokens,Total output tokens", "127.5,7650000,1530000"),
+        ("Requests,Input tokens (in millions),Output tokens ('000)", "7650,7.65,1530"),
+    ],
+)
+def test_a_period_may_give_a_rate_or_scaled_totals(titles, cells):
+    [item] = imported("workloads", f"Time,{titles}\n10:00,{cells}\n11:00,{cells}\n").items
+    assert (item.requests_per_s, item.input_tokens, item.output_tokens) == pytest.approx((2.125, 1000, 200))
+
+
+@pytest.mark.parametrize(
+    ("titles", "cause"),
+    [
+        ("RPS,Input tokens,Output tokens", "`Mean` or `Total`"),
+        ("Requests,Input (chars),Output (chars)", "unknown unit"),
+        ("Chats,Input tokens,Output tokens", "add a `requests` column"),
+    ],
+)
+def test_periods_that_do_not_say_enough_are_not_read_as_single_requests(titles, cause):
+    with pytest.raises(InvalidError, match=cause):
+        imported("workloads", f"Time,{titles}\n" + "".join(f"{h}:00,5,1000,200\n" for h in (10, 11, 12)))

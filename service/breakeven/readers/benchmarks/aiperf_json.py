@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from breakeven.errors import InvalidError
 from breakeven.readers.benchmarks.run import Run, Setup, each_run, gamma_cv, json_records
+from breakeven.readers.dates import MILLISECONDS
 from breakeven.readers.fields import Fields
 from breakeven.readers.header import key
 from breakeven.readers.reading import ImportOptions, Skipped
@@ -14,7 +15,6 @@ from breakeven.readers.upload import Upload
 
 FORMAT = "aiperf-json"
 
-_MS = {"ns": 1e-6, "us": 1e-3, "μs": 1e-3, "ms": 1, "s": 1000, "sec": 1000, "seconds": 1000}
 _TOKENS = {"": 1, "tokens": 1}
 _COUNT = {"": 1, "count": 1, "requests": 1}
 
@@ -27,9 +27,9 @@ class _Metric(NamedTuple):
 METRICS = {
     "input_tokens": _Metric(("input_sequence_length", "num_input_token", "isl"), _TOKENS),
     "output_tokens": _Metric(("output_sequence_length", "num_output_token", "osl"), _TOKENS),
-    "latency_ms": _Metric(("request_latency",), _MS),
-    "ttft_ms": _Metric(("time_to_first_token", "ttft"), _MS),
-    "tpot_ms": _Metric(("inter_token_latency",), _MS),
+    "latency_ms": _Metric(("request_latency",), MILLISECONDS),
+    "ttft_ms": _Metric(("time_to_first_token", "ttft"), MILLISECONDS),
+    "tpot_ms": _Metric(("inter_token_latency",), MILLISECONDS),
     "output_tokens_per_s": _Metric(("output_token_throughput",), {"tokenspersec": 1, "persec": 1}),
     "completed": _Metric(("request_count",), _COUNT),
     "failed": _Metric(("error_request_count",), _COUNT),

@@ -20,7 +20,7 @@ _LEAST_TPOT_MS = 0.01  # 100,000 tokens a second for one user: the reply came in
 
 CAVEATS = {
     "failed_requests": "Some requests failed, and the figures cover only the rest",
-    "short_run": "Many requests were cut off at the end, so the means favour quick ones; run for longer",
+    "short_benchmark": "Many requests were cut off at the end, so the means favour quick ones; run longer",
     "load_inferred": (
         "No rate or concurrency is stated, as in a burst, so the concurrency is the mean number of "
         "requests in flight; a sweep at fixed concurrencies is more exact"
@@ -45,7 +45,7 @@ def check(run: Run, options: ImportOptions) -> Checked:
     output_tokens = options.output_tokens if run.output_tokens is None else run.output_tokens
     if input_tokens is None or output_tokens is None:
         lengths = {"input_tokens": input_tokens, "output_tokens": output_tokens}
-        missing = " and ".join(name for name, length in lengths.items() if length is None)
+        missing = " and the parameter ".join(name for name, length in lengths.items() if length is None)
         raise InvalidError(f"does not state its mean lengths: add the parameter {missing}")
     if min(input_tokens, output_tokens) < 1:
         raise InvalidError("has less than one input or output token a request")
@@ -76,7 +76,10 @@ def _losses(run: Run) -> tuple[str, ...]:
         raise InvalidError(f"{run.failed:.0f} of {ended:.0f} requests failed: find out why and run it again")
     if run.unfinished > _MOST_UNFINISHED * started:
         raise InvalidError(f"{run.unfinished:.0f} of {started:.0f} requests were cut off: run for longer")
-    found = {"failed_requests": run.failed > 0, "short_run": run.unfinished > _NOTABLY_UNFINISHED * started}
+    found = {
+        "failed_requests": run.failed > 0,
+        "short_benchmark": run.unfinished > _NOTABLY_UNFINISHED * started,
+    }
     return tuple(code for code, applies in found.items() if applies)
 
 

@@ -18,10 +18,10 @@ from breakeven.readers.benchmarks.points import CAVEATS, Checked, check
 from breakeven.readers.benchmarks.run import Run, Setup
 from breakeven.readers.checkpoints import last_part, precision_in
 from breakeven.readers.ids import make_id
-from breakeven.readers.reading import ImportOptions, Skips
+from breakeven.readers.reading import ImportOptions, Skips, not_read
 from breakeven.values import MAX_POINTS, Notice
 
-_MAX_PROFILES = 500
+_MAX_PROFILES = 200
 _MAX_PLACES = 5
 _DISAGREEMENT = 1.5  # repeats of one run differ by less, a cold first one aside
 _OPTIONS = tuple(name for name in Setup.__struct_fields__ if name in ImportOptions.__struct_fields__)
@@ -164,6 +164,8 @@ def _caveats(groups: Sequence[Sequence[Checked]]) -> Iterator[Notice]:
     for code, text in CAVEATS.items():
         if affected := [each for group in groups for each in group if code in each.caveats]:
             yield Notice(code=code, detail=f"{text} ({_places(affected)}).")
+    if unread := {each.run.unread_columns for group in groups for each in group} - {()}:
+        yield Notice(code="columns_not_read", detail=not_read(sorted(set[str]().union(*unread))))
     if conflicting := [each for group in groups for each in _conflicting(group)]:
         text = (
             "Runs at one load and length differ widely; if they are of different servers, import them apart"

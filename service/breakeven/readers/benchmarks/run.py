@@ -54,6 +54,8 @@ class Run(Value, frozen=True, kw_only=True):
     output_tokens_per_s: float | None = None
     kv_capacity_tokens: int | None = None
 
+    unread_columns: tuple[str, ...] = ()
+    """The titles in a plain table that mean nothing to us, and may yet tell two setups apart."""
     infer_load: bool = False
     """With no rate and no concurrency, as in a burst, the load is the mean number in flight."""
     completed: float | None = None

@@ -1,8 +1,8 @@
 """A plain table of benchmark results, one run to a row, as CSV, TSV, Markdown or xlsx."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Mapping
+from functools import partial
 from typing import Literal
 
 from msgspec.structs import replace
@@ -10,8 +10,15 @@ from msgspec.structs import replace
 from breakeven.errors import InvalidError
 from breakeven.readers.benchmarks import table_titles
 from breakeven.readers.benchmarks.run import Run, Setup, check_count, each_run
-from breakeven.readers.benchmarks.table_titles import MILLISECONDS, Title
+from breakeven.readers.benchmarks.table_checks import (
+    CHECKED_FIELDS,
+    has_total_lengths,
+    is_near,
+    other_meaning,
+)
+from breakeven.readers.benchmarks.table_titles import Title
 from breakeven.readers.checkpoints import precision_in
+from breakeven.readers.dates import MILLISECONDS
 from breakeven.readers.header import Column, key
 from breakeven.readers.reading import AmbiguousError, ImportOptions, Skipped
 from breakeven.readers.table import Row, Table
@@ -23,19 +30,36 @@ _LENGTH_UNITS = {"": 1, "tokens": 1, "tok": 1, "k": 1024}
 _SPEED_UNITS = dict.fromkeys(("", "tokpers", "tokenspers", "tokenspersec", "tpers", "tps"), 1) | {"k": 1000}
 _RATE_UNITS = dict.fromkeys(("", "pers", "reqpers", "requestspers", "rps", "qps"), 1)
 _NO_LIMIT = ("inf", "infinity", "∞", "unlimited", "max")
-_MAY_BE_MERGED = ("model", "accelerator", "gpus", "engine", "weight_precision", "variant", "input", "output")
+_MAY_BE_MERGED = (
+    "model",
+    "accelerator",
+    "gpus",
+    "tensor_parallel",
+    "engine",
+    "weight_precision",
+    "variant",
+    "input",
+    "output",
+)
 _SERVER = re.compile(r"([0-9]{1,4}) ?[xX×] ?(\w.*)|(.*[0-9 ])[x×] ?([0-9]{1,2})")
 _BATCHING: dict[str, Literal["continuous", "static"]] = {"continuous": "continuous", "static": "static"}
 _TOPOLOGIES: dict[str, Literal["colocated", "disaggregated"]] = {
     "colocated": "colocated",
     "disaggregated": "disaggregated",
 }
-_CLOSE = 1.25  # how far a throughput may stray from Little's law, by ramp-up and rounding
+# Tokens and milliseconds that no benchmark of a language model falls outside.
+_USUAL = {
+    "input": (10, 1e7),
+    "output": (10, 1e6),
+    "latency": (10, 999e3),
+    "ttft": (1, 999e3),
+    "tpot": (0.1, 9e3),
+}
 
 
 def read(upload: Upload, options: ImportOptions) -> list[Run | Skipped]:
-    needs_load = options.concurrency is None
-    tables = upload.tables(lambda header: table_titles.is_header(header, needs_load=needs_load))
+    is_header = partial(table_titles.is_header, needs_load=options.concurrency is None)
+    tables = upload.tables(is_header) or upload.tables(is_header, transposed=True)
     entries: list[Run | Skipped] = []
     for table in tables:
         sheet = table.sheet.name if len(tables) > 1 else None
@@ -46,74 +70,48 @@ def read(upload: Upload, options: ImportOptions) -> list[Run | Skipped]:
 
 def _entries(table: Table, sheet: str | None) -> list[Run | Skipped]:
     titles = table_titles.by_role(table.header)
-    others = [title for title in table_titles.titles(table.header) if not title.is_mean]
-    if titles.keys().isdisjoint(("latency", "tpot", "speed", "gpu_speed", "user_speed", "achieved_rate")):
-        return [Skipped(where=table.where, reason=_no_measure(titles, others))]
-    rows = ((row.where, row) for row in _filled_down(table, titles))
+    if titles.keys().isdisjoint(table_titles.MEASURES):
+        return [Skipped(where=table.where, reason=_no_measure(table, titles))]
+    _expect_usual(table, titles)
+    merged = (titles[role].column for role in _MAY_BE_MERGED if role in titles)
+    rows = ((row.where, row) for row in table.filled_down(merged))
     entries = each_run(rows, lambda where, row: _Cells(row, titles).run(where, sheet))
-    runs = [entry for entry in entries if isinstance(entry, Run)]
+    read = {title.column for title in titles.values() if title.role not in table_titles.UNCLEAR}
+    unread = tuple(column.title for column in table.header if column not in read)
+    runs = [replace(entry, unread_columns=unread) for entry in entries if isinstance(entry, Run)]
+    if has_total_lengths(runs):
+        reason = (
+            "the lengths grow in step with the load, so they seem to be totals: give those of one request"
+        )
+        return [Skipped(where=table.where, reason=reason)]
     skipped = [entry for entry in entries if isinstance(entry, Skipped)]
     if all(run.setup.max_batch_size == run.concurrency for run in runs):  # the server's cap followed the load
         runs = [replace(run, setup=replace(run.setup, max_batch_size=None)) for run in runs]
-    if "speed" in titles and (meaning := _other_meaning(runs, titles["speed"].column, table.options)):
-        where, reason = f"{table.where}, {titles['speed'].column.label}", f"seems to be {meaning}"
-        skipped.insert(0, Skipped(where=where, reason=reason))
-        runs = [replace(run, output_tokens_per_s=None) for run in runs]
+    for role, field in CHECKED_FIELDS.items():
+        if role in titles and (meaning := other_meaning(runs, titles[role], table.options)):
+            where = f"{table.where}, {titles[role].column.label}"
+            skipped.insert(0, Skipped(where=where, reason=f"seems to be {meaning}"))
+            runs = [replace(run, **{field: None}) for run in runs]
     return [*skipped, *runs]
 
 
-def _no_measure(titles: dict[str, Title], others: list[Title]) -> str:
+def _no_measure(table: Table, titles: dict[str, Title]) -> str:
     if unclear := titles.get("unclear_speed"):
         return (
             f"{unclear.column.label} may count requests, or input tokens too: "
             "title it `Output tokens/s` if that is what it holds"
         )
-    return f"{others[0].column.label} is not a mean: add a column of mean latency, mean TPOT or tokens/s"
+    for title in table_titles.titles(table.header):
+        if title.role in table_titles.MEASURES:
+            return f"{title.column.label} is not a mean: add a column of mean latency, mean TPOT or tokens/s"
+    unclear = next(title for title in table_titles.titles(table.header) if title.role in table_titles.UNCLEAR)
+    return f"{unclear.column.label} may be the whole run's: title it `Latency (s)` if it is one request's"
 
 
-def _filled_down(table: Table, titles: dict[str, Title]) -> Iterator[Row]:
-    """Blank cells at the start of a row repeat the row above, as merged cells do."""
-    mergeable = {titles[role].column.index for role in _MAY_BE_MERGED if role in titles}
-    above: list[str] = []
-    for row in table:
-        blanks = next(index for index, cell in enumerate(row.cells) if cell)
-        lead = [cell if index in mergeable else "" for index, cell in enumerate(above[:blanks])]
-        above = lead + row.cells[len(lead) :]
-        yield Row(table, row.line, above)
-
-
-def _other_meaning(runs: list[Run], column: Column, options: ImportOptions) -> str | None:
-    """A bare `Tokens/s` is taken as one replica's output, unless the figures show otherwise.
-
-    By Little's law, output tokens a second = concurrency × output tokens / latency.
-    """
-    if not {"output", "aggregate", "system", "replica"}.isdisjoint(column.words):
-        return None
-    verdicts, sweeps = [], defaultdict(list)
-    for run in runs:
-        input, output = run.input_tokens or options.input_tokens, run.output_tokens or options.output_tokens
-        if not (run.concurrency and run.output_tokens_per_s and output) or run.requests_per_s:
-            continue
-        sweeps[run.setup, input, output].append((run.concurrency, run.output_tokens_per_s))
-        latency = run.latency_ms or (run.tpot_ms and (run.ttft_ms or 0) + run.tpot_ms * (output - 1))
-        if latency and run.concurrency > 1:
-            share = run.output_tokens_per_s * latency / (1000 * run.concurrency * output)
-            counts_input = share > _CLOSE and _is_near(share, 1 + (input or 0) / output, _CLOSE)
-            is_one_users = share < 1 / _CLOSE and _is_near(share, 1 / run.concurrency, _CLOSE)
-            verdicts.append("input" if counts_input else "user" if is_one_users else "")
-    if set(verdicts) == {"input"}:
-        return "input and output tokens together, so it was left out"
-    series = [sorted(sweep) for sweep in sweeps.values() if max(sweep)[0] > min(sweep)[0]]
-    falls = series and all(max(speed for _, speed in each) == each[0][1] > each[-1][1] for each in series)
-    if set(verdicts) == {"user"} or (falls and not verdicts):
-        return (
-            "one user's speed, so it was left out: title it `Tokens/s per user`, or `Output tokens/s` if not"
-        )
-    return None
-
-
-def _is_near(value: float, wanted: float, factor: float) -> bool:
-    return wanted / factor <= value <= wanted * factor
+def _expect_usual(table: Table, titles: dict[str, Title]) -> None:
+    for role, (low, high) in _USUAL.items():
+        if (title := titles.get(role)) and (unit := title.milliseconds if role in table_titles.TIMES else 1):
+            table.expect(title.column, low / unit, high / unit)
 
 
 class _Cells:
@@ -125,6 +123,8 @@ class _Cells:
     def run(self, where: str, sheet: str | None) -> Run:
         if key(self._text("statistic") or "mean") not in table_titles.MEAN:
             raise InvalidError("holds a statistic other than the mean")
+        if (self._integer("replicas") or 1) > 1:
+            raise InvalidError("measures several replicas together: give the load and the speed of one")
         concurrency, batch_size = self._integer("concurrency"), self._integer("batch_size")
         offered = self._rate("offered_rate")
         if concurrency is None and offered is None:
@@ -167,7 +167,7 @@ class _Cells:
             return self._text("offered_rate") is None
         if "offered_rate" in self._titles or self._titles["rate"].column.title.lower() != "requests_per_s":
             return False
-        return not (latency_ms and concurrency and _is_near(rate * latency_ms / 1000, concurrency, 1.1))
+        return not (latency_ms and concurrency and is_near(rate * latency_ms / 1000, concurrency, 1.1))
 
     def _setup(self, sheet: str | None, batch_size: int | None) -> Setup:
         accelerator, gpus = self._text("accelerator"), None
@@ -184,7 +184,7 @@ class _Cells:
         return Setup(
             model=self._text("model"),
             accelerator=accelerator,
-            gpus=gpus or self._integer("gpus"),
+            gpus=gpus or self._integer("gpus") or self._parallel_gpus(),
             engine=self._text("engine"),
             batching=_BATCHING.get(key(self._text("batching") or "")),
             topology=_TOPOLOGIES.get(key(self._text("topology") or "")),
@@ -194,6 +194,10 @@ class _Cells:
             max_batched_tokens=self._integer("max_batched_tokens"),
             variant=" ".join(part[:100] for part in variant if part) or None,
         )
+
+    def _parallel_gpus(self) -> int | None:
+        tensor, pipeline, data = map(self._integer, ("tensor_parallel", "pipeline_parallel", "data_parallel"))
+        return tensor and tensor * (pipeline or 1) * (data or 1)
 
     def _lengths(self) -> tuple[float | None, float | None]:
         if (column := self._column("lengths")) and (both := self._text("lengths")):
@@ -224,10 +228,16 @@ class _Cells:
     def _rate(self, role: str) -> float | None:
         if (self._text(role) or "").lower() in _NO_LIMIT:
             return None
-        return self._row.number(self._column(role), _RATE_UNITS)
+        return self._per_s(role, _RATE_UNITS)
 
     def _speed(self, role: str) -> float | None:
-        return self._row.number(self._column(role), _SPEED_UNITS)
+        return self._per_s(role, _SPEED_UNITS)
+
+    def _per_s(self, role: str, units: Mapping[str, float]) -> float | None:
+        if (title := self._titles.get(role)) is None:
+            return None
+        bare = {unit: units[unit] * title.per_s for unit in ("", "k") if unit in units}
+        return self._row.number(title.column, {**units, **bare})
 
     def _integer(self, role: str) -> int | None:
         return self._row.integer(self._column(role))

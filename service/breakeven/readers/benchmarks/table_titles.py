@@ -5,17 +5,12 @@ A title is a known name, with an optional statistic and an optional unit. Any ot
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from breakeven.errors import InvalidError
+from breakeven.readers.dates import MILLISECONDS
 from breakeven.readers.header import Column, Header, key
 
-MILLISECONDS = {
-    **dict.fromkeys(("ms", "msec", "millis", "millisecond", "milliseconds"), 1.0),
-    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1000.0),
-    **dict.fromkeys(("us", "μs", "microseconds"), 1e-3),
-    **dict.fromkeys(("ns", "nanoseconds"), 1e-6),
-}
 TIMES = ("latency", "ttft", "tpot")
 
 MEAN = frozenset(("mean", "avg", "average"))
@@ -31,6 +26,8 @@ _SYNONYMS = {
     "of": "",
     "tput": "throughput",
 }
+_PER_MINUTE = re.compile(r"\b(?:per min(?:ute)?|rpm|tpm)\b")
+_PER_SECOND = {"rpm": "rps", "tpm": "tps"}
 _SPEED = "(?:tokpers|toks|tpers|tps)"
 _RATE = "(?:reqpers|reqs|rps|qps)"
 _OUTPUT = "(?:output|out|generation|generated|gen|completion)"
@@ -56,8 +53,10 @@ _ROLES = {
     "output": (_LENGTH.format(f"{_OUTPUT}|response|new") + "|osl(?:tok)?",),
     "lengths": ("(?:islperosl|inputperoutput|inperout)(?:tok|len)?",),
     "latency": (
-        "(?:e2e|endtoend|req|total)?latency(?:perreq)?|e2e(?:l|time|reqlatency)?|responsetime|timeperreq",
-        "batch(?:time|latency)|timeperbatch",
+        "(?:e2e|endtoend|req|total)?latency|e2e(?:l|time|reqlatency)?|responsetime",
+        "batch(?:time|latency)|(?:time|latency)?perbatch",
+        "(?:e2e|endtoend|total)?latencyperreq|timeperreq",  # perhaps a batch's time over its size
+        "inferencetime",
     ),
     "ttft": ("ttft|timetofirsttok|firsttoklatency|timetofirsttokttft",),
     "tpot": (
@@ -68,10 +67,15 @@ _ROLES = {
     "gpu_speed": (f"{_THROUGHPUT}pergpu|(?:{_OUTPUT}?throughput)?pergpu{_THROUGHPUT}",),
     "user_speed": (f"{_THROUGHPUT}{_ONE_USER}|(?:speed|throughput)?{_ONE_USER}{_THROUGHPUT}",),
     "unclear_speed": (f"total(?:tok)?(?:throughput)?{_SPEED}?(?<!tok)(?<!total)|throughput",),
+    "unclear_time": ("(?:total|elapsed|wall|generation)?time|duration",),
     "statistic": ("stat(?:istic)?|percentile|quantile|aggregation",),
     "model": ("model(?:name|id)?|llm",),
     "accelerator": ("(?:accelerator|gpu)(?:type|model|name)?", "hardware|device"),
-    "gpus": ("gpus(?:perreplica)?|numgpus?|gpunum", "(?:tp|tensorparallel(?:ism)?)(?:size)?"),
+    "gpus": ("gpus(?:perreplica)?|numgpus?|gpunum",),
+    "tensor_parallel": ("(?:tp|tensorparallel(?:ism)?)(?:size)?",),
+    "pipeline_parallel": ("(?:pp|pipelineparallel(?:ism)?)(?:size)?",),
+    "data_parallel": ("(?:dp|dataparallel(?:ism)?)(?:size)?",),
+    "replicas": ("(?:num)?replicas",),
     "engine": ("(?:inference|serving)?engine", "framework|backend|runtime"),
     "batching": ("batching", "mode"),
     "topology": ("topology",),
@@ -85,7 +89,8 @@ _ROLES = {
 _PATTERNS = [
     (role, rank, re.compile(pattern)) for role, each in _ROLES.items() for rank, pattern in enumerate(each)
 ]
-_MEASURES = (*TIMES[::2], "speed", "gpu_speed", "user_speed", "unclear_speed", "achieved_rate")
+MEASURES = (*TIMES[::2], "speed", "gpu_speed", "user_speed", "achieved_rate")
+UNCLEAR = ("unclear_speed", "unclear_time")
 _LOADS = ("concurrency", "batch_size", "offered_rate", "rate")
 
 
@@ -98,6 +103,8 @@ class Title:
     """Or else a percentile, an extreme or a spread."""
     milliseconds: float | None
     """In the unit of a time, if the title has one."""
+    per_s: float = 1
+    """In the unit of a rate or a speed."""
 
 
 def titles(header: Header) -> list[Title]:
@@ -107,7 +114,7 @@ def titles(header: Header) -> list[Title]:
 def is_header(header: Header, *, needs_load: bool) -> bool:
     roles = {title.role for title in titles(header)}
     has_rest = not roles.isdisjoint(_LOADS) or (not needs_load and not header.has("timestamp"))
-    return has_rest and not roles.isdisjoint(_MEASURES)
+    return has_rest and not roles.isdisjoint(MEASURES + UNCLEAR)
 
 
 def by_role(header: Header) -> dict[str, Title]:
@@ -116,7 +123,7 @@ def by_role(header: Header) -> dict[str, Title]:
     for title in sorted(titles(header), key=lambda title: title.rank):
         first = found.setdefault(title.role, title) if title.is_mean else title
         in_two_units = first.milliseconds != title.milliseconds and first.milliseconds and title.milliseconds
-        if first is not title and first.rank == title.rank and not in_two_units:
+        if first is not title and first.rank == title.rank and not (in_two_units or title.role in UNCLEAR):
             raise InvalidError(f"{first.column.label} and {title.column.label} say the same thing: keep one")
     return found
 
@@ -127,6 +134,9 @@ def _title(column: Column) -> Title | None:
         words.pop()
     if plain := _match(column, words, is_mean=True):
         return plain
+    each_second, found = _PER_MINUTE.subn(lambda unit: _PER_SECOND.get(unit[0], "per s"), " ".join(words))
+    if found and (rate := _match(column, each_second.split(), is_mean=True)):
+        return replace(rate, per_s=1 / 60)
     return _match(column, [word for word in words if not _OTHER_STATISTIC.fullmatch(word)], is_mean=False)
 
 
@@ -134,8 +144,9 @@ def _match(column: Column, words: list[str], *, is_mean: bool) -> Title | None:
     units = [MILLISECONDS[word] for word in words if word in MILLISECONDS]
     whole, timeless = "".join(words), "".join(word for word in words if word not in MILLISECONDS)
     for role, rank, pattern in _PATTERNS:
-        if role in TIMES and len(units) <= 1 and pattern.fullmatch(timeless.removesuffix("in")):
+        is_time = role in (*TIMES, "unclear_time")
+        if is_time and len(units) <= 1 and pattern.fullmatch(timeless.removesuffix("in")):
             return Title(column, role, rank, is_mean, units[0] if units else None)
-        if role not in TIMES and pattern.fullmatch(whole):
+        if not is_time and pattern.fullmatch(whole):
             return Title(column, role, rank, is_mean, None)
     return None

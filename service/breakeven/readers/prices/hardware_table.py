@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from itertools import pairwise
+from math import inf
 from typing import Any
 
 from breakeven.catalog.names import accelerator_id
@@ -24,12 +25,11 @@ from breakeven.values import HOURS_PER_MONTH
 _ALIASES: dict[str, Sequence[str]] = {
     "gpus": (
         *("gpus", "gpu count", "gpus per server", "gpus per node", "gpus per instance", "number of gpus"),
-        *("num gpus", "no of gpus", "# gpus", "# of gpus", "gpu qty", "accelerator count", "anzahl gpus"),
-        "nombre de gpu",
+        *("num gpus", "no of gpus", "# gpus", "# of gpus", "gpu qty", "accelerator count", "number of gpu"),
     ),
     "gpu_name": (
         *("gpu name", "gpu model", "gpu type", "gpu", "accelerator name", "accelerator type", "accelerator"),
-        *("card", "hardware", "model"),
+        *("card", "hardware", "config", "configuration", "model"),
     ),
     "accelerator": ("accelerator",),
     "sku": ("sku", "instance type", "instance", "machine type", "machine", "shape", "server", "product"),
@@ -39,7 +39,7 @@ _ALIASES: dict[str, Sequence[str]] = {
     ),
     "term": (
         *("term months", "term years", "term", "commitment", "commitment months", "contract"),
-        *("contract length", "contract months", "duration", "laufzeit", "duree"),
+        *("contract length", "contract months", "duration"),
     ),
     "upfront_price": (
         "upfront price",
@@ -61,6 +61,7 @@ _COUNT = re.compile(
 _COUNT_IN_SKU = re.compile(
     r"gpu\.\w+\.([1248])$|gpu-([1248]|16)g$|(?:^|[-_. ])([1248]|16)(?:x(?!large)|gpu)", re.I
 )
+_LONG_PERIODS = ("week", "month", "year", "term")
 _SAME_PRICE = Decimal("1.02")  # a month of 720 hours against ours of 730, and rounding
 # List prices of data-centre GPUs have stayed inside this range, in USD per GPU-hour.
 _USUAL_USD = (Decimal("0.05"), Decimal(40))
@@ -83,8 +84,11 @@ def read(upload: Upload, prices: PriceList) -> bool:
         quotes = QuoteTable(table, prices, _ALIASES)
         titles = {quotes.claim(column): unit for column in quotes.unclaimed if (unit := _price_title(column))}
         quotes.warn_of_unclaimed()
+        for column, unit in titles.items():
+            if unit.period in _LONG_PERIODS or unit.billing == "owned":
+                table.expect(column, 1000, inf)  # such sums are not quoted to three decimal places
         offers = []
-        for row in table:
+        for row in table.filled_down([quotes.columns["provider"]]):
             with prices.at(row.where):
                 offers += _offers(quotes, row, titles)
         basis = prices.options.price_per or _basis_shown(quotes, offers)
@@ -126,7 +130,7 @@ def _offers(quotes: QuoteTable, row: Row, titles: dict[Column, Unit]) -> list[_O
         if kind is None:
             period = amount.unit.period or quotes.prices.options.price_period
             # Whoever pays by the month pays for the idle hours too.
-            kind = "reserved" if term or period in ("week", "month", "year", "term") else "on_demand"
+            kind = "reserved" if term or period in _LONG_PERIODS else "on_demand"
         by_terms[kind, term if kind in ("reserved", "owned") else None].append(amount)
     if hourly := [terms for terms, each in by_terms.items() if any(a.unit.period == "hour" for a in each)]:
         _join_monthly_figure(by_terms, hourly[0], billing)
@@ -245,13 +249,8 @@ def _hardware(quotes: QuoteTable, offer: _Offer, basis: str | None) -> Server:
     upfront = _upfront(quotes, row) if offer.billing == "reserved" else None
     fields |= quotes.quote_fields(row, [*amounts, *filter(None, [upfront])])
     fields["price_per_hour"] = price = _one_price(amounts, hourly) if amounts else Decimal(0)
-    if (
-        price
-        and fields["currency"] in ("USD", "EUR", "GBP")
-        and not _USUAL_USD[0] <= price / fields["gpus"] <= _USUAL_USD[1]
-    ):
-        detail = "The price per GPU-hour is far from any list price: check its unit."
-        quotes.prices.warn(row.where, "unusual_price", detail)
+    if price:
+        quotes.check_usual(row, price / fields["gpus"], fields["currency"], _USUAL_USD, "GPU-hour")
     if offer.billing == "reserved":
         per_gpu = max(factors, default=1) > 1
         lump = ownership.for_server(upfront, fields["gpus"], per_gpu=per_gpu) if upfront else Decimal(0)

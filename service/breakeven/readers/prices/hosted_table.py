@@ -24,7 +24,7 @@ from breakeven.readers.upload import Upload
 
 _ALIASES: dict[str, Sequence[str]] = {
     "provider_model": (
-        *("provider model", "model name", "model", "model id", "modell", "modele", "modelo"),
+        *("provider model", "model name", "model", "model id"),
         *("deployment", "llm", "product", "sku", "name"),
     ),
     "model": ("model", "open model"),
@@ -43,7 +43,7 @@ _ALIASES: dict[str, Sequence[str]] = {
     "ttft_ms": ("ttft ms",),
     "tpot_ms": ("tpot ms",),
 }
-_IN, _OUT = "input|prompt|eingabe|entree|entrada", "output|completion|response|ausgabe|sortie|salida"
+_IN, _OUT = "input|prompt", "output|completion|response"
 # The words that are left of a rate's title once its unit is taken out.
 _RATES = {
     rates.INPUT: f"(uncached )?({_IN})( cache miss)?",
@@ -53,6 +53,7 @@ _RATES = {
     f"batch_{rates.INPUT}": f"batch ({_IN})|({_IN}) batch",
     f"batch_{rates.OUTPUT}": f"batch ({_OUT})|({_OUT}) batch",
 }
+_FLAT = "flat"  # one price for input and output alike
 _COUNTS = {"": 1, "k": 1e3, "m": 1e6, "tokens": 1}
 # List prices of text models have stayed inside this range, in USD per million tokens.
 _USUAL_USD = (Decimal("0.005"), Decimal(1000))
@@ -65,7 +66,7 @@ def read(upload: Upload, prices: PriceList) -> bool:
         columns = _rate_columns(quotes)
         quotes.warn_of_unclaimed()
         by_threshold: dict[int, list[tuple[str, HostedPrice]]] = defaultdict(list)
-        for row in table:
+        for row in table.filled_down([quotes.columns["provider"]]):
             with prices.at(row.where):
                 threshold = row.integer(quotes.columns["above_input_tokens"], _COUNTS) or 0
                 by_threshold[threshold].append((row.where, _price(quotes, row, columns)))
@@ -80,18 +81,22 @@ def _rate_of(column: Column) -> str | None:
         rest = next((word for word in column.words if word in ("input", "output")), rest)
     if unit.period or unit.basis or unit.billing:
         return None
+    if not rest and unit.tokens and unit.is_money:
+        return _FLAT
     return next((field for field, pattern in _RATES.items() if re.fullmatch(pattern, rest)), None)
 
 
 def _is_header(header: Header) -> bool:
-    return header.has(*_ALIASES["provider_model"]) and {rates.INPUT, rates.OUTPUT} <= set(
-        map(_rate_of, header)
-    )
+    fields = set(map(_rate_of, header)) - {None}
+    is_flat = fields == {_FLAT} and not header.has("type", "token type", "direction")
+    return header.has(*_ALIASES["provider_model"]) and (is_flat or {rates.INPUT, rates.OUTPUT} <= fields)
 
 
 def _counts_tokens(table: Table) -> bool:
     """Whether "Input tokens" is a count, as in a benchmark or a usage log, and no price at all."""
     columns = [column for column in table.header if _rate_of(column) == rates.INPUT]
+    if not columns:
+        return False
     cells = [row.cell(column) for row in islice(table, 20) for column in columns]
     units = map(unit_of, [column.title for column in columns] + [re.sub("[0-9.,]", "", c) for c in cells])
     return all("tokens" in c.words for c in columns) and not any(u.is_money or u.tokens for u in units)
@@ -99,11 +104,16 @@ def _counts_tokens(table: Table) -> bool:
 
 def _rate_columns(quotes: QuoteTable) -> dict[str, Column]:
     columns: dict[str, Column] = {}
-    for column in quotes.unclaimed:
-        if field := _rate_of(column):
+    fields = {column: field for column in quotes.unclaimed if (field := _rate_of(column))}
+    for column, field in fields.items():
+        if field != _FLAT or rates.INPUT not in fields.values():
             if field in columns:
                 raise InvalidError(f"{columns[field].label} and {column.label} both fit {field}: keep one")
             columns[field] = quotes.claim(column)
+    if flat := columns.get(_FLAT):
+        detail = f"The only price, in {flat.label}, was taken to hold for input and for output."
+        quotes.prices.warn(quotes.table.where, "flat_price_assumed", detail)
+        return {rates.INPUT: flat, rates.OUTPUT: flat}
     return columns
 
 
@@ -124,12 +134,7 @@ def _price(quotes: QuoteTable, row: Row, columns: dict[str, Column]) -> HostedPr
     batch = {field: found.pop(f"batch_{field}", None) for field in (rates.INPUT, rates.OUTPUT)}
     fee = quotes.amount(row, quotes.columns["per_1k_requests"], Unit(), main=False)
     fields = quotes.quote_fields(row, [*amounts.values(), *filter(None, [fee])])
-    if (
-        fields["currency"] in ("USD", "EUR", "GBP")
-        and not _USUAL_USD[0] <= found[rates.OUTPUT] <= _USUAL_USD[1]
-    ):
-        detail = "The price per million tokens is far from any list price: check its unit."
-        quotes.prices.warn(row.where, "unusual_price", detail)
+    quotes.check_usual(row, found[rates.OUTPUT], fields["currency"], _USUAL_USD, "million tokens")
     return HostedPrice(
         **fields,
         **found,

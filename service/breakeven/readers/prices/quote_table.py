@@ -11,26 +11,17 @@ from breakeven.errors import InvalidError
 from breakeven.readers.header import Column, key
 from breakeven.readers.prices.price_list import PriceList, money
 from breakeven.readers.prices.units import Unit, merged, unit_in_title, unit_of
-from breakeven.readers.reading import AmbiguousError
+from breakeven.readers.reading import AmbiguousError, not_read
 from breakeven.readers.table import Row, Table
 
 _COMMON = {
-    "provider": (
-        "provider",
-        "vendor",
-        "supplier",
-        "cloud",
-        "seller",
-        "cloud provider",
-        "anbieter",
-        "fournisseur",
-    ),
+    "provider": ("provider", "vendor", "supplier", "cloud", "seller", "cloud provider"),
     "region": ("region", "location", "data center", "data centre"),
-    "currency": ("currency", "ccy", "currency code", "wahrung", "devise", "moneda"),
+    "currency": ("currency", "ccy", "currency code"),
     "unit": ("unit", "units", "price unit", "pricing unit", "billing unit", "per", "price per", "basis"),
     "valid_from": (
         *("valid from", "effective from", "effective date", "effective", "start date", "start", "from"),
-        *("date", "as of", "quote date", "datum", "gultig ab", "fecha"),
+        *("date", "as of", "quote date"),
     ),
     "valid_to": ("valid to",),
     "last_day": ("valid until", "valid through", "until", "expires", "expiry", "expiry date", "end date"),
@@ -72,12 +63,19 @@ class QuoteTable:
 
     def warn_of_unclaimed(self) -> None:
         """A discount or a fee in a column that nothing reads would otherwise pass unseen."""
-        if titles := [repr(column.title[:40]) for column in self.unclaimed[:20]]:
-            self.prices.warn(self.table.where, "columns_not_read", f"Not read: {', '.join(titles)}.")
+        if titles := [column.title for column in self.unclaimed]:
+            self.prices.warn(self.table.where, "columns_not_read", not_read(titles))
+
+    def check_usual(
+        self, row: Row, price: Decimal, currency: str, usual_usd: tuple[Decimal, Decimal], per: str
+    ) -> None:
+        """Warn of a price outside the range, in the currencies that are worth about a dollar."""
+        if currency in ("USD", "EUR", "GBP", "CHF") and not usual_usd[0] <= price <= usual_usd[1]:
+            detail = f"The price per {per} is far from any list price: check its unit."
+            self.prices.warn(row.where, "unusual_price", detail)
 
     def text(self, row: Row, field: str) -> str | None:
-        text = row.text(self.columns[field])
-        return text and " ".join(text.split())
+        return row.text(self.columns[field])
 
     def amount(self, row: Row, column: Column | None, title: Unit, *, main: bool = True) -> Amount | None:
         """A cell of money, with all that the cell, its row, its column and the table's title say of it.

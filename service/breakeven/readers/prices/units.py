@@ -71,16 +71,14 @@ _PHRASES: dict[str, dict[str, str]] = {
         "reserved?|reservation|reserviert|commit(?:ted|ment)?|leased?|savings plan": "reserved",
         "owned|own|purchased?|buy|bought|capex|kauf|achat|on prem(?:ises?)?": "owned",
     },
-    "is_price": {
-        "prices?|costs?|rates?|fees?|rent|rental|quoted?|amount|preis|kosten|prix|tarif|cout|precio": "yes"
-    },
+    "is_price": {"prices?|costs?|rates?|fees?|rent|rental|quoted?|amount": "yes"},
 }
 _PATTERNS = [
     (field, re.compile(rf"(?<!\S)(?:{phrase})(?!\S)"), value)
     for field, phrases in _PHRASES.items()
     for phrase, value in phrases.items()
 ]
-_FILLER = re.compile("per|an?|the|in|of|for|each|pro|par|por|de|je|unit|net|list|our|negotiated|tok(?:en)?s?")
+_FILLER = re.compile("per|an?|the|in|of|for|each|and|und|et|de|unit|net|list|our|negotiated|tok(?:en)?s?")
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """A traffic table as arrays. Cells are read a column at a time; only a row that fails is read alone."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import lru_cache
@@ -11,7 +12,7 @@ from breakeven.errors import InvalidError
 from breakeven.readers import cell_arrays
 from breakeven.readers.allowance import Allowance
 from breakeven.readers.cell_arrays import Cells
-from breakeven.readers.header import Column
+from breakeven.readers.header import Column, words
 from breakeven.readers.reading import Skips
 from breakeven.readers.table import Batch, Row, Table
 from breakeven.readers.traffic.layout import Clock, Layout
@@ -26,7 +27,13 @@ _Reader = Callable[[bytes], _Value]
 
 _TIMES = ("time", "date", "end")
 _AMOUNTS = ("count", "input", "output", "cache_read", "cache_write", "reasoning")
-_SCALES = {"": 1, "tokens": 1, "tok": 1, "k": 1e3, "thousands": 1e3, "m": 1e6, "millions": 1e6}
+_SCALES = {
+    **dict.fromkeys(("", "tokens", "tok"), 1.0),
+    **dict.fromkeys(("k", "thousand", "thousands", "000", "000s"), 1e3),
+    **dict.fromkeys(("m", "mio", "million", "millions"), 1e6),
+    **dict.fromkeys(("b", "bn", "billion", "billions"), 1e9),
+}
+_NO_SCALE = re.compile(r"in|tok(en)?s?|req(uests?)?|count|n|number|#|total|sum|mean|avg|average|per|uncached")
 _MAX_VALUE = 1e21
 _MAX_REMEMBERED = 100_000
 _MAX_DIGITS = 19  # fit in 64 bits
@@ -44,6 +51,7 @@ class ColumnReader:
         self._columns: dict[str, Column] = {
             field: column for field in _TIMES + _AMOUNTS if (column := getattr(layout, field))
         }
+        self._scales = {field: self._scale(field) for field in self._columns if field in _AMOUNTS}
 
     def read(self, skips: Skips) -> Iterator[Arrays]:
         """The rows that read, in batches. The others go to `skips`."""
@@ -74,7 +82,7 @@ class ColumnReader:
                     values[others], clocks[others] = _read_each(readers[field], hours).T
                     values[others] += minutes
             else:
-                values *= self._scale(self._columns[field])
+                values *= self._scales[field]
                 values[others] = _read_each(readers[field], cells[others])
             arrays[field] = values
         return arrays
@@ -85,7 +93,8 @@ class ColumnReader:
 
         @lru_cache(_MAX_REMEMBERED)
         def read(utf8: bytes) -> _Value:
-            self._effort.spend(1 + index // 500)
+            is_date = field in _TIMES and len(utf8) > len("999.999")
+            self._effort.spend((3 if is_date else 1) + index // 500)
             with suppress(InvalidError):
                 return self._cell(Row(self._table, 0, ["0"] * index + [utf8.decode().strip()]), field)
             return (nan, nan) if field in _TIMES else nan
@@ -102,19 +111,24 @@ class ColumnReader:
         if field in _TIMES:
             value: _Value | None = read_time(row, column)
         else:
-            scale = self._scale(column)
-            is_whole = scale == 1 and (field == "count" or self._layout.totals is not False)
-            value = row.number(column, _SCALES | {"": scale}, whole=is_whole)
+            scale = self._scales[field]
+            is_sum = not self._layout.count_per if field == "count" else self._layout.totals is not False
+            value = row.number(column, _SCALES | {"": scale}, whole=is_sum and scale == 1)
             if value is None and (self._layout.count or field not in ("input", "output")):
                 value = 0  # an idle period, or a request that used no cache
         if value is None:
             raise InvalidError(f"{column.label} is empty")
         return value
 
-    @staticmethod
-    def _scale(column: Column) -> float:
-        """From a title such as `Input tokens (millions)`."""
-        return _SCALES.get(column.unit.lower(), 1)
+    def _scale(self, field: str) -> float:
+        """From a title such as `Input tokens (in millions)`."""
+        column = self._columns[field]
+        unit = "".join(word for word in words(column.unit) if not _NO_SCALE.fullmatch(word))
+        if field == "count" and self._layout.count_per:
+            return 1
+        if unit not in _SCALES:
+            raise InvalidError(f"{column.label} has an unknown unit: give plain counts, with no brackets")
+        return _SCALES[unit]
 
 
 def _read_each(reader: _Reader, cells: Cells) -> Floats:

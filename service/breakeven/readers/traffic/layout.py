@@ -27,6 +27,8 @@ class Layout:
     """Completes a `time` that is only a time of day."""
     end: Column | None = None
     count: Column | None = None
+    count_per: float | None = None
+    """If `count` is a rate, the microseconds that it is for."""
     cache_read: Column | None = None
     cache_write: Column | None = None
     reasoning: Column | None = None

@@ -17,6 +17,8 @@ from breakeven.readers.traffic.layout import Clock, Layout
 from breakeven.readers.traffic.times import DAY, settle_numbers
 from breakeven.values import MAX_REQUESTS, Notice
 
+ONE_PERIOD = "one period does not say how long it is: add an `end_time` column, or more periods"
+
 _MAX_INPUT_TOKENS = 10_000_000
 _MAX_OUTPUT_TOKENS = 1_000_000
 _MAX_COUNT = 1e15
@@ -61,6 +63,8 @@ class LogReader:
         layout = next((each for each in layouts if each.cache_read or each.cache_write), layouts[0])
         arrays = join(batches)
         clock = self._settle_times(arrays, layout, table)
+        if layout.count_per:
+            arrays["count"] *= _periods(arrays) / layout.count_per
         self._settle_tokens(arrays, layout)
         usable = np.ones(len(arrays["line"]), dtype=bool)
         for faulty, reason in _faults(arrays):
@@ -152,6 +156,16 @@ def _settle_date(table: Table, layout: Layout) -> Layout:
     is_duration = layout.time.words[0] in ("time", "elapsed") and seconds is None
     is_duration &= len(first.replace(",", ".").partition(".")[0]) < 10
     return replace(layout, time=layout.date if is_duration else layout.time, date=None)
+
+
+def _periods(arrays: Arrays) -> NDArray[np.float64] | float:
+    """How long each row lasts: until its end, or else the least step between two rows."""
+    if "end" in arrays:
+        return arrays["end"] - arrays["time"]
+    steps = np.diff(np.unique(arrays["time"][~np.isnan(arrays["time"])]))
+    if not len(steps):
+        raise InvalidError(ONE_PERIOD)
+    return float(steps.min())
 
 
 def _cached(arrays: Arrays) -> NDArray[np.float64]:

@@ -17,7 +17,7 @@ def layout(header: Header) -> Layout | None:
     if not (time and count and input and output):
         return None
     return Layout(
-        format="openai_usage",
+        format="openai-usage",
         time=time,
         end=header.find("end_time", "end_time_iso"),
         count=count,

@@ -3,11 +3,11 @@
 from itertools import product
 
 from breakeven.errors import InvalidError
-from breakeven.readers.header import Column, Header
+from breakeven.readers.header import Column, Header, key
 from breakeven.readers.traffic.layout import Layout
-from breakeven.readers.traffic.times import MICROSECONDS
+from breakeven.readers.traffic.times import DAY, MICROSECONDS, MINUTE, SECOND
 
-FORMAT = "traffic_table"
+FORMAT = "table"
 
 
 def _spell(*parts: str) -> tuple[str, ...]:
@@ -17,7 +17,8 @@ def _spell(*parts: str) -> tuple[str, ...]:
 
 def _tokens(kinds: str) -> tuple[str, ...]:
     nouns = "tokens|token count|tok|toks|length|len"
-    return _spell(kinds, nouns) + _spell("tokens", kinds) + _spell("num|n", kinds, "tokens")
+    prefixes = "num|n|number of|usage|gen ai usage"
+    return _spell(kinds, nouns) + _spell("tokens", kinds) + _spell(prefixes, kinds, "tokens")
 
 
 def _totals(titles: tuple[str, ...]) -> tuple[str, ...]:
@@ -31,7 +32,8 @@ def _means(titles: tuple[str, ...]) -> tuple[str, ...]:
 
 _TIME = _spell(
     "timestamp|at|arrival time|arrival|arrived at|start time|started at|starting at|request time|received at"
-    "|created at|created|datetime|event time|time generated|ts|start|period start|time|t|offset|elapsed",
+    "|created at|created|datetime|event time|time generated|ts|start|period start|time|t|offset|elapsed"
+    "|aggregation timestamp",
     "|".join(("", "utc", "iso", *MICROSECONDS)),
 )
 _DATE = ("date", "day", "usage date", "usage date utc", "hour", "minute", "week", "month", "period")
@@ -41,6 +43,16 @@ _COUNT = (
     *_spell("request|requests|call", "count|total"),
     "count",
 )
+_RATES = {
+    **{
+        key(title): microseconds
+        for unit, microseconds in (MICROSECONDS | {"day": DAY}).items()
+        for title in _spell("|mean|avg", "requests|req|calls|queries|request rate", f"per {unit}")
+        if microseconds >= SECOND
+    },
+    **dict.fromkeys(map(key, _spell("|mean|avg", "rps|qps")), SECOND),
+    **dict.fromkeys(map(key, _spell("|mean|avg", "rpm|qpm")), MINUTE),
+}
 _INPUT = (*_tokens("input|prompt|context|in|request|prefill"), "isl", "input")
 _OUTPUT = (*_tokens("output|completion|generated|out|response|decode|generation"), "osl", "output")
 _INPUT_TOTALS, _OUTPUT_TOTALS = _totals(_INPUT), _totals(_OUTPUT)
@@ -48,13 +60,18 @@ _INPUT_MEANS, _OUTPUT_MEANS = _means(_INPUT), _means(_OUTPUT)
 _UNCACHED = ("uncached input tokens", "input uncached tokens")
 _CACHE_READ = _spell("|input|prompt", "cached|cache read|cache hit", "|input|prompt", "tokens")
 _CACHE_WRITE = _spell("|input", "cache write|cache creation", "|input", "tokens")
+_CACHE_READ += _spell("|usage", "prompt|input", "tokens details cached tokens")
+_CACHE_READ += ("usage cache read input tokens", "n cached context tokens total")
+_CACHE_WRITE += ("usage cache creation input tokens",)
 _REASONING = _spell("|output", "reasoning|thinking", "tokens")
 
 
 def layout(header: Header) -> Layout | None:
     if not header.has(*_TIME, *_DATE) or header.has("concurrency", "batch size"):
         return None
-    count = header.find(*_COUNT)
+    rate = next((column for column in header if key(column.title) in _RATES), None)
+    count = header.find(*_COUNT) or rate
+    count_per = _RATES[key(rate.title)] if rate and rate == count else None
     input = header.find(*_INPUT, *_INPUT_TOTALS, *_UNCACHED, *(_INPUT_MEANS if count else ()))
     output = header.find(*_OUTPUT, *_OUTPUT_TOTALS, *(_OUTPUT_MEANS if count else ()))
     if not (input and output):
@@ -65,19 +82,23 @@ def layout(header: Header) -> Layout | None:
     cache_read, cache_write = header.find(*_CACHE_READ), header.find(*_CACHE_WRITE)
     if count and _is_mean(input) != _is_mean(output):
         raise InvalidError(f"{input.label} and {output.label} must both be totals, or both means")
+    totals = False if _is_mean(input) else "total" in input.words or "sum" in input.words or None
+    if count and count_per and totals is None:
+        raise InvalidError(f"beside {count.label}, start the titles of the tokens with `Mean` or `Total`")
     return Layout(
         format=FORMAT,
         time=time,
         date=date if date != time else None,
         end=header.find(*_END) if count else None,
         count=count,
+        count_per=count_per,
         input=input,
         output=output,
         cache_read=cache_read,
         cache_write=cache_write,
         reasoning=header.find(*_REASONING),
         cache_in_input=_cache_in_input(input, cache_read or cache_write),
-        totals=False if _is_mean(input) else "total" in input.words or "sum" in input.words or None,
+        totals=totals,
     )
 
 

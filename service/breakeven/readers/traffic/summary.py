@@ -14,7 +14,7 @@ from breakeven.readers.ids import make_id
 from breakeven.readers.traffic import rhythm
 from breakeven.readers.traffic.columns import Arrays
 from breakeven.readers.traffic.layout import Clock
-from breakeven.readers.traffic.log import Log
+from breakeven.readers.traffic.log import ONE_PERIOD, Log
 from breakeven.readers.traffic.times import DAY, HOUR, MINUTE, SECOND, Floats
 from breakeven.values import Notice
 
@@ -49,6 +49,10 @@ def summarise(log: Log) -> Summary:
         return _of_periods(log, arrays, tick, times[-1] + tick)
     if tick % DAY == 0 == times[0] % DAY:
         raise InvalidError("the rows have dates and no times: add the times, or a `requests` column")
+    if tick % MINUTE == 0 and len(times) > 2 and (np.diff(times) == tick).all():
+        raise InvalidError(
+            f"there is one row every {_spelled(tick)}, as for periods: add a `requests` column"
+        )
     return _of_requests(log, arrays, tied)
 
 
@@ -103,9 +107,7 @@ def _period_and_end(arrays: Arrays) -> tuple[float, float]:
         return float(np.median(arrays["end"] - times)), float(arrays["end"].max())
     steps = np.diff(times)
     if not steps.any():
-        raise InvalidError(
-            "one period does not say how long it is: add an `end_time` column, or more periods"
-        )
+        raise InvalidError(ONE_PERIOD)
     period = float(steps[steps > 0].min())
     if 28 * DAY <= period <= 31 * DAY and 0 < times[-1] < 5e15:
         last = _EPOCH + timedelta(microseconds=times[-1])
@@ -154,7 +156,7 @@ def _workload(
 
     is_dated = log.clock == Clock.CALENDAR and 0 < times[-1] < 5e15
     return Workload(
-        id=make_id(log.format.replace("_", "-"), digest[:12]),
+        id=make_id("traffic", digest[:12]),
         name=f"{count:,.0f} requests over {_spelled(count / rate)}",
         source=f"Imported from {log.format}",
         source_date=(_EPOCH + timedelta(microseconds=times[-1])).date() if is_dated else None,

@@ -21,10 +21,7 @@ MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 MICROSECONDS = {
-    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), SECOND),
-    **dict.fromkeys(("ms", "msec", "millis", "milliseconds"), 1e3),
-    **dict.fromkeys(("us", "μs", "micros", "microseconds"), 1.0),
-    **dict.fromkeys(("ns", "nanos", "nanoseconds"), 1e-3),
+    **{unit: 1000 * milliseconds for unit, milliseconds in dates.MILLISECONDS.items()},
     **dict.fromkeys(("min", "minute", "minutes"), MINUTE),
     **dict.fromkeys(("h", "hour", "hours"), HOUR),
 }
@@ -62,6 +59,8 @@ def take_minutes(cells: Cells) -> tuple[Cells, Floats]:
     hours = cells.astype(f"S{cells.itemsize + len(_PLACES)}")
     characters = cell_arrays.characters(hours)
     starts = (characters == ord(":")).argmax(axis=1) + 1
+    slashed = np.flatnonzero(characters[:, 6] == ord("/"))
+    starts[slashed[starts[slashed] == len("13/Apr/2026:")]] += len("10:")  # this colon ends the year
     microseconds = np.zeros(len(cells))
     for start in np.flatnonzero(np.bincount(starts)[2:]) + 2:
         rows = slice(None) if (starts == start).all() else np.flatnonzero(starts == start)
@@ -98,11 +97,8 @@ def settle_numbers(
     if known := stated or layout.time_unit:
         return numbers * MICROSECONDS[known], layout.clock
     span, whole = float(np.ptp(numbers)), bool((numbers % 1 == 0).all())
-    if whole and numbers.min() >= 1990_01_01 and numbers.max() <= 2100_01_01 and span < 1_00_000:
-        distinct, which = np.unique(numbers.astype(int), return_inverse=True)
-        days = [dates.readings(str(number)).get("dmy") for number in distinct]
-        if all(days):
-            return np.array([(day - _EPOCH).days * DAY for day in days if day])[which], Clock.CALENDAR
+    if whole and (spelled := _from_digits(numbers)) is not None:
+        return spelled, Clock.CALENDAR
     is_serial = dates.EXCEL_DAYS[0] <= numbers.min() and numbers.max() <= dates.EXCEL_DAYS[1]
     if is_serial and span < 1000 and (not whole or layout.count or "date" in layout.time.words):
         return np.round((numbers - (_EPOCH - dates.EXCEL_EPOCH.date()).days) * DAY, -3), Clock.CALENDAR
@@ -116,3 +112,17 @@ def settle_numbers(
     detail = f"{layout.time.label} gives no unit, and was read as seconds. If that is wrong, give time_unit."
     warnings.append(Notice(code="time_unit_assumed", detail=detail[0].upper() + detail[1:]))
     return numbers * SECOND, Clock.ELAPSED
+
+
+def _from_digits(numbers: Floats) -> Floats | None:
+    """Times written as 20260413 or as 20260413100000, or None unless all of them are."""
+    digits, clocks = np.divmod(numbers, 1_00_00_00) if numbers.min() > 1e13 else (numbers, 0 * numbers)
+    if digits.min() < 1990_01_01 or digits.max() > 2100_01_01 or np.ptp(digits) >= 1_00_000:
+        return None
+    distinct, which = np.unique(digits.astype(int), return_inverse=True)
+    days = [dates.readings(str(number)).get("dmy") for number in distinct]
+    hours, minutes, seconds = clocks // 1_00_00, clocks // 100 % 100, clocks % 100
+    if not all(days) or hours.max() > 23 or max(minutes.max(), seconds.max()) > 59:
+        return None
+    midnights: Floats = np.array([(day - _EPOCH).days * DAY for day in days if day])[which]
+    return midnights + hours * HOUR + minutes * MINUTE + seconds * SECOND

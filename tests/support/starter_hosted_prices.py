@@ -1,6 +1,6 @@
 """Write the starter set's hosted prices from the installed genai-prices package.
 
-Run `python -m tools.starter_hosted_prices DATE`, with the date on which that version was released.
+Run `python -m tests.support.starter_hosted_prices DATE`, with the date on which that version was released.
 """
 
 import dataclasses
@@ -74,7 +74,7 @@ def _each_host_once(prices: list[HostedPrice]) -> list[HostedPrice]:
 
 def render(released: date) -> str:
     source = f"genai-prices {version('genai-prices')}, github.com/pydantic/genai-prices (MIT)"
-    lines = ["# USD per million tokens. Written by tools/starter_hosted_prices.py: do not edit."]
+    lines = ["# USD per million tokens. Written by tests/support/starter_hosted_prices.py: do not edit."]
     prices = sorted(
         _each_host_once(list(selection(released))),
         key=lambda price: (price.valid_from, price.provider, price.id),
