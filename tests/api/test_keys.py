@@ -55,8 +55,8 @@ def test_health_and_pages_need_no_key(locked):
 def test_a_read_key_computes_and_previews_an_import(locked):
     api, read, _ = locked
     api.ok("POST", "/v1/curves", CURVE, auth=("anyone", read))
-    api.ok("POST", "/v1/imports/profiles?dry_run=true", content=FILES["profiles"], headers=bearer(read))
-    both = "/v1/imports/profiles?gpus=1&dry_run=true&dry_run=false"
+    api.ok("POST", "/v1/imports/profiles?dry_run=True", content=FILES["profiles"], headers=bearer(read))
+    both = "/v1/imports/profiles?gpus=1&dry_run=false&dry_run=true"
     api.refused(400, "POST", both, content=FILES["profiles"], headers=bearer(read))
 
 

@@ -143,14 +143,15 @@ def test_filters_match_the_standing_version_only(api, new_id):
 
 
 def test_search_text_is_never_a_pattern_or_sql(api, new_id):
-    name = f"{new_id} 100% '); DROP TABLE heads; -- \\"
+    name = f"{new_id} Ölwerk 100% '); DROP TABLE heads; -- \\"
     api.ok("PUT", f"/v1/accelerators/{new_id}", GPU | {"name": name})
 
     def names(q):
         return [item["name"] for item in api.ok("GET", "/v1/accelerators", params={"q": q})["items"]]
 
     assert names(name) == names("%") == [name]
-    assert names(f"{new_id} 1_0") == []
+    assert names(f"{new_id} 1_0") == names(f"{new_id} 1.0") == []
+    assert names("ölWERK") == [name]
 
 
 def test_if_none_match_creates_but_never_overwrites(api, new_id):

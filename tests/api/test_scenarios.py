@@ -111,6 +111,22 @@ def test_a_scenario_that_is_edited_and_put_back_keeps_its_assumptions(api, plan)
     api.refused(412, "POST", f"/v1/scenarios/{plan}/reprice", headers={"If-Match": '"1"'})
 
 
+def test_a_saved_search_passes_over_hardware_with_an_inline_accelerator(api, new_id):
+    server = {
+        "provider": "acme",
+        "valid_from": "2025-01-01",
+        "billing": "on_demand",
+        "gpus": 1,
+        "price_per_hour": 1,
+    }
+    gpu = {"memory_gib": 80, "source": "sales@example.com"}
+    api.ok("PUT", f"/v1/hardware-prices/{new_id}", server | {"accelerator": gpu})
+    ours = {"profile": {"curve": {"type": "step_model", "base_ms": 1}}, "hardware": new_id}
+    search = {"model": "gpt-oss-120b", "limit": 1}
+    api.ok("PUT", f"/v1/scenarios/{new_id}", {"workloads": [LOAD], "self_hosted": [ours], "search": search})
+    assert len(api.ok("GET", f"/v1/reports/options?scenario={new_id}&traffic_factor=2")) == 3
+
+
 def test_csv_holds_the_same_rows_and_no_formula(api, plan):
     rows = api.ok("GET", f"/v1/reports/lines?scenario={plan}")
     reply = api.get(f"/v1/reports/lines?scenario={plan}&format=csv")

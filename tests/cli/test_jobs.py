@@ -78,6 +78,7 @@ def test_recommend_says_what_to_run_or_why_nothing_works(run, stored):
     assert text.startswith("Run batch size 10 on 3 replicas")
     assert "USD 0.0833 a thousand" in text  # 6 an hour over 72,000 requests
     assert "[slo_unreachable]" in run("recommend", "--profile", stored, *LOAD, "--tpot-ms", 5).stdout
+    assert "finite" in run("recommend", "--profile", stored, *LOAD, "--tpot-ms", "nan", status=2).stderr
 
 
 def test_compare_saves_a_scenario_and_points_at_its_report(run, api, stored):

@@ -6,7 +6,9 @@ _UPPER = "maximum", "maxLength", "maxItems", "maxProperties"
 
 def breaking_changes(old, new):
     """A request that was valid must stay valid and mean the same, and a reply must stay readable."""
-    return sorted(set(_Comparison(old, new).operations()))
+    # A generated client names its classes after the shapes.
+    renamed = old["components"]["schemas"].keys() - new["components"]["schemas"].keys()
+    return sorted({*_Comparison(old, new).operations(), *(f"shape {name}: removed" for name in renamed)})
 
 
 class _Comparison:

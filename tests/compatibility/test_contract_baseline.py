@@ -61,6 +61,11 @@ def test_the_check_finds_each_kind_of_break(expected):
     assert any(change.endswith(expected) for change in found), found
 
 
+def test_renaming_a_shape_is_a_break():
+    renamed = json.loads(BASELINE.replace('/Line"', '/Item"').replace('"Line":', '"Item":'))
+    assert breaking_changes(json.loads(BASELINE), renamed) == ["shape Line: removed"]
+
+
 def test_additions_break_nothing():
     def extend(paths, schemas):
         paths["/v1/new"] = paths["/v1/curves"]

@@ -280,6 +280,12 @@ def test_saving_under_a_name_in_use_asks_first(tab, site):
     page.wait_for_url("**/report#scenario=taken")
     assert site.ok("GET", "/v1/scenarios/taken")["version"] == 2
 
+    page = tab.open(**TYPED)
+    tab.save_as("taken")
+    page.get_by_role("button", name="Add a version").click()
+    page.wait_for_url("**/report#scenario=taken")
+    assert site.ok("GET", "/v1/scenarios/taken")["version"] == 3
+
 
 def test_the_keyboard_alone_changes_the_question_and_saves_it(tab, site):
     page = tab.open(**TYPED)

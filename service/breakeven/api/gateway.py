@@ -89,7 +89,7 @@ class Gateway:
             url_key = dict(in_query).get("key")
             in_query = [(name, text) for name, text in in_query if name != "key"]
         # A dry run only computes, so a read key will do.
-        dry_run = rules.takes_upload and ("dry_run", "true") in in_query
+        dry_run = rules.takes_upload and dict(in_query).get("dry_run", "").lower() == "true"
         author = await self._guard.admit("read" if dry_run else rules.access, headers, url_key)
         if author is not None:
             structlog.contextvars.bind_contextvars(key_name=author)

@@ -65,6 +65,11 @@ _IF_NONE_MATCH = {
     "description": "`*` creates only: the write fails if the id has ever been used.",
     "schema": {"type": "string", "enum": ["*"]},
 }
+_ETAG = {
+    "description": "The id's last version, for If-Match.",
+    "required": True,
+    "schema": {"type": "string"},
+}
 _FILE = {"type": "string", "format": "binary"}
 _FILES = {
     "type": "object",
@@ -157,9 +162,11 @@ class _Builder:
         content: Schema = {kind: {"schema": {"type": "string"}} for kind in operation.text_replies}
         if operation.reply is not None:
             content = {JSON: {"schema": self.schema(operation.reply, "response")}} | content
+        parts: Schema = {"content": content} if content else {}
+        if operation.versioned_reply:
+            parts["headers"] = {"ETag": _ETAG}
         responses: Schema = {
-            str(status): {"description": _MEANINGS[status]} | ({"content": content} if content else {})
-            for status in operation.statuses
+            str(status): {"description": _MEANINGS[status]} | parts for status in operation.statuses
         }
         return responses | {
             str(s): {"$ref": f"#/components/responses/{s}"} for s in _error_statuses(operation)

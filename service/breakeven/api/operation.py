@@ -46,6 +46,8 @@ class Operation:
     """Fields that the shape leaves optional, and this operation does not."""
     upload: bool = False
     reply: Any = None
+    versioned_reply: bool = False
+    """Whether the reply has an ETag."""
     text_replies: tuple[str, ...] = ()
     """The media types of replies that are not JSON."""
     statuses: tuple[int, ...] = (200,)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeVar
 
 import click
+import structlog
 
 from breakeven import logs
 from breakeven.cli import database as databases
@@ -26,7 +27,11 @@ def _settings(data_dir: str | None) -> Settings:
 
 
 def _on_database(data_dir: str | None, work: Callable[["Database"], Awaitable[_T]]) -> _T:
-    with databases.database_url(_settings(data_dir)) as url:
+    settings = _settings(data_dir)
+    # With the wrong folder, a key would close a new, empty database and leave the real one open.
+    place = "DATABASE_URL" if settings.database_url else databases.data_dir(settings)
+    structlog.get_logger().info("using_database", at=str(place))
+    with databases.database_url(settings) as url:
         return databases.with_prepared(url, work)
 
 

@@ -1,6 +1,7 @@
 """`breakeven import`, `recommend` and `compare`, against a running service."""
 
 import json
+import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import IO, Any, TypeVar
@@ -54,6 +55,9 @@ def _given(**fields: Any) -> dict[str, Any]:
 
 
 def _workload(flags: dict[str, Any]) -> dict[str, Any]:
+    for field in *_WORKLOAD_FIELDS, *_SLO_FIELDS:
+        if not math.isfinite(flags[field] or 0):  # JSON would send it as null, and so drop it
+            raise click.BadParameter("must be a finite number", param_hint="--" + field.replace("_", "-"))
     slo = _given(**{field: flags[field] for field in _SLO_FIELDS})
     return _given(**{field: flags[field] for field in (*_WORKLOAD_FIELDS, "kind")}, slo=slo)
 
@@ -103,7 +107,7 @@ def import_files(collection: str, files: tuple[str, ...], dry_run: bool, **conne
     parameters, paths = _import_parameters(files)
     parameters += [("dry_run", "true")] if dry_run else []
     reply = service.upload(f"/v1/imports/{collection}", parameters, paths)
-    service.show(reply, lambda outcome: printing.imported(outcome, collection, dry_run))
+    service.show(reply, lambda outcome: printing.imported(outcome, collection))
 
 
 @click.command()

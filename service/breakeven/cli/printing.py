@@ -74,9 +74,9 @@ def _small_print(answer: Json) -> None:
     _section("Assumed", [", ".join(assumed)] if assumed else [])
 
 
-def imported(outcome: Json, collection: str, dry_run: bool) -> None:
+def imported(outcome: Json, collection: str) -> None:
     items = outcome["items"]
-    done = "Read" if dry_run else "Imported"
+    done = "Read" if items[0]["version"] is None else "Imported"
     _say(f"{done} {_count(len(items), 'record')} for {collection} ({outcome['format']}).")
     _table(["Id", "Holds", "Version"], [(i["id"], _holds(i), i["version"]) for i in items[:_MOST_ROWS]], 2)
     if len(items) > _MOST_ROWS:

@@ -1,24 +1,25 @@
 """Connections. Losing the database becomes UnavailableError, and finding it again needs no help."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager, suppress
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import msgspec
 import psycopg
 import structlog
 from psycopg.conninfo import conninfo_to_dict
-from sqlalchemy import Executable, Row, exc
-from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
+from psycopg.rows import namedtuple_row
+from sqlalchemy import ClauseElement, exc, make_url
+from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
 from breakeven.errors import SetupError, UnavailableError
 from breakeven.schemas import encode
 
 _log = structlog.get_logger()
 _T = TypeVar("_T")
-_Rows = Sequence[Row[*tuple[Any, ...]]]
 
 _AWAY = "the database is not answering: try again shortly"
 _PATIENCE_S = 5
@@ -43,44 +44,71 @@ class Database:
             # libpq's message may quote the password.
             detail = "is not a valid PostgreSQL URL: check its parameters, and percent-encode the password"
             raise SetupError(detail, field="DATABASE_URL") from None
-        parameters = _CONNECTION_DEFAULTS | given
-        self._transactions = _engine(parameters, pool_size, pool_pre_ping=True)
-        self._statements = _engine(parameters, pool_size, isolation_level="AUTOCOMMIT")
+        self._parameters: dict[str, Any] = _CONNECTION_DEFAULTS | given
+        self._engine = create_async_engine(
+            "postgresql+psycopg://",
+            connect_args=self._parameters,
+            pool_size=pool_size,
+            max_overflow=0,
+            pool_timeout=10,
+            pool_pre_ping=True,
+            hide_parameters=True,
+            json_serializer=encode,
+            json_deserializer=msgspec.json.Decoder(float_hook=Decimal).decode,
+        )
+        self._quick: psycopg.AsyncConnection[Any] | None = None
+        self._connecting: asyncio.Task[psycopg.AsyncConnection[Any]] | None = None
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[AsyncConnection]:
         """Commits on leaving, unless by an exception."""
         with _unavailable_when_lost():
-            async with self._transactions.begin() as connection:
+            async with self._engine.begin() as connection:
                 yield connection
 
     @asynccontextmanager
     async def snapshot(self) -> AsyncIterator[AsyncConnection]:
         """Every read sees the database as the first one did."""
         with _unavailable_when_lost():
-            async with self._transactions.connect() as connection:
+            async with self._engine.connect() as connection:
                 yield await connection.execution_options(
                     isolation_level="REPEATABLE READ", postgresql_readonly=True
                 )
 
-    async def fetch(self, query: Executable, parameters: Mapping[str, Any] | None = None) -> _Rows:
-        """One read in one round trip, on a pool of its own, so that it never waits behind a long write."""
-        with _unavailable_when_lost():
-            try:
-                return await self._fetch(query, parameters)
-            except exc.DBAPIError as error:
-                if not error.connection_invalidated:
-                    raise
-            # The pooled connection had outlived its server, which may be back.
-            return await self._fetch(query, parameters)
+    async def fetch(self, query: ClauseElement, parameters: Mapping[str, Any] | None = None) -> list[Any]:
+        """One small read, of a constant query, as named tuples.
 
-    async def _fetch(self, query: Executable, parameters: Mapping[str, Any] | None) -> _Rows:
-        async with self._statements.connect() as connection:
-            return (await connection.execute(query, parameters)).all()
+        It has a plain connection of its own, so it never waits behind a long write, and it skips the pool
+        and the transaction, which would take most of a saved report's time.
+        """
+        with _unavailable_when_lost():
+            if self._quick is not None and not self._quick.closed:
+                # The connection may have outlived its server, and the server may be back.
+                with suppress(psycopg.OperationalError):
+                    return await (await self._quick.execute(_sql(query), parameters)).fetchall()
+            return await (await (await self._reconnect()).execute(_sql(query), parameters)).fetchall()
+
+    async def _reconnect(self) -> psycopg.AsyncConnection[Any]:
+        """Callers share one attempt."""
+        if self._quick is None or self._quick.closed:
+            if self._connecting is None or self._connecting.done():
+                self._connecting = asyncio.create_task(
+                    psycopg.AsyncConnection.connect(
+                        autocommit=True, row_factory=namedtuple_row, **self._parameters
+                    )
+                )
+            self._quick = await asyncio.shield(self._connecting)
+        return self._quick
 
     async def close(self) -> None:
-        await self._transactions.dispose()
-        await self._statements.dispose()
+        await self._engine.dispose()
+        if self._quick is not None:
+            await self._quick.close()
+
+
+@lru_cache
+def _sql(query: ClauseElement) -> bytes:
+    return str(query.compile(dialect=make_url("postgresql+psycopg://").get_dialect()())).encode()
 
 
 async def promptly(query: asyncio.Task[_T]) -> _T:
@@ -90,20 +118,6 @@ async def promptly(query: asyncio.Task[_T]) -> _T:
         query.add_done_callback(lambda late: late.cancelled() or late.exception())
         raise UnavailableError(_AWAY)
     return query.result()
-
-
-def _engine(parameters: dict[str, Any], pool_size: int, **options: Any) -> AsyncEngine:
-    return create_async_engine(
-        "postgresql+psycopg://",
-        connect_args=parameters,
-        pool_size=pool_size,
-        max_overflow=0,
-        pool_timeout=10,
-        hide_parameters=True,
-        json_serializer=encode,
-        json_deserializer=msgspec.json.Decoder(float_hook=Decimal).decode,
-        **options,
-    )
 
 
 @contextmanager

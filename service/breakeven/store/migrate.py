@@ -14,6 +14,7 @@ from breakeven.errors import SetupError
 from breakeven.store.database import Database
 from breakeven.store.tables import starter_editions
 
+_REVISION = text("SELECT version_num FROM alembic_version")
 _LOCK = int.from_bytes(b"breakevn")  # any 64-bit number that other programs are unlikely to lock
 
 
@@ -49,7 +50,7 @@ def _upgrade(connection: Connection) -> None:
 
 
 async def current_revision(database: Database) -> str:
-    [[revision]] = await database.fetch(text("SELECT version_num FROM alembic_version"))
+    [[revision]] = await database.fetch(_REVISION)
     return str(revision)
 
 

@@ -174,9 +174,20 @@ async def page(
 def _conditions(collection: Collection[Any], table: FromClause, wanted: Filter) -> list[ColumnElement[bool]]:
     searched = [text_of(collection, table, name) for name in ("id", *collection.searched)]
     return [
-        *(func.lower(text_of(collection, table, name)) == func.lower(v) for name, v in wanted.equal.items()),
-        *(or_(*(text.icontains(word, autoescape=True) for text in searched)) for word in wanted.words),
+        *(
+            text_of(collection, table, name).regexp_match(f"^{_any_case(v)}$")
+            for name, v in wanted.equal.items()
+        ),
+        *(or_(*(text.regexp_match(_any_case(word)) for text in searched)) for word in wanted.words),
     ]
+
+
+def _any_case(text: str) -> str:
+    """A pattern for the text alone. The database's own case folding may know only ASCII."""
+    spellings = ({form for form in (c, c.lower(), c.upper()) if len(form) == 1} for c in text)
+    return "".join(
+        "[" + "".join(f"\\U{ord(form):08x}" for form in sorted(forms)) + "]" for forms in spellings
+    )
 
 
 async def history(

@@ -14,7 +14,7 @@ from breakeven.errors import UnavailableError
 from breakeven.values import Versioned
 
 SCHEMA_VERSION = 1
-"""Of the JSON in a row. A release that changes its meaning raises this, and upgrades in `from_row`."""
+"""Of the JSON in a row. A release that adds or changes a field raises this, and upgrades in `from_row`."""
 
 _STAMP = Versioned.__struct_fields__
 _BOOKKEEPING = {*_STAMP, "action", "withdrawn_version", "schema_version", "head", "day"}

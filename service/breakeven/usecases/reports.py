@@ -1,5 +1,6 @@
 """Flat rows from saved scenarios, as saved or under a dashboard's variables."""
 
+import time
 from collections.abc import Sequence
 from datetime import date
 from typing import Any
@@ -21,6 +22,8 @@ from breakeven.usecases.resolver import why_absent
 
 MAX_ROWS = 50_000
 MAX_RECOMPUTED = 10
+_LAST_START_S = 20
+"""No further scenario is recomputed once the request is this old."""
 
 _saved_rows: LRUCache[tuple[str, reads.Stamp], Sequence[Any]] = LRUCache(
     MAX_ROWS + 1, getsizeof=lambda rows: min(len(rows), MAX_ROWS) + 1
@@ -43,7 +46,10 @@ async def rows(
         raise InvalidError(f"name one: at most {MAX_RECOMPUTED} are recomputed at once", field="scenario")
 
     found: list[Any] = []
+    last_start = time.monotonic() + _LAST_START_S
     for stamp in stamps:
+        if not as_saved and time.monotonic() > last_start:
+            raise InvalidError("name one: together they take too long to recompute", field="scenario")
         part = _saved_rows.get((report, stamp)) if as_saved else None
         if part is None:
             scenario_id, version, _ = stamp

@@ -60,13 +60,23 @@ async def _linked(
     """The records whose `field` refers to `target`. A saved scenario searches only what it pinned."""
     if (pinned := resolver.pinned.get(collection.name)) is not None:
         values = [await resolver.get(collection, record_id, _FIELD) for record_id in pinned]
-        return [value for value in values if split_reference(str(getattr(value, field)))[0] == target]
+        links = ((value, getattr(value, field)) for value in values)
+        return [
+            value for value, link in links if isinstance(link, str) and split_reference(link)[0] == target
+        ]
     wanted = reads.Filter({field: target})
-    found = await reads.page(await resolver.connect(), collection, wanted, resolver.day, "", most)
-    if found.last is not None:
-        detail = f"too many {collection.name} name {target}: retire some, or list the options yourself"
-        raise InvalidError(detail, field=_FIELD)
-    return found.items
+    found: list[V] = []
+    after: str | None = ""
+    while after is not None:
+        page = await reads.page(await resolver.connect(), collection, wanted, resolver.day, after, most + 1)
+        found += page.items
+        after = page.last
+        if len(found) > most:
+            detail = (
+                f"over {most:,} {collection.name} name {target}: retire some, or list the options yourself"
+            )
+            raise InvalidError(detail, field=_FIELD)
+    return found
 
 
 def _contenders(offers: list[Hardware]) -> list[Hardware]:

@@ -100,6 +100,7 @@ def _get(collection: Collection[Any]) -> HTTPRouteHandler:
             path_types={"id": Reference},
             query=DayQuery,
             reply=collection.shape,
+            versioned_reply=True,
             parameter_examples={"id": examples.STARTER_IDS[collection.name]},
         )
     )
@@ -153,6 +154,7 @@ def _put(collection: Collection[Any]) -> HTTPRouteHandler:
             body=(collection.shape,),
             body_requires=collection.required_when_stored,
             reply=collection.shape,
+            versioned_reply=True,
             statuses=(200, 201),
             example=examples.RECORDS[collection.name],
             parameter_examples={"id": examples.ID},

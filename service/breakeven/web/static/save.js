@@ -48,7 +48,10 @@ export function prepareSaving() {
     const json = { ...comparison, horizon, sensitivity: {} };
     const headers = agreedTag ? { "If-Match": agreedTag } : { "If-None-Match": "*" };
     try {
-      await send("PUT", `/scenarios/${id}`, { json, headers });
+      const saved = await send("PUT", `/scenarios/${id}`, { json, headers });
+      // The same request adds no version, though its records may have moved since it was saved.
+      if (saved.headers.get("ETag") === agreedTag)
+        await send("POST", `/scenarios/${id}/reprice`, { json: { as_of: json.as_of }, headers });
     } catch (problem) {
       if (problem.status !== 412) throw problem;
       return offerVersion(id);
