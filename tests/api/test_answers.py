@@ -78,3 +78,11 @@ def test_a_search_says_what_the_catalog_lacks(api, new_id):
     answer = api.ok("POST", "/v1/comparisons", {"workloads": [LOAD], "search": {"model": new_id}})
     assert (answer["options"], answer["cheapest"]) == ([], None)
     assert {"no_profile_found", "no_host_found"} <= {warning["code"] for warning in answer["warnings"]}
+
+
+@pytest.mark.parametrize(
+    "request_", [examples.COMPARISON, {"workloads": ["chat"], "search": {"model": "gpt-oss-120b"}}]
+)
+def test_a_comparison_that_simulates_for_too_long_is_refused(api, monkeypatch, request_):
+    monkeypatch.setattr("breakeven.usecases.comparing.MAX_CPU_S", -1)
+    assert "too long" in api.refused(422, "POST", "/v1/comparisons", request_)["detail"]

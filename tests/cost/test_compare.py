@@ -148,14 +148,6 @@ def test_a_shared_warning_is_given_once_with_a_short_subject(unstaffed, subject)
     assert [w.detail.partition(":")[0] for w in warnings if w.code == "staff_left_out"] == [subject]
 
 
-@pytest.mark.parametrize("source", ["given", "found"])
-def test_simulations_that_take_too_long_are_refused(monkeypatch, source):
-    monkeypatch.setattr("breakeven.cost.market.MAX_CPU_S", -1)
-    found = {"self_hosted": [ours()], "hosted": [], "limit": 1}
-    with pytest.raises(InvalidError, match="too long"):
-        ask(load(1), **{"found": found} if source == "found" else {"self_hosted": [ours()]})
-
-
 def test_the_chart_passes_through_what_comparisons_give():
     terms = {"self_hosted": [ours(extra_costs=staff(50_000))], "hosted": [api()]}
     answer = ask(load(1.5), **terms)

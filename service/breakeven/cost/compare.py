@@ -1,6 +1,6 @@
 """Answers a comparison: the bills, the winner, break-even, and what was asked beyond them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from decimal import localcontext
 
 import numpy as np
@@ -32,14 +32,15 @@ _SENSITIVITY_BILLS = 36
 _SENSITIVITY_SCALES = 300
 
 
-def compare(question: Question) -> Comparison:
+def compare(question: Question, out_of_time: Callable[[], bool] = lambda: False) -> Comparison:
+    """`out_of_time` is asked between simulations, so that a caller with a clock can stop a long one."""
     if not question.workloads:
         raise InvalidError("give at least one", field="workloads")
     if not (question.self_hosted or question.hosted or question.found):
         raise InvalidError("there is nothing to compare; give self_hosted, hosted or search", field="hosted")
     try:
         with localcontext(EXACT):
-            return _compare(question)
+            return _compare(question, out_of_time)
     except TimeoutError:
         raise InvalidError(
             "simulating these profiles takes too long for one request; give fewer profiles or workloads, "
@@ -48,8 +49,8 @@ def compare(question: Question) -> Comparison:
         ) from None
 
 
-def _compare(question: Question) -> Comparison:
-    market = Market(question)
+def _compare(question: Question, out_of_time: Callable[[], bool]) -> Comparison:
+    market = Market(question, out_of_time)
     self_hosted, hosted = market.given_offers()
     given = {offer.name for offer in self_hosted} | {offer.name for offer in hosted}
     warnings: list[Notice] = []

@@ -1,7 +1,6 @@
 """Checks a question's options, names them, and turns them into offers."""
 
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
@@ -15,18 +14,18 @@ from breakeven.cost.offer import Traffic
 from breakeven.cost.prices import OnDemandHardware, Quote, SpotHardware
 from breakeven.cost.question import Hosted, Question, SelfHosted
 from breakeven.cost.self_hosted import SelfHostedOffer
-from breakeven.cost.sizing import MAX_CPU_S, MAX_EFFORT, Deployment, SizedPools, size_pools
+from breakeven.cost.sizing import MAX_EFFORT, Deployment, SizedPools, size_pools
 from breakeven.errors import InvalidError
 
 
 class Market:
     """Makes offers for one set of workloads, sizing each profile once."""
 
-    def __init__(self, question: Question) -> None:
+    def __init__(self, question: Question, out_of_time: Callable[[], bool]) -> None:
         self.question = question
         self.traffic = Traffic(question.workloads, _workload_names(question.workloads), question.as_of)
         self._sized: dict[Deployment, SizedPools] = {}
-        self._stop_at = time.thread_time() + MAX_CPU_S
+        self._out_of_time = out_of_time
         if (question.exchange_rates or {}).get(question.currency, 1) != 1:
             raise InvalidError(
                 f"{question.currency} is the comparison's own currency, so leave it out",
@@ -86,7 +85,7 @@ class Market:
     def _sized_pools(self, terms: SelfHosted) -> SizedPools:
         deployment = Deployment.of(terms)
         if deployment not in self._sized:
-            self._sized[deployment] = size_pools(deployment, self.traffic.workloads, self._stop_at)
+            self._sized[deployment] = size_pools(deployment, self.traffic.workloads, self._out_of_time)
         return self._sized[deployment]
 
     def _checked_rate(self, quote: Quote, field: str) -> Decimal:

@@ -1,7 +1,6 @@
 """Asks the capacity model what one replica can serve."""
 
-import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from breakeven.capacity import safe_rate
@@ -13,9 +12,6 @@ from breakeven.cost.question import SelfHosted
 
 MAX_EFFORT = 100
 """For sizing a comparison's options, and again for its sensitivity. 1 is a typical recommendation."""
-
-MAX_CPU_S = 20
-"""Effort is an estimate, and very large batches take many times as long. This stops those."""
 
 
 @dataclass(frozen=True)
@@ -64,11 +60,13 @@ class Deployment:
         )
 
 
-def size_pools(deployment: Deployment, workloads: Sequence[Workload], stop_at: float) -> SizedPools:
-    """Raise TimeoutError once this thread's CPU clock has passed `stop_at`."""
+def size_pools(
+    deployment: Deployment, workloads: Sequence[Workload], out_of_time: Callable[[], bool]
+) -> SizedPools:
+    """Raise TimeoutError once `out_of_time` says so. Effort is only an estimate, which large batches outrun."""
     safe_rates = []
     for workload in workloads:
-        if time.thread_time() > stop_at:
+        if out_of_time():
             raise TimeoutError
         safe_rates.append(deployment.safe_rate(workload))
     if any(safe.reasons for safe in safe_rates):

@@ -1,5 +1,6 @@
 """Comparisons."""
 
+import time
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -16,6 +17,8 @@ from breakeven.usecases.resolver import Pins, Resolver, recast, resolving
 from breakeven.usecases.search import search
 from breakeven.values import Assumption, RecordVersion
 
+MAX_CPU_S = 20
+
 
 async def compare(
     context: Context,
@@ -30,8 +33,13 @@ async def compare(
         if traffic_factor != 1:
             workloads = tuple(_scaled(workload, traffic_factor) for workload in question.workloads)
             question = replace(question, workloads=workloads)
-        found = await context.pool.run(compare_costs, question)
+        found = await context.pool.run(_compare_in_time, question)
     return signed(found, context, resolver, _assumptions(request, question)), resolver.pins
+
+
+def _compare_in_time(question: Question) -> Comparison:
+    stop_at = time.thread_time() + MAX_CPU_S
+    return compare_costs(question, lambda: time.thread_time() > stop_at)
 
 
 async def _resolve(resolver: Resolver, request: ComparisonRequest) -> Question:

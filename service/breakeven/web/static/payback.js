@@ -38,7 +38,7 @@ export function payback(comparison) {
     cashChart(comparison),
     pairs.length > 0 && [
       pairTables(pairs, [{ title: "Pays back", cell: when }, amount("Present saving", "npv_saving")]),
-      note("From the payback month on, self-hosting has taken no more cash. A negative saving is a loss."),
+      note("Payback is when self-hosting catches up in cash, renewals aside. A negative saving is a loss."),
     ],
     el("h3", {}, `Totals over ${lengthOf(horizon)}`),
     table(
