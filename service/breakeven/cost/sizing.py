@@ -63,7 +63,7 @@ class Deployment:
 def size_pools(
     deployment: Deployment, workloads: Sequence[Workload], out_of_time: Callable[[], bool]
 ) -> SizedPools:
-    """Raise TimeoutError once `out_of_time` says so. Effort is only an estimate, which large batches outrun."""
+    """Raise TimeoutError once `out_of_time` says so. Large batches can outrun the estimate of effort."""
     safe_rates = []
     for workload in workloads:
         if out_of_time():
