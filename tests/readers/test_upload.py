@@ -154,5 +154,5 @@ def test_a_workbook_gives_what_its_visible_cells_show():
 
 
 def test_a_trailing_comma_is_forgiven_and_text_is_left_alone():
-    [document] = Upload(b'{"a": [1, 2,\n], "b": "x\\",}",}').documents()
+    [document] = Upload(b'{"a": [1, 2 ,\n], "b": "x\\",}",}').documents()
     assert document.value == {"a": [1, 2], "b": 'x",}'}

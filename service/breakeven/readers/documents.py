@@ -14,7 +14,9 @@ _MAX_EXACT_DIGITS = 30
 _MAX_EDITED_LENGTH = 4 * 2**20  # of a file that someone may have edited by hand
 
 _BETWEEN = r"(?:[\s,]++|(?:```|#|//)[^\n]*+)*+"
-_STRING_OR_TRAILING_COMMA = re.compile(r'("(?:[^"\\]++|\\.)*+"?)|(?<![\s,]),(?=\s*+[}\]])', re.DOTALL)
+_MAX_TRAILING_COMMAS = 1000
+# All that lies before a trailing comma, and the comma.
+_TRAILING_COMMA = re.compile(r'((?:"(?:[^"\\]++|\\.?)*+"?|[^",]++|,(?!\s*+[}\]]))*+)(?:,|\Z)', re.DOTALL)
 _GAP = re.compile(_BETWEEN)
 _START = re.compile(_BETWEEN.encode() + rb'(?:\{\s*+["}]|\[\s*+[\[{\]"])')
 
@@ -37,6 +39,19 @@ def weight(utf8: bytes) -> int:
 
 def parse(text: str, prefix: str, *, exact: bool) -> list[Document]:
     """Each top-level value, or each item of a top-level array. `prefix` starts every place."""
+    try:
+        return _parse(text, prefix, exact=exact)
+    except InvalidError:
+        if len(text) > _MAX_EDITED_LENGTH:
+            raise
+    return _parse(_TRAILING_COMMA.sub(_as_space, text, _MAX_TRAILING_COMMAS), prefix, exact=exact)
+
+
+def _as_space(found: re.Match[str]) -> str:
+    return found[1].ljust(len(found[0]))
+
+
+def _parse(text: str, prefix: str, *, exact: bool) -> list[Document]:
     real = Decimal if exact else float
 
     def integer(digits: str) -> Any:
@@ -52,8 +67,6 @@ def parse(text: str, prefix: str, *, exact: bool) -> list[Document]:
         try:
             value, end = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:
-            if len(text) <= _MAX_EDITED_LENGTH and (mended := _without_trailing_commas(text)) != text:
-                return parse(mended, prefix, exact=exact)
             place = f"{prefix}line {error.lineno}, column {error.colno}"
             raise InvalidError(f"{place}: the JSON is damaged or cut short ({error.msg})") from None
         except RecursionError:
@@ -70,10 +83,6 @@ def parse(text: str, prefix: str, *, exact: bool) -> list[Document]:
             documents.append(Document(where, value))
         start = _skip_gap(text, end)
     return documents
-
-
-def _without_trailing_commas(text: str) -> str:
-    return _STRING_OR_TRAILING_COMMA.sub(lambda found: found[1] or " ", text)
 
 
 def _skip_gap(text: str, start: int) -> int:

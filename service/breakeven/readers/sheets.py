@@ -17,6 +17,7 @@ _FIRST_BLOCK_BYTES = 2**13  # it holds the header, so it is read row by row
 _BLOCK_BYTES = 2**19
 _TOP_ROWS = 100
 _MAX_SPACED_BYTES = 2**16
+_MAX_TYPED_COLUMNS = 100
 _END = "\0"  # never in decoded text
 _DELIMITERS = ",;\t|"
 _THOUSANDTHS = re.compile(r"[0-9]{1,3}\.[0-9]{3}")
@@ -108,9 +109,9 @@ class Sheet:
     def transposed(self) -> "Sheet":
         """With columns for rows. Empty unless the sheet is small enough to have been typed that way."""
         rows = [cells for _, cells in self.top]
-        is_small = 0 < len(rows) < _TOP_ROWS and max(map(len, rows)) <= _TOP_ROWS
-        columns = zip_longest(*rows, fillvalue="") if is_small else ()
-        blocks = [Block(lines=list(enumerate(map(list, columns), 1)))] if is_small else []
+        is_small = 0 < len(rows) < _TOP_ROWS and max(map(len, rows)) <= _MAX_TYPED_COLUMNS
+        columns = map(list, zip_longest(*rows, fillvalue=""))
+        blocks = [Block(lines=list(enumerate(columns, 1)))] if is_small else []
         return Sheet(self.prefix, self.delimiter, blocks.__iter__, "column", self.name)
 
 
@@ -135,7 +136,8 @@ def _split_at_spaces(utf8: bytes, prefix: str) -> list[Sheet]:
         return []
     for gap in "  +", " +":
         rows = [re.split(gap, line.strip()) for line in utf8.decode().split("\n")]
-        if len({len(cells) for cells in rows} - {1}) == 1:
+        widths = {len(cells) for cells in rows} - {1}
+        if len(widths) == 1 and max(widths) <= _MAX_TYPED_COLUMNS:
             return [Sheet(prefix, "|", [Block(lines=list(enumerate(rows, 1)))].__iter__)]
     return []
 

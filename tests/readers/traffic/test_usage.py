@@ -114,9 +114,14 @@ def test_a_period_may_give_a_rate_or_scaled_totals(titles, cells):
     [
         ("RPS,Input tokens,Output tokens", "`Mean` or `Total`"),
         ("Requests,Input (chars),Output (chars)", "unknown unit"),
-        ("Chats,Input tokens,Output tokens", "add a `requests` column"),
     ],
 )
 def test_periods_that_do_not_say_enough_are_not_read_as_single_requests(titles, cause):
     with pytest.raises(InvalidError, match=cause):
         imported("workloads", f"Time,{titles}\n" + "".join(f"{h}:00,5,1000,200\n" for h in (10, 11, 12)))
+
+
+@pytest.mark.parametrize(("last", "is_doubted"), [("12:00", True), ("12:01", False)])
+def test_evenly_spaced_rows_with_no_count_may_be_periods(last, is_doubted):
+    reading = imported("workloads", f"Time,Input,Output\n10:00,9,9\n11:00,9,9\n{last},9,9\n")
+    assert ("rows_read_as_requests" in {warning.code for warning in reading.warnings}) == is_doubted

@@ -49,10 +49,6 @@ def summarise(log: Log) -> Summary:
         return _of_periods(log, arrays, tick, times[-1] + tick)
     if tick % DAY == 0 == times[0] % DAY:
         raise InvalidError("the rows have dates and no times: add the times, or a `requests` column")
-    if tick % MINUTE == 0 and len(times) > 2 and (np.diff(times) == tick).all():
-        raise InvalidError(
-            f"there is one row every {_spelled(tick)}, as for periods: add a `requests` column"
-        )
     return _of_requests(log, arrays, tied)
 
 
@@ -91,6 +87,12 @@ def _of_requests(log: Log, arrays: Arrays, tied: float) -> Summary:
     if cv > _MAX_CV:
         detail = f"The gaps have a cv of {cv:.0f}, and arrival_cv stops at {_MAX_CV}. The trace is whole."
         warnings.append(Notice(code="arrival_cv_capped", detail=detail))
+    if len(times) > 2 and mean_gap % MINUTE == 0 and (np.diff(times) == mean_gap).all():
+        detail = (
+            f"The rows are exactly {_spelled(mean_gap)} apart, and each was read as one request. "
+            "If they are periods, add a `requests` column."
+        )
+        warnings.append(Notice(code="rows_read_as_requests", detail=detail))
     if tied > 0.2:
         detail = (
             f"{tied:.0%} of the requests share their time with the one before. "
