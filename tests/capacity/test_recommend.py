@@ -117,6 +117,57 @@ def test_where_the_slo_levels_off_the_batch_is_no_larger_than_it_gets():
     assert limited_by == "ttft"
 
 
+@pytest.mark.parametrize("slo", [{"ttft_ms": 200}, {"queue_ms": 100}])
+@pytest.mark.parametrize(
+    "profile", [measured({1: 1000, 4: 1700, 8: 4000}), power_law(100, 0, max_batch_size=8)]
+)
+def test_slots_that_add_no_capacity_are_still_used_to_shorten_the_queue(profile, slo):
+    workload = traffic(40, slo=slo)
+    fewest = min(choice(profile, workload, batch_sizes=[size])[1] for size in range(1, 9))
+    size, replicas, _ = choice(profile, workload)
+    assert replicas == fewest < choice(profile, workload, batch_sizes=[4])[1]
+    assert worst_ratio(profile, workload, size, replicas) <= 1.01
+
+
+def test_shared_slots_stop_growing_once_the_slo_no_longer_binds():
+    """At 90% of capacity, n slots shared by equal requests are all taken about 0.9ⁿ of the time or less."""
+    safe = safe_rate(power_law(100, 0), traffic(9, slo={"queue_ms": 2000}))
+    assert safe.requests_per_s == pytest.approx(0.9, rel=0.01)
+    assert safe.batch_size < 1.3 * math.log(0.05, 0.9)
+
+
+@pytest.mark.parametrize("batching", ["continuous", "static"])
+def test_a_fleet_exactly_at_capacity_is_never_recommended(batching):
+    """One replica finishes 10 requests a second."""
+    profile, workload = stepped(10, max_batch_size=10, batching=batching), traffic(20, kind="offline")
+    got = recommend(profile, workload, max_utilization=1)
+    assert got.recommended.replicas == 3
+    assert all(each.stable for each in got.candidates)
+    assert codes(recommend(profile, workload, max_utilization=1, replicas=2).reasons) == {"overloaded"}
+
+
+@pytest.mark.parametrize(
+    ("profile", "limit_ms"),
+    [(measured({1: 1000, 4: 1330, 16: 3000}), 1255), (power_law(100, 0.3, max_batch_size=16), 3600)],
+)
+def test_a_narrow_spike_in_the_safe_rate_is_found(profile, limit_ms):
+    workload = traffic(100, slo={"latency_ms": limit_ms})
+    each = (recommend(profile, workload, batch_sizes=[size]).recommended for size in range(1, 11))
+    highest = max(best.safe_requests_per_s for best in each)
+    assert safe_rate(profile, workload).requests_per_s == pytest.approx(highest, rel=0.01)
+
+
+def test_a_cap_that_wins_by_queueing_says_so_and_names_the_alternative():
+    profile = stepped(16, 0.06, 0.00002, max_batch_size=128)
+    workload = traffic(3, 7000, 900, {"latency_ms": 28_000})
+    got = recommend(profile, workload)
+    [notice] = [each for each in got.warnings if each.code == "batch_size_adds_queueing"]
+    assert f"Batch size {got.recommended.batch_size} " in notice.detail
+    largest = recommend(profile, workload, batch_sizes=[128])
+    assert largest.recommended.safe_requests_per_s < got.recommended.safe_requests_per_s
+    assert notice.code not in codes(largest.warnings)
+
+
 def test_interactive_static_work_takes_the_smallest_size_and_offline_the_largest():
     needed = next(n for n in range(1, 65) if 0.9 * n**0.6 >= 5)
     assert choice(STATIC, traffic(5, slo={"latency_ms": 60_000})) == (needed, 1, "load")
@@ -130,6 +181,12 @@ def test_static_batches_must_also_fill_in_the_quietest_hour():
     assert size < flat[0]
     assert worst_ratio(STATIC, traffic(50 / 8, slo=slo), size, replicas) <= 1.01
     assert worst_ratio(STATIC, traffic(50 / 8, slo=slo), *flat[:2]) > 1.5
+
+
+def test_a_size_held_down_by_the_quietest_hour_is_limited_by_fill_time():
+    profile = measured({1: 1000, 4: 1600, 16: 4000}, batching="static")
+    workload = traffic(2, slo={"latency_ms": 9000}, hourly_shape=(50,) * 23 + (1,))
+    assert choice(profile, workload) == (1, 3, "fill_time")
 
 
 def test_a_load_between_what_one_slot_carries_and_what_fills_a_batch_gets_more_replicas():

@@ -84,7 +84,12 @@ class Estimate(Value, frozen=True, kw_only=True):
 
 
 class Candidate(Estimate, frozen=True, kw_only=True):
-    throughput_gain: Annotated[float, Meta(description="A share of the candidate before's.")] | None
+    """A size on the recommended replicas, or on more if it lacks the capacity.
+
+    `meets_slo` is for that fleet at today's peak, from a short run. A size that misses may work on more.
+    """
+
+    throughput_gain: Annotated[float, Meta(description="Over the candidate before, as a share.")] | None
 
 
 class Recommended(Estimate, frozen=True, kw_only=True):

@@ -122,8 +122,8 @@ def _running_limit(
         fits = budget.max_sequences(request)
         if isinstance(speed, MeasuredTiming) and speed.lengths_measured:
             fits = max(fits, speed.measured_up_to)  # it did run that many
-        elif reason := budget.misfit(input_tokens + output_tokens):
-            raise InvalidError(f"{reason.code}: {reason.detail}", field="profile")
+        else:
+            budget.refuse_misfit(input_tokens + output_tokens)
         limit = min(limit, fits)
     if speed.plateau and speed.plateau <= limit:
         limit = math.inf

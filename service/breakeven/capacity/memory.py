@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from breakeven.capacity.profile import Model, Precision, Profile
 from breakeven.capacity.workload import Workload
+from breakeven.errors import InvalidError
 from breakeven.values import Notice
 
 GIB = 2**30
@@ -77,6 +78,10 @@ class KvBudget:
             )
             return Notice(code="request_does_not_fit", detail=detail)
         return None
+
+    def refuse_misfit(self, tokens: float, field: str = "profile") -> None:
+        if reason := self.misfit(tokens):
+            raise InvalidError(f"{reason.code}: {reason.detail}", field=field)
 
     def max_sequences(self, workload: Workload) -> int:
         """The largest n with n × mean + 2 × √n × deviation ≤ capacity; 0 if a mean request does not fit.

@@ -1,12 +1,12 @@
 """What a user must know before trusting an estimate, a simulation or a recommendation."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from breakeven.capacity.answers import Estimate
 from breakeven.capacity.replica import Replica
 from breakeven.capacity.workload import TracedWorkload
-from breakeven.errors import InvalidError
 from breakeven.values import Notice
 
 CEILINGS = {
@@ -30,21 +30,20 @@ _LONG_PROMPT_TOKENS = 2048
 """vLLM's default step for its server on smaller GPUs: shorter prompts would not be chunked anyway."""
 
 _RARE = 0.001
+"""The share beyond the highest percentile that an SLO can name."""
+
 _FEWEST_IN_TAIL = 20
+"""A count of 20 has a standard error of 22%."""
 
 
 def misfit(replica: Replica) -> Notice | None:
     """Why not even one mean request can run, if it cannot."""
-    return too_long(replica, replica.workload.input_tokens + replica.workload.output_tokens)
-
-
-def too_long(replica: Replica, tokens: float) -> Notice | None:
-    return replica.budget.misfit(tokens) if replica.budget else None
+    return replica.budget.misfit(replica.mean_tokens) if replica.budget else None
 
 
 def refuse_misfit(replica: Replica) -> None:
-    if reason := misfit(replica):
-        raise InvalidError(f"{reason.code}: {reason.detail}", field="profile")
+    if replica.budget:
+        replica.budget.refuse_misfit(replica.mean_tokens)
 
 
 def about_inputs(replica: Replica) -> tuple[Notice, ...]:
@@ -95,6 +94,22 @@ def about_deadline(replica: Replica, latency_ms: float) -> tuple[Notice, ...]:
     return (Notice(code="deadline_missed", detail=detail),)
 
 
+def about_waiting(chosen: Estimate, candidates: Iterable[Estimate]) -> tuple[Notice, ...]:
+    """A cap can win by making requests queue. Name the first larger one that halves p99 TTFT."""
+    for each in candidates:
+        alike = each.batch_size > chosen.batch_size and each.replicas == chosen.replicas and each.meets_slo
+        if alike and each.ttft_ms and chosen.ttft_ms and 2 * each.ttft_ms.p99 <= chosen.ttft_ms.p99:
+            detail = (
+                f"Batch size {chosen.batch_size:,} has the highest safe rate because it keeps running "
+                f"requests fast and queues the rest: p99 TTFT is {chosen.ttft_ms.p99:,.0f} ms. On the same "
+                f"replicas, size {each.batch_size:,} cut that to {each.ttft_ms.p99:,.0f} ms and also met the "
+                "SLO in a short run, with no more room for traffic to grow. Set slo.ttft_ms if the wait "
+                "matters."
+            )
+            return (Notice(code="batch_size_adds_queueing", detail=detail),)
+    return ()
+
+
 def overloaded(utilization: float, consequence: str) -> Notice:
     detail = (
         f"The peak rate is {utilization:,.3g} times the capacity, so {consequence}. "
@@ -134,7 +149,7 @@ def _lengths(replica: Replica) -> Iterator[Notice]:
         traffic.longest_input(_RARE) + traffic.output_tokens,
         traffic.input_tokens + float(traffic.longest_outputs(np.array([_RARE]))[0]),
     )
-    if not misfit(replica) and too_long(replica, longest):
+    if replica.budget and replica.budget.misfit(longest) and not misfit(replica):
         yield Notice(
             code="long_requests_do_not_fit",
             detail=f"The longest requests, of about {longest:,.0f} tokens, do not fit in the KV cache. They "

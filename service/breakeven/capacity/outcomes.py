@@ -102,7 +102,7 @@ class Outcome:
 
 
 def play(engine: Engine, requests: Requests, *, static: bool, ends: Ints | None = None) -> Outcome:
-    """Outcome the requests on one replica, or on several whose requests end at `ends`."""
+    """Play the requests on one replica, or on several whose requests end at `ends`."""
     count, tokens = len(requests.at_ms), int(requests.output_tokens.sum())
     if tokens >= MAX_STEPS:
         raise InvalidError(f"a run holds at most {MAX_STEPS:.1e} output tokens: simulate fewer requests")

@@ -20,17 +20,25 @@ MARGIN = 1.015
 _HIGHEST_UTILIZATION = 0.99
 """Closer to capacity, no run of bounded length shows how long the queue gets."""
 
+_STILL_STABLE = 1 - 1e-8
+"""At capacity the queue has no steady state, so a `max_utilization` of 1 stops just past rounding error."""
+
 _LADDER = (1, 0.87, 0.7, 0.5, 0.25, 0.06, 0.01, 0.001)
+"""The shares of the highest allowed rate to try in turn: closest at the top, where most SLOs give way."""
+
 _TRICKLE = 1e-13
 """The lowest rate over the most replicas."""
 
 _TOLERANCE = 1.04
+"""A search stops once a rate that meets and one that misses are within this ratio, and interpolates."""
+
 _ROUGH_TOLERANCE = 1.1
 _ROUGH_DISAGREEMENT = 0.2
 """A rough run with more excess than this is not worth repeating in full."""
 
 _USUAL_SLOPE = 8.0
 """Of the excess against the rate's logarithm, near capacity."""
+
 _REQUEST_BUDGET = 12_000_000
 """A second or two of simulation. Most questions take a fiftieth of it."""
 
@@ -65,7 +73,8 @@ class RateSearch:
     """
 
     def __init__(self, replica: Replica, max_utilization: float, replicas: int | None) -> None:
-        self.replica, self.max_utilization, self._replicas = replica, max_utilization, replicas
+        self.replica, self._replicas = replica, replicas
+        self.max_utilization = min(max_utilization, _STILL_STABLE)
         self.peak = replica.workload.peak_rate
         self._verdicts = _verdicts_of(_digest(replica)) if replica.slo else {}
         self._asked: _Verdicts = {}

@@ -16,7 +16,9 @@ from breakeven.capacity.workload import Workload
 from breakeven.values import MAX_BATCH_SIZE, MAX_REPLICAS, Notice
 
 _KNEE_SAVING = 0.1
+
 _MOST_CANDIDATES = 32
+"""Each one costs a run."""
 
 _AT_RISK = Notice(
     code="slo_at_risk",
@@ -96,10 +98,13 @@ def recommend(
         warnings += (_AT_RISK,) if chosen.meets_slo is False else ()
         warnings += (notices.SHORT_RUN,) if sizing.rates.is_spent else ()
     shown = _shown_sizes(sizing, powers_of_two=not batch_sizes)
+    candidates = _candidates(sizing, shown, chosen)
+    if chosen and not replica.static:
+        warnings += notices.about_waiting(chosen, [c for c in candidates if c.batch_size in sizing.allowed])
     return Recommendation(
         recommended=recommended,
         reasons=(choice,) if isinstance(choice, Notice) else (),
-        candidates=_candidates(sizing, shown, chosen),
+        candidates=candidates,
         knee_batch_size=_knee(sizing, shown),
         engine_flags=engine_flags(replica, chosen.batch_size, chosen.replicas) if chosen else None,
         memory=_memory(replica),

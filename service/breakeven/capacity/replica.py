@@ -50,6 +50,7 @@ class Replica:
         self.slo = workload.slo if workload.slo and _has_limit(workload.slo) else None
         self.traffic = traffic_of(workload, seed)
         self.budget = kv_budget(profile)
+        self.mean_tokens = workload.input_tokens + workload.output_tokens
         cached = workload.cache_read_tokens if profile.prefix_caching else 0
         self._cached_share = cached / workload.input_tokens
         self.request = Request(

@@ -78,9 +78,9 @@ def simulate_requests(
     arrivals = Requests(at_ms, inputs, outputs, slice(None))
     replica = Replica(profile, _as_workload(arrivals), max_wait_ms, seed)
     notices.refuse_misfit(replica)
-    longest = int(np.argmax(listed[:, 1] + listed[:, 2]))
-    if reason := notices.too_long(replica, listed[longest, 1:].sum()):
-        raise InvalidError(f"{reason.code}: {reason.detail}", field=f"requests[{longest}]")
+    if replica.budget:
+        longest = int(np.argmax(listed[:, 1] + listed[:, 2]))
+        replica.budget.refuse_misfit(listed[longest, 1:].sum(), field=f"requests[{longest}]")
 
     split, ends, order = _split(arrivals, replicas, seed)
     run = play(replica.engine(batch_size), split, static=replica.static, ends=ends)

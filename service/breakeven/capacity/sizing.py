@@ -19,6 +19,10 @@ _LEVEL = 0.99
 """A rate has levelled off at this share of its best, if that comes well before the size with the best."""
 
 _WELL_BEFORE = 0.75
+"""Closer to a ceiling than this, the last 1% is worth the few more slots, and the ceiling decides."""
+
+_FULL_BATCH_SHARE = 0.98
+"""Of the latency limit. The rest is for the wait to join a step, and for prefills that bunch."""
 
 _ROUGH_DOUBT = 0.1
 """A size whose rough run has more excess than this gets no full run."""
@@ -47,6 +51,7 @@ class Sizing:
         self.replica, self.replicas, self.extrapolate = replica, replicas, extrapolate
         self.rates = RateSearch(replica, max_utilization, replicas)
         self.peak = self.rates.peak
+        self._too_slow_to_fill: list[Edge] = []
         ceilings = dict(replica.ceilings)
         if replica.timing.measured_up_to and not extrapolate:
             ceilings["measured_range"] = replica.timing.measured_up_to
@@ -84,9 +89,10 @@ class Sizing:
             alone = self.rates.highest(sizes[0])
             return _summit(sizes, self._better, alone, resolution=1.1) if alone.rate else alone
         if largest.verdict is None or largest.verdict.part in ("ttft", "queue"):
-            return largest
+            return self._roomier(largest)
         sizes = [size for size in self._carrying(largest.rate) if size <= largest.batch_size]
-        return _summit(sizes, self._better, largest, resolution=1.1)
+        start = self._better(size, largest) if (size := self._fast_when_full(sizes)) else largest
+        return self._roomier(_summit(sizes, self._better, start, resolution=1.1))
 
     def fullest(self, choice: Choice) -> Edge:
         """The highest safe rate that still calls for the chosen replicas, with its size."""
@@ -158,9 +164,39 @@ class Sizing:
         if smaller and self.rates.verdict(size, bar * MARGIN, rough=True).excess > _ROUGH_DOUBT:
             return best
         edge = self.rates.highest(size)
-        if edge.rate <= bar or (self.quiet_share < 1 and not self._fills(edge, edge.rate)):
+        if edge.rate <= bar:
+            return best
+        if self.quiet_share < 1 and not self._fills(edge, edge.rate):
+            self._too_slow_to_fill.append(edge)
             return best
         return self._trimmed(edge)
+
+    def _fast_when_full(self, sizes: list[int]) -> int | None:
+        """The largest size whose full batch meets `slo.latency_ms`.
+
+        With answers of one length the safe rate often spikes there, too narrowly for a climb to find.
+        """
+        replica = self.replica
+        if not replica.slo or not replica.slo.latency_ms or replica.traffic.output_cv:
+            return None
+        limit_ms = _FULL_BATCH_SHARE * replica.slo.latency_ms / replica.steps
+        return max((size for size in sizes if replica.full_latency_ms[size - 1] <= limit_ms), default=None)
+
+    def _roomier(self, edge: Edge) -> Edge:
+        """Past the size with the most capacity, more slots still spare requests the wait for one."""
+        if edge.batch_size != self._useful[-1]:
+            return edge
+        tried = edge
+        for size in _rungs(self.allowed[self.allowed >= edge.batch_size].tolist(), 1.3)[1:]:
+            verdict = tried.verdict
+            if verdict is None or verdict.part == "tpot" or verdict.busiest < tried.batch_size:
+                break
+            if self.rates.allowed_rate(size) * _LEVEL > edge.rate:
+                tried = self.rates.highest(size)
+                if tried.rate * MARGIN**2 < edge.rate:
+                    break
+                edge = tried if tried.rate * _LEVEL > edge.rate else edge
+        return edge
 
     def _fills(self, edge: Edge, rate: float) -> bool:
         """Whether a replica that peaks at this rate still meets the SLO in the quietest hour."""
@@ -248,9 +284,11 @@ class Sizing:
     def _limit(self, edge: Edge) -> str:
         if edge.batch_size == self.allowed[-1]:
             return self.ceiling
+        if any(other.rate > edge.rate for other in self._too_slow_to_fill):
+            return "fill_time"
         if edge.verdict:
             return edge.verdict.part
-        if edge.batch_size == self._useful[-1]:
+        if edge.batch_size >= self._useful[-1]:
             return "throughput"
         larger = self.rates.highest(self._useful[self._useful.index(edge.batch_size) + 1])
         return larger.verdict.part if larger.verdict else "fill_time" if self.replica.static else "throughput"
