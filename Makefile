@@ -18,7 +18,7 @@ run: .venv/.service ## Serve on http://127.0.0.1:8000
 	exec $(BIN)/breakeven serve $(ARGS)
 
 test: .venv/.dev ## Run the tests
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/.dev ## Check style, types and the direction of imports
 	$(BIN)/ruff check .

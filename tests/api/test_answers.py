@@ -86,3 +86,10 @@ def test_a_search_says_what_the_catalog_lacks(api, new_id):
 def test_a_comparison_that_simulates_for_too_long_is_refused(api, monkeypatch, request_):
     monkeypatch.setattr("breakeven.usecases.comparing.MAX_CPU_S", -1)
     assert "too long" in api.refused(422, "POST", "/v1/comparisons", request_)["detail"]
+
+
+def test_a_search_reads_every_page_of_the_catalog(own_api, monkeypatch):
+    request = {"workloads": [LOAD], "search": {"model": "gpt-oss-120b"}}
+    whole = own_api.ok("POST", "/v1/comparisons", request)
+    monkeypatch.setattr("breakeven.store.reads.PAGE_BYTES", 1)
+    assert own_api.ok("POST", "/v1/comparisons", request) == whole

@@ -145,3 +145,10 @@ def test_a_report_of_all_scenarios_leaves_out_the_retired(api, plan):
     assert not listed()
     assert api.refused(422, "GET", f"/v1/reports/options?scenario={plan}")["field"] == "scenario"
     assert reported(api, f"{plan}@1") == 2000
+
+
+@pytest.mark.parametrize(("limit", "value"), [("MAX_RECOMPUTED", 0), ("MAX_ROWS", 0), ("_LAST_START_S", -1)])
+def test_a_report_that_would_be_too_much_work_asks_for_one_scenario(api, plan, monkeypatch, limit, value):
+    monkeypatch.setattr(f"breakeven.usecases.reports.{limit}", value)
+    problem = api.refused(422, "GET", f"/v1/reports/options?scenario={plan}&traffic_factor=2")
+    assert problem["detail"].startswith("scenario: name one")

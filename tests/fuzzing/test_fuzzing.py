@@ -5,10 +5,14 @@ from tests.support.service import running_service
 
 def test_schemathesis_finds_no_fault_and_gets_past_the_refusals(database_url):
     with running_service(DATABASE_URL=database_url, BREAKEVEN_BOOTSTRAP_KEY=KEY) as service:
-        run = fuzz(service, 1, "--max-examples", "10", "--phases", "examples,fuzzing,stateful")
+        runs = [
+            fuzz(service, 1, "--max-examples", "6", "--phases", "examples,fuzzing,stateful"),
+            fuzz(service, 2, "--max-examples", "40", "--phases", "fuzzing", "--include-tag", "computing"),
+        ]
         counts = answered(service)
         log = service.log_file.read_text()
-    assert run.returncode == 0, run.stdout[-20_000:] + run.stderr
+    for run in runs:
+        assert run.returncode == 0, run.stdout[-20_000:] + run.stderr
     assert KEY not in log
     for operation in operations():
         by_status = {

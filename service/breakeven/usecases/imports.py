@@ -12,7 +12,7 @@ from breakeven.capacity.profile import Profile
 from breakeven.catalog.collections import Collection
 from breakeven.catalog.records import Importable, ProfileRecord
 from breakeven.cost.prices import Quote
-from breakeven.errors import InvalidError, TooLargeError
+from breakeven.errors import InvalidError
 from breakeven.readers.reading import ImportOptions, Reading, Skipped
 from breakeven.store import traces
 from breakeven.store.writes import Ledger
@@ -20,9 +20,6 @@ from breakeven.usecases.context import Context
 from breakeven.usecases.records import append_changed, same_price
 from breakeven.usecases.resolver import Resolver, resolving
 from breakeven.values import Notice
-
-MAX_RECORDS = 20_000
-MAX_PROFILES = 200
 
 
 async def import_files(
@@ -35,9 +32,6 @@ async def import_files(
     """Return what was read, with the items as they are stored, unless it is a dry run."""
     async with context.turn():
         reading = await context.pool.run(readers.read, cast(Importable, collection.name), files, options)
-        most = MAX_PROFILES if isinstance(reading.items[0], ProfileRecord) else MAX_RECORDS
-        if len(reading.items) > most:
-            raise TooLargeError(f"one import takes at most {most:,} {collection.name}: split the file")
         async with resolving(context.database, context.today) as resolver:
             reading = await _link(resolver, collection, reading, options)
             profiles = [
