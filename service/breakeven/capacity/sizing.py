@@ -91,8 +91,11 @@ class Sizing:
         if largest.verdict is None or largest.verdict.part in ("ttft", "queue"):
             return self._roomier(largest)
         sizes = [size for size in self._carrying(largest.rate) if size <= largest.batch_size]
-        start = self._better(size, largest) if (size := self._fast_when_full(sizes)) else largest
-        return self._roomier(_summit(sizes, self._better, start, resolution=1.1))
+        spike = self._fast_when_full(sizes)
+        if spike and (edge := self._better(spike, largest)) != largest:
+            near = [size for size in self._carrying(edge.rate) if size <= spike + 1]
+            return _summit(near, self._better, edge, resolution=1.1)
+        return self._roomier(_summit(sizes, self._better, largest, resolution=1.1))
 
     def fullest(self, choice: Choice) -> Edge:
         """The highest safe rate that still calls for the chosen replicas, with its size."""
