@@ -1,23 +1,35 @@
+import pytest
+
 from breakeven.api.openapi import operations
 from tests.fuzzing.run import KEY, answered, fuzz
 from tests.support.service import running_service
 
 
-def test_schemathesis_finds_no_fault_and_gets_past_the_refusals(database_url):
-    with running_service(DATABASE_URL=database_url, BREAKEVEN_BOOTSTRAP_KEY=KEY) as service:
-        runs = [
-            fuzz(service, 1, "--max-examples", "6", "--phases", "examples,fuzzing,stateful"),
-            fuzz(service, 2, "--max-examples", "40", "--phases", "fuzzing", "--include-tag", "computing"),
+@pytest.fixture
+def fuzzed(database_url):
+    """Fuzzes a new service, and returns how each operation answered: counts by status."""
+
+    def run(*options):
+        with running_service(DATABASE_URL=database_url, BREAKEVEN_BOOTSTRAP_KEY=KEY) as service:
+            result = fuzz(service, 1, *options)
+            assert result.returncode == 0, result.stdout[-20_000:] + result.stderr
+            assert KEY not in service.log_file.read_text()
+            counts = answered(service)
+        return [
+            (o, {status: n for (*route, status), n in counts.items() if route == [o.method, o.path]})
+            for o in operations()
         ]
-        counts = answered(service)
-        log = service.log_file.read_text()
-    for run in runs:
-        assert run.returncode == 0, run.stdout[-20_000:] + run.stderr
-    assert KEY not in log
-    for operation in operations():
-        by_status = {
-            status: n for (*route, status), n in counts.items() if route == [operation.method, operation.path]
-        }
-        assert by_status, f"{operation.id} was never called"
-        if operation.tag == "computing":
-            assert by_status[200] >= max(10, by_status.get(422, 0)), (operation.id, by_status)
+
+    return run
+
+
+def test_schemathesis_finds_no_fault_in_any_operation(fuzzed):
+    answers = fuzzed("--max-examples", "10", "--phases", "examples,fuzzing,stateful")
+    assert [operation.id for operation, by_status in answers if not by_status] == []
+
+
+def test_fuzzing_gets_past_the_refusals_and_into_the_computations(fuzzed):
+    answers = fuzzed("--max-examples", "40", "--phases", "fuzzing", "--include-tag", "computing")
+    reached = [by_status for operation, by_status in answers if operation.tag == "computing"]
+    assert len(reached) == 5
+    assert all(by_status[200] >= max(10, by_status.get(422, 0)) for by_status in reached), reached
