@@ -4,10 +4,11 @@ import contextlib
 import itertools
 import secrets
 import statistics
-import subprocess
 import sys
 import time
 import timeit
+
+import psutil
 
 from breakeven import shipped
 from breakeven.api.contract import Contract
@@ -74,9 +75,8 @@ def serve(data_dir, workers=1):
 
 def idle_megabytes(service):
     """The largest resident size among the service's process and its children."""
-    table = subprocess.check_output(["ps", "-A", "-o", "pid=,ppid=,rss="], text=True)
-    rows = (list(map(int, line.split())) for line in table.splitlines())
-    return max(kib for *family, kib in rows if service.process.pid in family) * 1024 / 1e6
+    parent = psutil.Process(service.process.pid)
+    return max(process.memory_info().rss for process in [parent, *parent.children()]) / 1e6
 
 
 def rates(service):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.programs import require_program
 from tests.support.service import PROGRAM, environment
 from tests.support.subset import differences
 
@@ -26,6 +27,8 @@ def examples(page):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
 def test_the_examples_print_what_the_page_shows(page, own_api):
+    bash = require_program("bash")
+    require_program("curl")
     variables = environment(
         BREAKEVEN_URL=own_api.url, PATH=f"{PROGRAM.parent}{os.pathsep}{os.environ['PATH']}"
     )
@@ -33,7 +36,7 @@ def test_the_examples_print_what_the_page_shows(page, own_api):
         script = command.replace("http://127.0.0.1:8000", own_api.url).replace(".venv/bin/", "")
         failing = 'curl() { command curl --noproxy "*" --fail-with-body "$@"; }\n'
         run = subprocess.run(
-            ["bash", "-ec", failing + script], cwd=ROOT, env=variables, capture_output=True, text=True
+            [bash, "-ec", failing + script], cwd=ROOT, env=variables, capture_output=True, text=True
         )
         shows_refusal = language == "json" and re.search(r'"status": 4\d\d', shown)
         assert run.returncode == 0 or shows_refusal, f"{command}\n{run.stdout}{run.stderr}"

@@ -3,9 +3,9 @@
 import json
 import os
 import signal
-import subprocess
 
 import httpx
+import psutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -22,9 +22,12 @@ def events(service):
 
 def workers_of(service):
     def command(pid):
-        return subprocess.run(["ps", "-ww", "-o", "args=", "-p", str(pid)], capture_output=True).stdout
+        try:
+            return " ".join(psutil.Process(pid).cmdline())
+        except psutil.NoSuchProcess:
+            return ""
 
-    return [pid for pid in children_of(service.process.pid) if b"spawn_main" in command(pid)]
+    return [pid for pid in children_of(service.process.pid) if "spawn_main" in command(pid)]
 
 
 def get_afresh(service, path):

@@ -3,9 +3,9 @@
 import contextlib
 import os
 import signal
-import subprocess
 import time
 
+import psutil
 import psycopg
 
 from tests.support.postgres import sql
@@ -26,9 +26,8 @@ def postmaster(data_dir):
 
 def _living():
     """Each process's parent. A zombie does not count."""
-    table = subprocess.check_output(["ps", "-A", "-o", "pid=,ppid=,stat="], text=True)
-    rows = (line.split() for line in table.splitlines())
-    return {int(pid): int(parent) for pid, parent, state in rows if not state.startswith("Z")}
+    rows = (process.info for process in psutil.process_iter(["pid", "ppid", "status"]))
+    return {row["pid"]: row["ppid"] for row in rows if row["status"] != psutil.STATUS_ZOMBIE}
 
 
 def is_alive(pid):

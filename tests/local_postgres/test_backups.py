@@ -24,7 +24,8 @@ def test_a_restore_replaces_everything_or_nothing(scratch):
             restore(data, file, replace=True)
     assert stat.S_IMODE(file.stat().st_mode) == 0o600
 
-    (scratch / "cut").write_bytes(file.read_bytes()[:-2000])
+    # Cut into the rows: PostgreSQL 17 ends the file with a spare table of contents, which may go missing.
+    (scratch / "cut").write_bytes(file.read_bytes()[: file.stat().st_size // 2])
     with pytest.raises(SetupError, match="--replace"):
         restore(data, file)
     with pytest.raises(SetupError, match="nothing was changed"):

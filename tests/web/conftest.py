@@ -1,22 +1,14 @@
-import os
-import shutil
-
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.support.programs import require_program
 from tests.support.service import serving
 from tests.web.browsing import PATIENCE_MS, Tab
-
-BROWSERS = ("chromium", "chromium-browser")
 
 
 @pytest.fixture(scope="session")
 def chromium():
-    found = next(filter(None, map(shutil.which, BROWSERS)), None)
-    if found is None:
-        stop = pytest.fail if os.environ.get("CI") else pytest.skip
-        stop("the browser tests need chromium on PATH")
-    return found
+    return require_program("chromium", "chromium-browser")
 
 
 @pytest.fixture(scope="module")

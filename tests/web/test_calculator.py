@@ -4,6 +4,7 @@ import time
 
 from playwright.sync_api import expect
 
+from tests.support.programs import require_program
 from tests.web.browsing import MARKUP, PHONE, dollars
 
 # One replica on one server at $2 an hour, against an API at $1 and $3 a million tokens.
@@ -110,6 +111,7 @@ def test_an_slo_out_of_reach_gives_the_reasons_and_the_cure(tab, site):
 
 
 def test_the_curl_commands_give_the_same_answers_and_names_stay_text(tab, site):
+    require_program("curl")
     page = tab.open(**TYPED, price_name=MARKUP)
 
     assert MARKUP in tab.rows("Options")
