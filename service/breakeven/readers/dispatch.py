@@ -1,9 +1,9 @@
 """From the files of one import to the records of one collection."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from breakeven import schemas
 from breakeven.catalog.records import Importable
@@ -20,7 +20,7 @@ from breakeven.readers.reading import (
     UnknownFormatError,
 )
 from breakeven.readers.upload import Upload, open_uploads
-from breakeven.values import Record
+from breakeven.values import Notice, Record
 
 _READERS: dict[Importable, Callable[[Sequence[Upload], ImportOptions], Reading]] = {
     "profiles": benchmarks.read,
@@ -28,6 +28,19 @@ _READERS: dict[Importable, Callable[[Sequence[Upload], ImportOptions], Reading]]
     "hardware-prices": prices.read_hardware,
     "models": models.read,
     "workloads": traffic.read,
+}
+_COMMON_OPTIONS = ("id", "name", "source", "date_order", "decimal_mark")
+_PRICE_OPTIONS = ("provider", "currency", "valid_from")
+_OWN_OPTIONS: dict[Importable, tuple[str, ...]] = {
+    "profiles": (
+        *("gpus", "model", "accelerator", "engine", "batching", "topology", "weight_precision"),
+        *("kv_precision", "kv_capacity_tokens", "max_batch_size", "concurrency", "input_tokens"),
+        *("output_tokens", "time_unit"),
+    ),
+    "hosted-prices": (*_PRICE_OPTIONS, "model", "token_unit"),
+    "hardware-prices": (*_PRICE_OPTIONS, "accelerator", "gpus", "price_per", "price_period", "billing"),
+    "models": ("parameters", "weight_precision"),
+    "workloads": ("time_unit",),
 }
 _MAX_MESSAGE = 500
 
@@ -39,13 +52,26 @@ def read(collection: Importable, files: Sequence[bytes], options: ImportOptions)
     """
     uploads = open_uploads(files, options)
     try:
-        return _checked(_READERS[collection](uploads, options), options)
+        reading = _checked(_READERS[collection](uploads, options), options)
     except InvalidError as error:
         if not (advice := _redirection(collection, uploads, options)):
             raise
         if isinstance(error, UnknownFormatError):
             raise InvalidError(advice) from error
         raise InvalidError(f"{error.detail}. Or perhaps {advice}", field=error.field) from error
+    return replace(reading, warnings=(*reading.warnings, *_unused(collection, options)))
+
+
+def _unused(collection: Importable, options: ImportOptions) -> Iterator[Notice]:
+    """Every collection accepts every option, so that one query can serve several imports."""
+    used = (*_COMMON_OPTIONS, *_OWN_OPTIONS[collection])
+    for name, value in asdict(options).items():
+        if value is not None and name not in used:
+            detail = (
+                f"{name} has no effect on an import of {collection}. "
+                f"To change what was read, edit the record with PUT /v1/{collection}/{{id}}."
+            )
+            yield Notice(code="option_not_used", detail=detail)
 
 
 def _checked(reading: Reading, options: ImportOptions) -> Reading:
