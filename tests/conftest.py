@@ -15,6 +15,11 @@ structlog.configure(
 )
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Keep bytes out of test ids: a gzip or zip file holds the time, and workers must agree on the ids."""
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.fixture(scope="session")
 def postgres_url():
     with running_postgres() as url:
