@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import time
 
 import httpx
 import psutil
@@ -85,6 +86,9 @@ def test_metrics_add_up_over_workers_and_outlast_one_and_workers_end_with_their_
     expected = {("breakeven_requests_total", "404"): 7, ("breakeven_request_duration_seconds_count", None): 7}
     assert counted() == expected
 
+    # The slowest death to be noticed: one that leaves the parent's health check unanswered.
+    os.kill(first, signal.SIGSTOP)
+    time.sleep(1)
     os.kill(first, signal.SIGKILL)
     eventually(lambda: events(service).count("ready") == 3)
     assert counted() == expected
