@@ -9,10 +9,14 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+HOURS_PER_WEEK = 168
 HOURS_PER_MONTH = 730
 SECONDS_PER_MONTH = HOURS_PER_MONTH * 3600
 
 MAX_BATCH_SIZE = 4096
+MAX_INPUT_TOKENS = 10_000_000
+MAX_OUTPUT_TOKENS = 1_000_000
+MAX_CV = 20
 MAX_POINTS = 2000
 MAX_REQUESTS = 2_000_000
 MAX_REPLICAS = 1_000_000
@@ -48,14 +52,20 @@ Amount = Annotated[Decimal, number()]
 BatchSize = Annotated[int, Meta(ge=1, le=MAX_BATCH_SIZE)]
 Replicas = Annotated[int, Meta(ge=1, le=MAX_REPLICAS)]
 Gpus = Annotated[int, Meta(ge=1, le=1024)]
-InputTokens = Annotated[float, Meta(ge=1, le=10_000_000)]
-OutputTokens = Annotated[float, Meta(ge=1, le=1_000_000)]
+InputTokens = Annotated[float, Meta(ge=1, le=MAX_INPUT_TOKENS)]
+OutputTokens = Annotated[float, Meta(ge=1, le=MAX_OUTPUT_TOKENS)]
 RequestRate = Annotated[float, Meta(ge=1e-7, le=1e6)]
 TokenRate = Annotated[float, Meta(ge=1e-3, le=1e8)]
 Milliseconds = Annotated[float, Meta(ge=0, le=1e9)]
 PositiveMilliseconds = Annotated[float, Meta(ge=1e-3, le=1e9)]
-Cv = Annotated[float, Meta(ge=0, le=20, description="Standard deviation over mean.")]
+Cv = Annotated[float, Meta(ge=0, le=MAX_CV, description="Standard deviation over mean.")]
 Utilization = Annotated[float, Meta(ge=0.01, le=1)]
+
+
+def split_reference(reference: str) -> tuple[str, int | None]:
+    """`h100@2` gives ("h100", 2), and `h100` gives ("h100", None)."""
+    record_id, _, version = reference.partition("@")
+    return record_id, int(version) if version else None
 
 
 class Value(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

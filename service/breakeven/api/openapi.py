@@ -10,6 +10,7 @@ from breakeven.api.operation import Operation
 from breakeven.api.problems import PROBLEM_JSON, Problem
 from breakeven.api.reply import JSON
 from breakeven.api.routes import HANDLERS
+from breakeven.readers.upload import MAX_FILES
 from breakeven.schemas import REF_PREFIX, Schema, Side, describe, reachable, references, without_null
 from breakeven.values import MAX_BATCH_SIZE, MAX_JSON_BYTES, MAX_POINTS, MAX_REQUESTS, MAX_UPLOAD_BYTES
 
@@ -73,7 +74,7 @@ _ETAG = {
 _FILE = {"type": "string", "format": "binary"}
 _FILES = {
     "type": "object",
-    "properties": {"files": {"type": "array", "items": _FILE, "minItems": 1, "maxItems": 1000}},
+    "properties": {"files": {"type": "array", "items": _FILE, "minItems": 1, "maxItems": MAX_FILES}},
     "required": ["files"],
     "additionalProperties": False,
 }

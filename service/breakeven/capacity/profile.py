@@ -1,6 +1,7 @@
 """A model on some hardware under some engine, and how its speed scales with load."""
 
-from typing import Annotated, Literal
+from collections.abc import Iterable
+from typing import Annotated, Literal, get_args
 
 from msgspec import Meta
 
@@ -24,6 +25,11 @@ from breakeven.values import (
 
 Precision = Literal["fp32", "bf16", "fp16", "fp8", "int8", "fp6", "fp4", "mxfp4", "nvfp4", "int4"]
 Basis = Literal["measured", "interpolated", "extrapolated", "estimated"]
+
+
+def weakest(bases: Iterable[Basis]) -> Basis:
+    return max(bases, key=get_args(Basis).index)
+
 
 _Bytes = Annotated[int, Meta(ge=0, le=10**11)]
 _Parameters = Annotated[int, Meta(ge=1000, le=10**14)]

@@ -3,16 +3,15 @@
 import math
 from dataclasses import replace
 from functools import cached_property
-from typing import get_args
 
 import numpy as np
 
 from breakeven.capacity import curves
-from breakeven.capacity.formulas import Request
+from breakeven.capacity.formulas import Request, batch_sizes_up_to
 from breakeven.capacity.kernels import Engine, Ints
 from breakeven.capacity.memory import KvBudget, kv_budget
 from breakeven.capacity.outcomes import Outcome, play
-from breakeven.capacity.profile import Basis, Profile
+from breakeven.capacity.profile import Basis, Profile, weakest
 from breakeven.capacity.timing import Floats, StepCosts
 from breakeven.capacity.traffic import TracedTraffic, traffic_of
 from breakeven.capacity.workload import Slo, TracedWorkload, Workload
@@ -46,7 +45,7 @@ class Replica:
         self.profile, self.workload = profile, workload
         self.static = profile.batching == "static"
         self.max_wait_ms = max_wait_ms
-        self.steps = workload.steps if workload.kind == "agent" else 1
+        self.steps = workload.calls_per_task
         self.slo = workload.slo if workload.slo and _has_limit(workload.slo) else None
         self.traffic = traffic_of(workload, seed)
         self.budget = kv_budget(profile)
@@ -166,7 +165,7 @@ class Replica:
         """The weaker basis and the wider error of two loads: the typical batch and the full one."""
         loads = {self.typical_batch(batch_size, rate), self.running_limit(batch_size)}
         errors = [error for n in loads if (error := self.timing.relative_error(n)) is not None]
-        return max(map(self.timing.basis, loads), key=get_args(Basis).index), max(errors, default=None)
+        return weakest(map(self.timing.basis, loads)), max(errors, default=None)
 
     def engine(self, batch_size: int = MAX_BATCH_SIZE) -> Engine:
         return self._engine._replace(base_ms=self._engine.base_ms[: self.running_limit(batch_size) + 1])
@@ -232,7 +231,7 @@ class Replica:
         delay_ms = self._costs.first_token_delay_ms
         if self.static or not delay_ms or self.timing.measured_up_to is None:
             return 0
-        running = np.maximum(1.0, np.arange(len(self.sizes) + 1))
+        running = batch_sizes_up_to(len(self.sizes))
         latency_ms = self.timing.latency_ms(running)
         loaded_ms = latency_ms
         for _ in range(3):

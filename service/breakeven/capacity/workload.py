@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 
 from breakeven.errors import InvalidError
 from breakeven.values import (
+    HOURS_PER_WEEK,
+    MAX_INPUT_TOKENS,
+    MAX_OUTPUT_TOKENS,
     MAX_REQUESTS,
     SECONDS_PER_MONTH,
     Cv,
@@ -21,7 +24,7 @@ from breakeven.values import (
     Value,
 )
 
-_PartTokens = Annotated[float, Meta(ge=0, le=10_000_000)]
+_PartTokens = Annotated[float, Meta(ge=0, le=MAX_INPUT_TOKENS)]
 _Weight = Annotated[float, Meta(ge=0, le=1e12)]
 _Shape = Annotated[
     tuple[_Weight, ...],
@@ -43,8 +46,8 @@ class ListedRequest(Value, frozen=True, kw_only=True):
     """One request to simulate."""
 
     at_ms: Annotated[float, Meta(ge=0, le=1e13, description="When it arrives, on any clock.")]
-    input_tokens: Annotated[int, Meta(ge=1, le=10_000_000)]
-    output_tokens: Annotated[int, Meta(ge=1, le=1_000_000)]
+    input_tokens: Annotated[int, Meta(ge=1, le=MAX_INPUT_TOKENS)]
+    output_tokens: Annotated[int, Meta(ge=1, le=MAX_OUTPUT_TOKENS)]
 
 
 class TraceSummary(Value, frozen=True, kw_only=True):
@@ -89,6 +92,11 @@ class Workload(Record, frozen=True, kw_only=True):
             raise InvalidError("give 24 or 168 weights, not all zero", field="hourly_shape")
 
     @property
+    def calls_per_task(self) -> int:
+        """`steps`, which counts only for an agent."""
+        return self.steps if self.kind == "agent" else 1
+
+    @property
     def mean_rate(self) -> float:
         """Requests a second, over the month."""
         return self.requests_per_s or (self.requests_per_month or 0) / SECONDS_PER_MONTH
@@ -98,7 +106,7 @@ class Workload(Record, frozen=True, kw_only=True):
         """The mean requests a second in each of the week's 168 hours, before `peak_factor`."""
         shape = self.hourly_shape or (1.0,)
         scale = self.mean_rate * len(shape) / sum(shape)
-        return tuple(weight * scale for weight in shape) * (168 // len(shape))
+        return tuple(weight * scale for weight in shape) * (HOURS_PER_WEEK // len(shape))
 
     @property
     def peak_rate(self) -> float:

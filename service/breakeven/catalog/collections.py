@@ -87,3 +87,4 @@ COLLECTIONS: dict[str, Collection[Any]] = {
     collection.name: collection
     for collection in (ACCELERATORS, MODELS, HARDWARE_PRICES, HOSTED_PRICES, PROFILES, WORKLOADS, SCENARIOS)
 }
+"""Each comes after those that it refers to, which is the order that the starter set is loaded in."""

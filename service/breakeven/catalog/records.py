@@ -18,9 +18,3 @@ class ProfileRecord(Serving, frozen=True, kw_only=True):
     model: Reference | Model | None = None
     accelerator: Reference | Accelerator | None = None
     fit: Annotated[FitSummary, Meta(description="Computed when stored; ignored in a request.")] | None = None
-
-
-def split_reference(reference: str) -> tuple[str, int | None]:
-    """`h100@2` gives ("h100", 2), and `h100` gives ("h100", None)."""
-    record_id, _, version = reference.partition("@")
-    return record_id, int(version) if version else None

@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from breakeven.capacity.workload import Workload
+from breakeven.values import HOURS_PER_WEEK
 
 Floats = NDArray[np.float64]
 
 ROUNDING_NOISE = 1e-9
 """A need this little above a whole number of replicas is noise, and takes no further replica."""
 
-HOURS_PER_WEEK = 168
 
 _FLOAT_ERROR = 1e-11
 _PASSES_PER_DEADLINE = 12

@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from breakeven.cost.demand import HOURS_PER_WEEK, ROUNDING_NOISE, Demand, Floats
+from breakeven.cost.demand import ROUNDING_NOISE, Demand, Floats
 from breakeven.cost.hardware import Block, HardwareCharge
-from breakeven.values import HOURS_PER_MONTH
+from breakeven.values import HOURS_PER_MONTH, HOURS_PER_WEEK
 
 Factor = float | Floats
 

@@ -8,7 +8,7 @@ from breakeven.capacity.profile import Accelerator, Profile
 from breakeven.cost.money import ONE, Charge, staleness_warnings
 from breakeven.cost.prices import Hardware, OwnedHardware, ReservedHardware, SpotHardware
 from breakeven.errors import InvalidError
-from breakeven.values import HOURS_PER_MONTH, Notice
+from breakeven.values import HOURS_PER_MONTH, Notice, split_reference
 
 _PER_MONTH = 1 / HOURS_PER_MONTH
 # Sellers round differently: an 80 GB card is listed at anything from 74.5 to 80 GiB.
@@ -183,7 +183,7 @@ def _span_warnings(profile: Profile, hardware: Hardware) -> list[Notice]:
 def _same_accelerator(measured: Accelerator, priced: Accelerator | str) -> bool | None:
     """None when what is known neither shows it nor rules it out."""
     if isinstance(priced, str):
-        return measured.id == priced.partition("@")[0] if measured.id else None
+        return measured.id == split_reference(priced)[0] if measured.id else None
     if measured.id and priced.id:
         return measured.id == priced.id
     figures = [

@@ -16,7 +16,7 @@ from breakeven.cost.offer import Factors, Traffic
 from breakeven.cost.per_request import per_1k_requests
 from breakeven.cost.prices import HostedPrice, Tier
 from breakeven.cost.question import Hosted
-from breakeven.values import SECONDS_PER_MONTH, Notice
+from breakeven.values import SECONDS_PER_MONTH, Notice, split_reference
 
 # The completion window of the batch APIs at OpenAI, Anthropic and Google.
 _BATCH_WINDOW_HOURS = 24
@@ -91,7 +91,7 @@ class HostedOffer:
             cost_per_1k_requests=None if cost is None else per_1k_requests(cost, traffic.requests_per_s),
             slo_status="missed" if self.reasons else "unknown" if throttled else self.slo_status(pools),
             provider=price.provider,
-            model=price.model.partition("@")[0] if price.model else price.provider_model,
+            model=split_reference(price.model)[0] if price.model else price.provider_model,
             price=label(price),
             lines=tuple(lines),
             reasons=tuple(self.reasons),
@@ -197,7 +197,7 @@ def _latency_ms(terms: Hosted, workload: Workload, slo: Slo) -> float | None:
     ttft_ms, tpot_ms = terms.price.ttft_ms, terms.price.tpot_ms
     if ttft_ms is None or tpot_ms is None or slo.latency_ms is None:
         return None
-    calls = workload.steps if workload.kind == "agent" else 1
+    calls = workload.calls_per_task
     shape = calls / max(workload.output_tokens_cv, _FIXED_CV) ** 2
     stretch = gammaincinv(shape, slo.percentile / 100) / shape if workload.output_tokens_cv > _FIXED_CV else 1
     tokens = workload.output_tokens * float(terms.token_multiplier)

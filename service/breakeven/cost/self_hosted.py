@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
-from typing import get_args
 
 import numpy as np
 from msgspec.structs import replace
 
-from breakeven.capacity.profile import Basis
+from breakeven.capacity.profile import weakest
 from breakeven.cost.answers import Line, Option, Pool
 from breakeven.cost.demand import ROUNDING_NOISE, Demand, Floats
 from breakeven.cost.fleet import AutoscaledFleet, Factor, FixedFleet, Fleet, Usage
@@ -115,7 +114,7 @@ class SelfHostedOffer:
             monthly_cost=None,
             cost_per_1k_requests=None,
             slo_status="missed",
-            basis=max((safe.basis for safe in self._safe_rates), key=get_args(Basis).index),
+            basis=weakest(safe.basis for safe in self._safe_rates),
             relative_error=max(errors, default=None),
             scaling=terms.scaling,
             billing=terms.hardware.billing,

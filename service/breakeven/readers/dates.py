@@ -6,6 +6,8 @@ from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
 from typing import Literal
 
+from breakeven.readers.accents import unaccented
+
 Order = Literal["dmy", "mdy"]
 
 EXCEL_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
@@ -99,9 +101,8 @@ def readings(text: str) -> dict[Order, date]:
     """What a date, as `split_clock` leaves it, means under each order that can read it."""
     if len(text) > _MAX_LENGTH or ":" in text:
         return {}
-    unaccented = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", text))
     numbers = re.findall("[0-9]+", text)
-    words = re.findall(r"[^\W0-9_]+", unicodedata.normalize("NFC", unaccented))
+    words = re.findall(r"[^\W0-9_]+", unicodedata.normalize("NFC", unaccented(text, "NFD")))
     words = [word for word in words if not _FILLERS.fullmatch(word)]
     if len(numbers) == 1 and len(numbers[0]) == 8:
         numbers = [numbers[0][:4], numbers[0][4:6], numbers[0][6:]]

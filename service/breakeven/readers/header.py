@@ -8,6 +8,7 @@ from functools import lru_cache
 from itertools import zip_longest
 
 from breakeven.errors import InvalidError
+from breakeven.readers.accents import unaccented
 from breakeven.readers.glossary import in_english
 
 _MAX_TITLE = 200
@@ -27,7 +28,7 @@ def words(title: str) -> tuple[str, ...]:
 
 @lru_cache(maxsize=4096)
 def _words(title: str) -> tuple[str, ...]:
-    title = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", title))
+    title = unaccented(title)
     title = re.sub(r"(?<=[a-z])(?=[A-Z][a-z]|[A-Z]\b|S_)", " ", title).casefold().replace("/", " per ")
     return tuple(in_english(" ".join(re.findall(r"[^\W_]+|[$€£¥₹₩%#]", title))).split())
 

@@ -5,6 +5,8 @@ import json
 import re
 import unicodedata
 
+from breakeven.readers.accents import unaccented
+
 _MAX_LENGTH = 128
 _DIGEST_LENGTH = 10
 _PLAIN = re.compile(r"[a-z0-9]+(?:[.-][a-z0-9]+)*")
@@ -34,8 +36,7 @@ def prefixed(prefix: str, id: str) -> str:
 
 
 def _nearest_plain(part: str) -> str:
-    unaccented = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", part[:_MAX_LENGTH]))
-    return re.sub(r"[^a-z0-9.]+", "-", unaccented).strip(".-")
+    return re.sub(r"[^a-z0-9.]+", "-", unaccented(part[:_MAX_LENGTH])).strip(".-")
 
 
 def _with_digest(readable: str, key: str) -> str:

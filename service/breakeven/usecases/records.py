@@ -11,13 +11,13 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from breakeven.capacity.curves import summarize
 from breakeven.capacity.workload import Workload
 from breakeven.catalog.collections import Collection, V
-from breakeven.catalog.records import ProfileRecord, split_reference
+from breakeven.catalog.records import ProfileRecord
 from breakeven.errors import NotFoundError, StaleVersionError
 from breakeven.store import reads
 from breakeven.store.writes import Ledger
 from breakeven.usecases.context import Context
 from breakeven.usecases.resolver import resolving, why_absent
-from breakeven.values import Versioned
+from breakeven.values import Versioned, split_reference
 
 _NOT_CONTENT = (*Versioned.__struct_fields__, "fit")
 _NOT_PRICE = (*_NOT_CONTENT, "valid_from", "name", "source", "source_date", "notes")

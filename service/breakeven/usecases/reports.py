@@ -9,7 +9,6 @@ from cachetools import LRUCache
 from msgspec.structs import replace
 
 from breakeven.catalog.collections import COLLECTIONS, SCENARIOS
-from breakeven.catalog.records import split_reference
 from breakeven.catalog.reports import REPORTS
 from breakeven.catalog.scenario import Scenario
 from breakeven.cost.answers import Comparison
@@ -19,6 +18,7 @@ from breakeven.usecases import records
 from breakeven.usecases.comparing import compare
 from breakeven.usecases.context import Context
 from breakeven.usecases.resolver import why_absent
+from breakeven.values import split_reference
 
 MAX_ROWS = 50_000
 MAX_RECOMPUTED = 10

@@ -21,12 +21,12 @@ from breakeven.catalog.collections import (
     Collection,
     V,
 )
-from breakeven.catalog.records import ProfileRecord, split_reference
+from breakeven.catalog.records import ProfileRecord
 from breakeven.cost.prices import Hardware
 from breakeven.errors import InvalidError
 from breakeven.store import reads, traces
 from breakeven.store.database import Database
-from breakeven.values import MAX_REQUESTS, Notice, RecordVersion
+from breakeven.values import MAX_REQUESTS, Notice, RecordVersion, split_reference
 
 _S = TypeVar("_S", bound=Struct)
 

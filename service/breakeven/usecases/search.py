@@ -1,14 +1,13 @@
 """Looking through the catalog for every way to run one model."""
 
 from breakeven.catalog.collections import HARDWARE_PRICES, HOSTED_PRICES, MODELS, PROFILES, Collection, V
-from breakeven.catalog.records import split_reference
 from breakeven.catalog.requests import Search
 from breakeven.cost.prices import Hardware, OnDemandHardware, SpotHardware
 from breakeven.cost.question import Found, Hosted, SelfHosted
 from breakeven.errors import InvalidError
 from breakeven.store import reads
 from breakeven.usecases.resolver import Resolver
-from breakeven.values import Notice
+from breakeven.values import Notice, split_reference
 
 _FIELD = "search.model"
 _MAX_PROFILES = 50

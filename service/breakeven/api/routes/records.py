@@ -11,12 +11,11 @@ from breakeven.api.operation import Call, Operation, route
 from breakeven.api.reply import Reply, json_reply
 from breakeven.api.routes import examples
 from breakeven.catalog.collections import COLLECTIONS, SCENARIOS, Collection
-from breakeven.catalog.records import split_reference
 from breakeven.catalog.requests import AsOf
 from breakeven.store.reads import Ending, Filter
 from breakeven.usecases import records
 from breakeven.usecases.records import Precondition
-from breakeven.values import Id, Name, Reference, Value, Version
+from breakeven.values import Id, Name, Reference, Value, Version, split_reference
 
 _Limit = Annotated[int, Meta(ge=1, le=1000, description="A page of large records may end sooner.")]
 _CURSOR = Meta(description="The `next_cursor` of the page before.")

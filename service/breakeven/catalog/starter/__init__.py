@@ -13,29 +13,18 @@ from typing import Any
 
 import msgspec
 
-from breakeven.capacity.profile import Accelerator, Model
-from breakeven.capacity.workload import Workload
-from breakeven.catalog.records import ProfileRecord
-from breakeven.cost.prices import Hardware, HostedPrice
+from breakeven.catalog.collections import COLLECTIONS, SCENARIOS
 from breakeven.values import Record
 
 STARTER_EDITION = 1
 """Raised whenever the data changes, so that a database can tell that it holds an older set."""
 
-_SHAPES: dict[str, Any] = {
-    "accelerators": Accelerator,
-    "models": Model,
-    "hardware-prices": Hardware,
-    "hosted-prices": HostedPrice,
-    "profiles": ProfileRecord,
-    "workloads": Workload,
-}
 _POINT_COLUMNS = ("input_tokens", "output_tokens", "concurrency", "ttft_ms", "tpot_ms")
 
 
 def starter_records() -> dict[str, tuple[Record, ...]]:
     """Each collection's records. A collection comes after those that it refers to."""
-    return {collection: _records(collection) for collection in _SHAPES}
+    return {name: _records(name) for name in COLLECTIONS if name != SCENARIOS.name}
 
 
 @cache
@@ -43,7 +32,9 @@ def _records(collection: str) -> tuple[Record, ...]:
     text = (files(__name__) / f"{collection}.toml").read_text(encoding="utf-8")
     groups = tomllib.loads(text, parse_float=Decimal)["group"]
     return tuple(
-        msgspec.convert(fields, _SHAPES[collection]) for group in groups for fields in _expand(group)
+        msgspec.convert(fields, COLLECTIONS[collection].shape)
+        for group in groups
+        for fields in _expand(group)
     )
 
 

@@ -19,7 +19,7 @@ from breakeven.readers.benchmarks.run import Run, Setup
 from breakeven.readers.checkpoints import last_part, precision_in
 from breakeven.readers.ids import make_id
 from breakeven.readers.reading import ImportOptions, Skips, not_read
-from breakeven.values import MAX_POINTS, Notice
+from breakeven.values import MAX_POINTS, Notice, split_reference
 
 _MAX_PROFILES = 200
 _MAX_PLACES = 5
@@ -94,7 +94,7 @@ def _profile(stated: Setup, group: Sequence[Checked], options: ImportOptions) ->
     """Options win over the file. The id keeps the file's own words, so that two setups never share one."""
     given = {name: value for name in _OPTIONS if (value := getattr(options, name)) is not None}
     points = tuple(sorted((each.point for each in group), key=_by_load))
-    named = {name: given[name].partition("@")[0] for name in _REFERENCES if name in given}
+    named: dict[str, Any] = {name: split_reference(given[name])[0] for name in _REFERENCES if name in given}
     key = _words(Setup(**given | named | _stated(stated)))
     if stated.model is None and options.model is None:
         # With no model to go by, unrelated imports would otherwise replace each other.

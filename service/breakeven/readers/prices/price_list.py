@@ -1,7 +1,6 @@
 """The prices of one import: their ids, their timelines, and what the options say about them."""
 
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
@@ -13,6 +12,8 @@ from msgspec.structs import replace
 
 from breakeven.cost.prices import HostedPrice, Quote, ReservedHardware, Server
 from breakeven.errors import InvalidError, TooLargeError
+from breakeven.readers.accents import unaccented
+from breakeven.readers.allowance import Allowance
 from breakeven.readers.ids import make_id
 from breakeven.readers.reading import ImportOptions, Reading, Skips
 from breakeven.values import Notice
@@ -39,12 +40,11 @@ def price_id(price: Quote) -> str:
 
 
 def _plain(name: str) -> str:
-    unaccented = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", name))
-    return re.sub(r"(?:\.?[-\s_/:@~(),])+", "-", unaccented).strip("-.")
+    return re.sub(r"(?:\.?[-\s_/:@~(),])+", "-", unaccented(name)).strip("-.")
 
 
 def _billing(server: Server) -> str:
-    billing = str(server.__struct_config__.tag)
+    billing = server.billing
     if isinstance(server, ReservedHardware) and server.term_months:
         billing += f" {server.term_months}m"
         if server.upfront_price:
@@ -72,7 +72,7 @@ class PriceList:
         self.skips = Skips()
         self.day = options.valid_from or datetime.now(UTC).date()
         """The day on which an undated price holds."""
-        self._steps = 0
+        self._steps = Allowance(_MAX_STEPS, "an import takes at most {} rows and figures: split the file")
         self._entries: list[_Entry] = []
         self._warnings: dict[tuple[str, str], list[str]] = defaultdict(list)
 
@@ -83,9 +83,7 @@ class PriceList:
 
     def step(self, count: int = 1) -> None:
         """Count work towards the import's limit, whether or not it ends in a price."""
-        self._steps += count
-        if self._steps > _MAX_STEPS:
-            raise TooLargeError(f"an import takes at most {_MAX_STEPS:,} rows and figures: split the file")
+        self._steps.spend(count)
 
     def add(self, where: str, price: Quote) -> None:
         if len(self._entries) >= _MAX_PRICES:

@@ -8,14 +8,14 @@ from functools import lru_cache
 from typing import Any
 
 from breakeven.readers.header import words
-from breakeven.values import HOURS_PER_MONTH
+from breakeven.values import HOURS_PER_MONTH, HOURS_PER_WEEK
 
 HOURS = {
     "second": Decimal(1) / 3600,
     "minute": Decimal(1) / 60,
     "hour": Decimal(1),
     "day": Decimal(24),
-    "week": Decimal(168),
+    "week": Decimal(HOURS_PER_WEEK),
     "month": Decimal(HOURS_PER_MONTH),
     "year": Decimal(12 * HOURS_PER_MONTH),
 }

@@ -15,12 +15,10 @@ from breakeven.readers.table import Table
 from breakeven.readers.traffic.columns import Arrays, ColumnReader, new_effort
 from breakeven.readers.traffic.layout import Clock, Layout
 from breakeven.readers.traffic.times import DAY, settle_numbers
-from breakeven.values import MAX_REQUESTS, Notice
+from breakeven.values import MAX_INPUT_TOKENS, MAX_OUTPUT_TOKENS, MAX_REQUESTS, Notice
 
 ONE_PERIOD = "one period does not say how long it is: add an `end_time` column, or more periods"
 
-_MAX_INPUT_TOKENS = 10_000_000
-_MAX_OUTPUT_TOKENS = 1_000_000
 _MAX_COUNT = 1e15
 _MAX_TIME = 9e15  # microseconds stay exact in a float
 
@@ -188,7 +186,7 @@ def _faults(arrays: Arrays) -> Iterable[tuple[NDArray[np.bool_], str]]:
         yield output == 0, "it has no output tokens, so it failed"
         yield input == 0, "it has no input tokens"
         yield (input != np.rint(input)) | (output != np.rint(output)), "a token count is not whole"
-    yield input > _MAX_INPUT_TOKENS * count, f"a request has over {_MAX_INPUT_TOKENS:,} input tokens"
-    yield output > _MAX_OUTPUT_TOKENS * count, f"a request has over {_MAX_OUTPUT_TOKENS:,} output tokens"
+    yield input > MAX_INPUT_TOKENS * count, f"a request has over {MAX_INPUT_TOKENS:,} input tokens"
+    yield output > MAX_OUTPUT_TOKENS * count, f"a request has over {MAX_OUTPUT_TOKENS:,} output tokens"
     yield _cached(arrays) > input, "it has more cached tokens than input tokens"
     yield arrays.get("reasoning", 0) > output, "it has more reasoning tokens than output tokens"

@@ -5,8 +5,8 @@ from numpy.typing import NDArray
 
 from breakeven.readers.traffic.layout import Clock
 from breakeven.readers.traffic.times import DAY, HOUR, Floats
+from breakeven.values import HOURS_PER_WEEK
 
-_WEEK_HOURS = 168
 _EPOCH_HOUR_OF_WEEK = 72  # 1970-01-01 was a Thursday
 
 
@@ -16,7 +16,7 @@ def hourly_shape(times: Floats, counts: Floats | None, end: float, clock: Clock)
     The hours are those of the week, from Monday, if the log has dates and covers one; else of the day.
     """
     is_week = clock == Clock.CALENDAR and end - times[0] >= 7 * DAY - HOUR / 2
-    size = _WEEK_HOURS if is_week else 24
+    size = HOURS_PER_WEEK if is_week else 24
     edges = _hour_edges(times[0], end)
     watched = np.bincount(_slots(edges[:-1], size), np.diff(edges), size)
     requests = np.bincount(_slots(times, size), counts, size)

@@ -16,9 +16,8 @@ from breakeven.readers.traffic.columns import Arrays
 from breakeven.readers.traffic.layout import Clock
 from breakeven.readers.traffic.log import ONE_PERIOD, Log
 from breakeven.readers.traffic.times import DAY, HOUR, MINUTE, SECOND, Floats
-from breakeven.values import Notice
+from breakeven.values import MAX_CV, Notice
 
-_MAX_CV = 20
 _MAX_PEAK_FACTOR = 10_000
 _MAX_DURATION = 30 * 365 * DAY
 _FEW_REQUESTS = 100  # a Poisson rate is then known to 10%
@@ -78,14 +77,14 @@ def _of_requests(log: Log, arrays: Arrays, tied: float) -> Summary:
     trace = Trace(_digest(columns[0].astype("<f8", copy=False), *columns[1:]), *columns)
     workload = replace(
         _workload(log, arrays, trace.sha256, 1 / mean_gap, peak, shape),
-        arrival_cv=min(cv, _MAX_CV),
+        arrival_cv=min(cv, MAX_CV),
         trace=TraceSummary(
             sha256=trace.sha256, request_count=len(times), duration_s=float(duration / SECOND)
         ),
     )
     warnings = list(_doubts(log, arrays, shape))
-    if cv > _MAX_CV:
-        detail = f"The gaps have a cv of {cv:.0f}, and arrival_cv stops at {_MAX_CV}. The trace is whole."
+    if cv > MAX_CV:
+        detail = f"The gaps have a cv of {cv:.0f}, and arrival_cv stops at {MAX_CV}. The trace is whole."
         warnings.append(Notice(code="arrival_cv_capped", detail=detail))
     if len(times) > 2 and mean_gap % MINUTE == 0 and (np.diff(times) == mean_gap).all():
         detail = (
@@ -154,7 +153,7 @@ def _workload(
         return float(arrays[name].sum() / count) if name in arrays else 0
 
     def cv(name: str) -> float:
-        return 0 if "count" in arrays else min(float(arrays[name].std()) / mean(name), _MAX_CV)
+        return 0 if "count" in arrays else min(float(arrays[name].std()) / mean(name), MAX_CV)
 
     is_dated = log.clock == Clock.CALENDAR and 0 < times[-1] < 5e15
     return Workload(
