@@ -7,7 +7,10 @@ from datetime import date, datetime
 from decimal import Decimal
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
+from msgspec.structs import force_setattr
+
+from breakeven.codes import Severity, severity_of
 
 HOURS_PER_WEEK = 168
 HOURS_PER_MONTH = 730
@@ -104,6 +107,13 @@ class Notice(Value, frozen=True, kw_only=True):
     """A warning or a reason."""
 
     code: Annotated[str, Meta(description="Stable, from an open set: expect new ones.")]
+    severity: (
+        Annotated[
+            Severity,
+            Meta(description="`decisive` if it could change the verdict, or move a bill by a tenth."),
+        ]
+        | UnsetType
+    ) = UNSET
     detail: str
     field: Annotated[str, Meta(description="The request's field that it is about.")] | None = None
     minimum: (
@@ -112,6 +122,10 @@ class Notice(Value, frozen=True, kw_only=True):
     maximum: Annotated[float, Meta(description="The most that the field may be, in its own unit.")] | None = (
         None
     )
+
+    def __post_init__(self) -> None:
+        if self.severity is UNSET:
+            force_setattr(self, "severity", severity_of(self.code))
 
 
 class Assumption(Value, frozen=True, kw_only=True):
