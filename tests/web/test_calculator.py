@@ -220,31 +220,20 @@ def test_a_target_out_of_reach_is_explained_at_its_field(tab):
 
 def test_a_bad_link_says_so_and_puts_nothing_in_its_place(tab):
     tab.expected_statuses = {400, 422}
-    tab.open(profile="gone", server="catalog")
+    tab.ask(QUESTION | {"self_hosted": [OURS | {"profile": "gone"}]})
     assert tab.marks() == {"Profile": "The catalog has no “gone” for this day. Choose another."}
 
-    tab.page.goto("about:blank")
-    tab.open(q=json.dumps(QUESTION)[:50])
-    assert "cut short" in tab.text("#problem")
+    for link in {"q": json.dumps(QUESTION)[:50]}, {"rate": 5}:
+        tab.page.goto("about:blank")
+        tab.open(**link)
+        assert "no question that can be read" in tab.text("#problem")
 
 
-def test_a_link_of_the_first_release_gives_its_answer_and_its_commands_run(tab, site):
+def test_a_name_stays_text_in_the_page_and_in_its_commands(tab, site):
     require_program("curl")
-    page = tab.open(
-        source="formula",
-        max_batch_size=16,
-        rate=0.5,
-        input_tokens=100,
-        output_tokens=200,
-        server="rented",
-        server_gpus=1,
-        price_per_hour=2,
-        own_price="on",
-        price_name=MARKUP,
-        **RATES,
-    )
+    page = tab.ask(QUESTION | {"hosted": [{"name": MARKUP, "price": RATES}]})
 
-    assert tab.costs() == {MARKUP: "$919.80", "Self-hosted, rented": "$1,460.00"}
+    assert tab.costs() == {MARKUP: "$919.80", "Ours": "$1,460.00"}
     assert page.locator("main img").count() == 0
     for title, path in [("Recommendation", "/recommendations"), ("Comparison", "/comparisons")]:
         command = page.get_by_role("group", name=title).inner_text()

@@ -2,7 +2,6 @@
 
 import json
 import random
-from urllib.parse import urlencode
 
 import pytest
 
@@ -137,96 +136,3 @@ def test_each_name_gets_a_valid_id_of_its_own(call):
     assert ids[:2] == ["support-chat-q3", "cafe"]
     assert len(set(ids)) == len(names)
     assert all(call("api", "/^[a-z0-9][a-z0-9._-]{0,127}$/.test(args[0])", each) for each in ids)
-
-
-def first_release_request(call, **controls):
-    script = """(async () => {
-        const [{ Catalog }, { Draft }, { comparisonOf }] = await Promise.all(
-            ["catalog", "draft", "requests"].map(name => import(`/static/calculator/${name}.js`)));
-        const catalog = await (window.catalog ??= Catalog.load(undefined, {}));
-        const data = module.fromFirstRelease(new URLSearchParams(args[0]), catalog);
-        return comparisonOf(new Draft(data, catalog));
-    })()"""
-    return call("calculator/first-release", script, urlencode(controls))["request"]
-
-
-def test_a_link_of_the_first_release_asks_what_it_asked_then(call):
-    uploaded = {
-        "name": "m",
-        "curve": {"type": "measured", "points": [{"input_tokens": 1, "output_tokens": 2}]},
-    }
-    request = first_release_request(
-        call,
-        source="files",
-        uploaded=json.dumps(uploaded),
-        gpus=4,
-        accelerator="h100-sxm",
-        rate="2e6",
-        rate_unit="requests_per_month",
-        input_tokens="1.500",
-        latency_ms="",
-        kind="agent",
-        steps=3,
-        hourly_shape="1,2;3",
-        ttft_ms=800,
-        percentile=99,
-        server="owned",
-        purchase_price=250_000,
-        staff=40,
-        max_utilization=80,
-        extrapolate="on",
-        hosts="groq_llama-3.3-70b-versatile",
-        discount=10,
-        own_price="on",
-        price_name="Quote",
-        input_per_million=1,
-        output_per_million=3,
-        currency="eur",
-        exchange_rates="usd=0.9",
-        as_of="2026-12-01",
-    )
-
-    assert request == {
-        "workloads": [
-            {
-                "requests_per_month": 2e6,
-                "input_tokens": 1.5,
-                "output_tokens": 900,
-                "kind": "agent",
-                "steps": 3,
-            }
-            | {"hourly_shape": [1, 2, 3], "slo": {"ttft_ms": 800, "percentile": 99}}
-        ],
-        "self_hosted": [
-            {
-                "name": "Self-hosted, owned",
-                "profile": uploaded | {"gpus": 4, "accelerator": "h100-sxm"},
-                "hardware": {"billing": "owned", "gpus": 8, "purchase_price": 250_000, "life_months": 48}
-                | {"currency": "EUR"},
-                "scaling": "fixed",
-                "max_utilization": 0.8,
-                "extrapolate": True,
-                "extra_costs": [{"name": "Staff and other costs", "per_month": 40}],
-            }
-        ],
-        "hosted": [
-            {
-                "name": "groq llama-3.3-70b-versatile",
-                "price": "groq_llama-3.3-70b-versatile",
-                "discount": 0.1,
-            },
-            {"name": "Quote", "price": {"input_per_million": 1, "output_per_million": 3, "currency": "EUR"}}
-            | {"discount": 0.1},
-        ],
-        "currency": "EUR",
-        "exchange_rates": {"USD": 0.9},
-        "as_of": "2026-12-01",
-    }
-
-
-def test_a_link_of_the_first_release_gets_no_prices_that_it_left_out_on_purpose(call):
-    request = first_release_request(call, source="catalog", server="catalog", search="on")
-
-    assert (request["self_hosted"], request["hosted"]) == ([], [])
-    assert request["search"] == {"model": "llama-3.3-70b", "limit": 3}
-    assert len(first_release_request(call, rate=2)["hosted"]) == 3

@@ -2,12 +2,10 @@
 //
 //   #q=JSON           a draft
 //   #scenario=ID      a saved scenario, opened for editing
-//   #rate=5&hosts=…   the controls of release 0.1.0
 
 import { Problem, readScenario } from "../api.js";
 import { knownField } from "../question/fields.js";
 import { isObject, pruned } from "../question/paths.js";
-import { fromFirstRelease } from "./first-release.js";
 import { example } from "./guesses.js";
 
 /** @import { CallOptions } from "../api.js" */
@@ -39,17 +37,16 @@ export async function draftAt(fragment, catalog, options) {
   const last = JSON.parse(sessionStorage.getItem(STORAGE_NAME) ?? "null");
   if (last && [last.fragment, ""].includes(fragment)) return last.data;
   const link = new URLSearchParams(fragment.slice(1));
-  const [text, reference] = [link.get("q"), link.get("scenario")];
-  if (text != null) return fromText(text);
+  const reference = link.get("scenario");
   if (reference) return fromScenario((await readScenario(reference, options)).scenario, today());
-  return link.size ? fromFirstRelease(link, catalog) : example(catalog);
+  return link.size ? fromText(link.get("q") ?? "") : example(catalog);
 }
 
 const today = () => new Date().toISOString().slice(0, 10);
 
 /** @param {string} text */
 function fromText(text) {
-  const damaged = new Problem({ detail: "This link is cut short or damaged. Ask for it again." });
+  const damaged = new Problem({ detail: "This link holds no question that can be read. It may be cut short." });
   let data;
   try {
     data = JSON.parse(text);
