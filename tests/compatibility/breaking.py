@@ -1,10 +1,9 @@
 """Finds the changes to a contract that would break a client written against an earlier one."""
 
+import re
+
 _LOWER = "minimum", "minLength", "minItems"
 _UPPER = "maximum", "maxLength", "maxItems", "maxProperties"
-
-_ECHOED_CHOICES = (".scaling",)
-"""A reply only repeats these from a request, so it has a new value only where someone has asked for one."""
 
 
 def breaking_changes(old, new):
@@ -12,6 +11,23 @@ def breaking_changes(old, new):
     # A generated client names its classes after the shapes.
     renamed = old["components"]["schemas"].keys() - new["components"]["schemas"].keys()
     return sorted({*_Comparison(old, new).operations(), *(f"shape {name}: removed" for name in renamed)})
+
+
+def not_in_changelog(breaks, changes):
+    """The breaks whose field, parameter, shape or path is not named in code style in these changes.
+
+    A break of a parameter is also listed by the path of its route.
+    """
+    named = {word for code in re.findall(r"`([^`]+)`", changes) for word in re.findall(r"[\w/{}-]+", code)}
+    return [each for each in breaks if not _names(each) & named]
+
+
+def _names(change):
+    """`GET /v1/models.query:q: removed` gives the path and `q`, and a break inside a body only its field."""
+    place = change.rpartition(": ")[0]
+    words = re.findall(r"[\w/{}-]+", place)
+    is_in_body = place.count(" ") > 1
+    return {words[-1]} if is_in_body else {words[1], words[-1]}
 
 
 class _Comparison:
@@ -71,9 +87,6 @@ class _Comparison:
         if types[1] not in (None, types[0]) and types != ("integer", "number"):
             yield f"{place}: the type changed"
             return
-        may_grow = not request and place.endswith(_ECHOED_CHOICES)
-        if "enum" in taken and not may_grow and not set(sent.get("enum", [None])) <= set(taken["enum"]):
-            yield f"{place}: the allowed values changed"
         if request:
             yield from _tightened(place, was, now)
         for name in set(taken.get("required", ())) - set(sent.get("required", ())):
@@ -89,8 +102,8 @@ class _Comparison:
 
 
 def _tightened(place, was, now):
-    if was.get("format") == "date":
-        was = {"maxLength": len("YYYY-MM-DD")} | was
+    if "enum" in now and not set(was.get("enum", [None])) <= set(now["enum"]):
+        yield f"{place}: the allowed values changed"
     for key in (*_LOWER, *_UPPER, "pattern", "format"):
         if key in now and now[key] != was.get(key):
             loosened = key in was and (

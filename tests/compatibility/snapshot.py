@@ -1,7 +1,7 @@
 """Freezes a release: `python -m tests.compatibility.snapshot`.
 
 It writes stored/<version>/: the contract, a database that holds every kind of record, as SQL, and what the
-service answered from it. Folders of earlier releases stay for ever. The contract of 0.1.0 is baseline.json.
+service answered from it. Folders of earlier releases stay for ever.
 """
 
 import json

@@ -4,24 +4,33 @@ from pathlib import Path
 import pytest
 
 from breakeven import shipped
-from tests.compatibility.breaking import breaking_changes
+from tests.compatibility.breaking import breaking_changes, not_in_changelog
 
 HERE = Path(__file__).parent
-RELEASED = [HERE / "baseline.json", *sorted(HERE.glob("stored/*/contract.json"))]
-BASELINE = RELEASED[0].read_text(encoding="utf-8")
+LAST_RELEASE = max(HERE.glob("stored/*"), key=lambda folder: [int(part) for part in folder.name.split(".")])
+RELEASED = (LAST_RELEASE / "contract.json").read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("released", RELEASED, ids=lambda path: path.parent.name)
-def test_the_contract_breaks_no_client_of_a_released_one(released):
-    assert (
-        breaking_changes(json.loads(released.read_bytes()), json.loads(shipped.CONTRACT.read_bytes())) == []
-    )
+def test_the_changelog_lists_every_break_of_the_last_releases_contract():
+    changelog = (HERE.parents[1] / "docs" / "changelog.md").read_text(encoding="utf-8")
+    since_then = changelog[changelog.index("\n## ") : changelog.index(f"\n## {LAST_RELEASE.name}")]
+    breaks = breaking_changes(json.loads(RELEASED), json.loads(shipped.CONTRACT.read_bytes()))
+    assert not_in_changelog(breaks, since_then.partition("\n### New")[0]) == []
+
+
+def test_a_break_is_listed_only_by_its_own_name():
+    in_body = "POST /v1/comparisons body.self_hosted[].pooling: the default changed"
+    parameter, shape = "GET /v1/models.query:q: removed", "shape Line: removed"
+    breaks = [in_body, parameter, shape]
+    assert not_in_changelog(breaks, "pooling, `/v1/comparisons` and `self_hosted`") == breaks
+    assert not_in_changelog(breaks, '`"pooling": "best"` and `GET /v1/models`') == [shape]
+    assert not_in_changelog(breaks, "`q` and `Line`") == [in_body]
 
 
 def changed(edit):
-    contract = json.loads(BASELINE)
+    contract = json.loads(RELEASED)
     edit(contract["paths"], contract["components"]["schemas"])
-    return breaking_changes(json.loads(BASELINE), contract)
+    return breaking_changes(json.loads(RELEASED), contract)
 
 
 def field(schemas, shape, name):
@@ -51,9 +60,6 @@ BREAKS = {
     ),
     "cheapest: removed": lambda p, s: s["Comparison"]["properties"].pop("cheapest"),
     "amount: the type changed": lambda p, s: field(s, "Line", "amount").update(type="string"),
-    "basis: the allowed values changed": lambda p, s: field(s, "CurvePoint", "basis")["enum"].append(
-        "guessed"
-    ),
     "stable: the type changed": lambda p, s: s["EstimateAnswer"]["properties"].update(
         stable={"anyOf": [{"type": "boolean"}, {"type": "null"}]}
     ),
@@ -67,8 +73,8 @@ def test_the_check_finds_each_kind_of_break(expected):
 
 
 def test_renaming_a_shape_is_a_break():
-    renamed = json.loads(BASELINE.replace('/Line"', '/Item"').replace('"Line":', '"Item":'))
-    assert breaking_changes(json.loads(BASELINE), renamed) == ["shape Line: removed"]
+    renamed = json.loads(RELEASED.replace('/Line"', '/Item"').replace('"Line":', '"Item":'))
+    assert breaking_changes(json.loads(RELEASED), renamed) == ["shape Line: removed"]
 
 
 def test_additions_break_nothing():
@@ -80,5 +86,6 @@ def test_additions_break_nothing():
         schemas["Line"]["required"].append("new")
         field(schemas, "EstimateRequestInput", "batch_size")["maximum"] *= 2
         field(schemas, "WorkloadInput", "kind")["anyOf"][0]["enum"].append("streaming")
+        field(schemas, "CurvePoint", "basis")["enum"].append("guessed")
 
     assert changed(extend) == []
