@@ -12,7 +12,7 @@ from breakeven.readers.files.dates import DateReader
 from breakeven.readers.files.delimiters import split_text
 from breakeven.readers.files.documents import Document
 from breakeven.readers.files.header import Header, join_rows
-from breakeven.readers.files.sheets import NumberedRow, Sheet
+from breakeven.readers.files.sheets import Grid, NumberedRow
 from breakeven.readers.files.table import Table
 from breakeven.readers.reading import ImportOptions
 
@@ -78,27 +78,27 @@ class Upload:
         return self._documents.get(exact, [])
 
     @cached_property
-    def _sheets(self) -> list[Sheet]:
+    def _sheets(self) -> list[Grid]:
         if self._workbook:
             return workbook.read_sheets(self._workbook, self.prefix, self.allowances)
         return [] if self.is_json else split_text(self.utf8, self.prefix)
 
     @property
-    def sheets(self) -> list[Sheet]:
+    def sheets(self) -> list[Grid]:
         """For layouts with no single header: a workbook's sheets, or text at its likeliest delimiter."""
         return self._sheets if self._workbook else self._sheets[:1]
 
     def tables(self, is_header: Callable[[Header], bool], *, transposed: bool = False) -> list[Table]:
         """From each sheet that has one, the table under the first row that passes as a header."""
-        sheets = map(Sheet.transposed, self._sheets) if transposed else self._sheets
+        sheets = map(Grid.transposed, self._sheets) if transposed else self._sheets
         found = (table for sheet in sheets if (table := self._find_table(sheet, is_header)))
         return list(islice(found, None if self._workbook else 1))
 
-    def table_under(self, sheet: Sheet, header_row: NumberedRow) -> Table:
+    def table_under(self, sheet: Grid, header_row: NumberedRow) -> Table:
         """For a format that finds its own header."""
         return Table(sheet, header_row, self.options, self._date_reader)
 
-    def _find_table(self, sheet: Sheet, is_header: Callable[[Header], bool]) -> Table | None:
+    def _find_table(self, sheet: Grid, is_header: Callable[[Header], bool]) -> Table | None:
         top, seen = sheet.top, 0
         for (line, titles), (next_line, below) in zip(top, [*top[1:], (0, [])], strict=False):
             filled = sum(map(bool, titles))

@@ -6,7 +6,7 @@ from contextlib import suppress
 from breakeven.errors import InvalidError
 from breakeven.readers.benchmarks import startup_logs
 from breakeven.readers.benchmarks.profiles import to_profiles
-from breakeven.readers.benchmarks.run import Run, Runs, check_count
+from breakeven.readers.benchmarks.run import BenchmarkRun, Runs, check_count
 from breakeven.readers.benchmarks.sections import split_by_heading
 from breakeven.readers.formats import Formats
 from breakeven.readers.reading import ImportOptions, Reading, Skips, UnknownFormatError
@@ -23,7 +23,7 @@ _FORMATS = Formats[Upload, Runs](f"{__name__}.formats", "a benchmark result")
 def read(uploads: Sequence[Upload], options: ImportOptions) -> Reading:
     """One profile for each setup in the files, whatever their order and formats."""
     formats, skips = set[str](), Skips()
-    runs: list[Run] = []
+    runs: list[BenchmarkRun] = []
     logs: list[startup_logs.StartupLog] = []
     for upload in uploads:
         if found := _FORMATS.read(upload):
@@ -46,12 +46,12 @@ def read(uploads: Sequence[Upload], options: ImportOptions) -> Reading:
     return to_profiles(runs, options, skips, "+".join(sorted(formats)))
 
 
-def _runs_of(upload: Upload, entries: Runs, skips: Skips) -> list[Run]:
+def _runs_of(upload: Upload, entries: Runs, skips: Skips) -> list[BenchmarkRun]:
     """A file's runs, with whatever the text around them says of their setups."""
     for entry in entries:
-        if not isinstance(entry, Run):
+        if not isinstance(entry, BenchmarkRun):
             skips.add(entry.where, entry.reason)
-    runs = split_by_heading([entry for entry in entries if isinstance(entry, Run)], upload)
+    runs = split_by_heading([entry for entry in entries if isinstance(entry, BenchmarkRun)], upload)
     if not upload.is_json and startup_logs.count_starts(upload) == 1:
         # One terminal ran both the server and the benchmark. The runs stand even if its start is cut short.
         with suppress(InvalidError):

@@ -8,7 +8,7 @@ from breakeven import schemas
 from breakeven.capacity.profile import Point
 from breakeven.codes import Code
 from breakeven.errors import InvalidError
-from breakeven.readers.benchmarks.run import Run
+from breakeven.readers.benchmarks.run import BenchmarkRun
 from breakeven.readers.benchmarks.tails import credible_percentiles
 from breakeven.readers.reading import ImportOptions
 
@@ -39,12 +39,12 @@ CAVEATS = {
 
 
 class CheckedRun(NamedTuple):
-    run: Run
+    run: BenchmarkRun
     point: Point
     caveats: tuple[Code, ...]
 
 
-def check_run(run: Run, options: ImportOptions) -> CheckedRun:
+def check_run(run: BenchmarkRun, options: ImportOptions) -> CheckedRun:
     """Raises InvalidError if the run is no measurement. The options fill only what the run leaves out."""
     caveats = _check_failures(run)
     input_tokens = options.input_tokens if run.input_tokens is None else run.input_tokens
@@ -81,7 +81,7 @@ def check_run(run: Run, options: ImportOptions) -> CheckedRun:
     return CheckedRun(run, point, (*caveats, caveat) if caveat else caveats)
 
 
-def _check_failures(run: Run) -> tuple[Code, ...]:
+def _check_failures(run: BenchmarkRun) -> tuple[Code, ...]:
     if run.completed is None:
         return ()
     if not run.completed:
@@ -98,7 +98,7 @@ def _check_failures(run: Run) -> tuple[Code, ...]:
     return tuple(code for code, applies in found.items() if applies)
 
 
-def _without_empty_times(run: Run) -> Run:
+def _without_empty_times(run: BenchmarkRun) -> BenchmarkRun:
     """Tools write 0 for what they did not measure. A reply that came in one piece has only a latency."""
     latency, ttft, tpot = run.latency_ms or None, run.ttft_ms or None, run.tpot_ms
     if tpot is not None and 0 <= tpot < _MIN_TPOT_MS:
@@ -108,7 +108,7 @@ def _without_empty_times(run: Run) -> Run:
     return replace(run, latency_ms=latency, ttft_ms=ttft, tpot_ms=tpot, output_tokens_per_s=speed)
 
 
-def _without_decoding(run: Run, options: ImportOptions) -> Run:
+def _without_decoding(run: BenchmarkRun, options: ImportOptions) -> BenchmarkRun:
     """A request with no output ends with its prompt, so its one time is both its latency and its TTFT.
 
     If the file gives only a throughput, that time is the concurrency over it, by Little's law.
@@ -130,7 +130,7 @@ def _without_decoding(run: Run, options: ImportOptions) -> Run:
     )
 
 
-def _in_flight(run: Run, output_tokens: float) -> float | None:
+def _in_flight(run: BenchmarkRun, output_tokens: float) -> float | None:
     """Little's law: mean requests in flight = requests finished a second × mean latency in seconds."""
     latency_ms = run.latency_ms
     if latency_ms is None and run.ttft_ms and run.tpot_ms:
@@ -141,7 +141,9 @@ def _in_flight(run: Run, output_tokens: float) -> float | None:
     return min(run.completed, finished_per_s * latency_ms / 1000)
 
 
-def _concurrency(run: Run, in_flight: float | None, options: ImportOptions) -> tuple[int | None, Code | None]:
+def _concurrency(
+    run: BenchmarkRun, in_flight: float | None, options: ImportOptions
+) -> tuple[int | None, Code | None]:
     """The point's concurrency, and the code of a caveat if it is not the one that was set."""
     stated = run.concurrency
     if stated is not None and not (stated >= 1 and float(stated).is_integer()):

@@ -16,7 +16,7 @@ from breakeven.catalog.records import ProfileRecord
 from breakeven.codes import Code
 from breakeven.errors import InvalidError, TooLargeError
 from breakeven.readers.benchmarks.points import CAVEATS, CheckedRun, check_run
-from breakeven.readers.benchmarks.run import Run, Setup
+from breakeven.readers.benchmarks.run import BenchmarkRun, BenchmarkSetup
 from breakeven.readers.checkpoints import last_part, precision_in
 from breakeven.readers.ids import make_id
 from breakeven.readers.reading import ImportOptions, Reading, Skips, not_read
@@ -25,7 +25,7 @@ from breakeven.values import MAX_POINTS, Notice, split_reference
 _MAX_PROFILES = 200
 _MAX_PLACES = 5
 _DISAGREEMENT = 1.5  # Repeats of one run differ by a smaller factor, unless the first was cold.
-_OPTIONS = tuple(name for name in Setup.__struct_fields__ if name in ImportOptions.__struct_fields__)
+_OPTIONS = tuple(name for name in BenchmarkSetup.__struct_fields__ if name in ImportOptions.__struct_fields__)
 _REFERENCES = ("model", "accelerator")
 _HAVE_DEFAULTS = {"batching", "topology", "prefix_caching", "kv_precision", "gpu_memory_utilization"}
 # The fields of a point whose digest names a profile. A field added to them would change existing ids.
@@ -44,7 +44,7 @@ _NAMING_FIELDS = (
 _UNKNOWN_WIDTH = re.compile("gguf|gptq|dynamic|quantised", re.IGNORECASE)
 
 
-def to_profiles(runs: Iterable[Run], options: ImportOptions, skips: Skips, format: str) -> Reading:
+def to_profiles(runs: Iterable[BenchmarkRun], options: ImportOptions, skips: Skips, format: str) -> Reading:
     """The profiles in the order of their ids. Unusable and repeated runs go to `skips`."""
     usable = []
     for run in _with_one_spelling([replace(run, setup=_normalized(run.setup)) for run in runs]):
@@ -71,7 +71,7 @@ def to_profiles(runs: Iterable[Run], options: ImportOptions, skips: Skips, forma
     )
 
 
-def _with_one_spelling(runs: Sequence[Run]) -> list[Run]:
+def _with_one_spelling(runs: Sequence[BenchmarkRun]) -> list[BenchmarkRun]:
     """Names that give one id, such as `Llama 3` and `llama-3`, all take their commonest spelling."""
     spellings: dict[str, str] = {}
     counts = Counter(name for run in runs for name in _names(run.setup).values())
@@ -87,7 +87,7 @@ def _with_one_spelling(runs: Sequence[Run]) -> list[Run]:
     ]
 
 
-def _names(setup: Setup) -> dict[str, str]:
+def _names(setup: BenchmarkSetup) -> dict[str, str]:
     return {field: name for field in (*_REFERENCES, "engine", "variant") if (name := getattr(setup, field))}
 
 
@@ -95,7 +95,7 @@ def _id_of(words: Iterable[str]) -> str:
     return make_id(*(word.replace(" ", "-").replace("_", "-") for word in words))
 
 
-def _normalized(setup: Setup) -> Setup:
+def _normalized(setup: BenchmarkSetup) -> BenchmarkSetup:
     model = last_part(setup.model)
     return replace(
         setup,
@@ -106,13 +106,13 @@ def _normalized(setup: Setup) -> Setup:
     )
 
 
-def _grouped(usable: Sequence[CheckedRun], skips: Skips) -> dict[Setup, list[CheckedRun]]:
+def _grouped(usable: Sequence[CheckedRun], skips: Skips) -> dict[BenchmarkSetup, list[CheckedRun]]:
     """Group the runs by setup, and skip repeats.
 
     A run may be sent both as JSON and in a log, which rounds its figures and states less of its setup.
     """
-    groups: dict[Setup, list[CheckedRun]] = defaultdict(list)
-    seen: dict[tuple[object, ...], dict[Setup, str]] = defaultdict(dict)
+    groups: dict[BenchmarkSetup, list[CheckedRun]] = defaultdict(list)
+    seen: dict[tuple[object, ...], dict[BenchmarkSetup, str]] = defaultdict(dict)
     for each in sorted(usable, key=_most_detailed_first):
         setup, point = each.run.setup, each.point
         lengths = round(point.input_tokens, 2), round(point.output_tokens, 2)
@@ -132,7 +132,7 @@ def _grouped(usable: Sequence[CheckedRun], skips: Skips) -> dict[Setup, list[Che
     return groups
 
 
-def _is_subset(setup: Setup, other: Setup) -> bool:
+def _is_subset(setup: BenchmarkSetup, other: BenchmarkSetup) -> bool:
     return setup.stated.items() <= other.stated.items()
 
 
@@ -141,12 +141,12 @@ def _most_detailed_first(each: CheckedRun) -> tuple[int, int, bytes, str]:
     return -len(each.run.setup.stated), -len(encoded), encoded, repr(each.run.setup)
 
 
-def _profile(stated: Setup, group: Sequence[CheckedRun], options: ImportOptions) -> ProfileRecord:
+def _profile(stated: BenchmarkSetup, group: Sequence[CheckedRun], options: ImportOptions) -> ProfileRecord:
     """Options win over the file. The id keeps the file's own words, so that two setups never share one."""
     given = {name: value for name in _OPTIONS if (value := getattr(options, name)) is not None}
     points = tuple(sorted((each.point for each in group), key=_by_load))
     named: dict[str, Any] = {name: split_reference(given[name])[0] for name in _REFERENCES if name in given}
-    key = _labels(Setup(**given | named | stated.stated))
+    key = _labels(BenchmarkSetup(**given | named | stated.stated))
     if stated.model is None and options.model is None:
         # With no model to go by, unrelated imports would otherwise replace each other.
         means = [{name: getattr(point, name) for name in _NAMING_FIELDS} for point in points]
@@ -159,7 +159,7 @@ def _profile(stated: Setup, group: Sequence[CheckedRun], options: ImportOptions)
         del fields["data_parallel_ranks"]
     memories = [each.run.kv_capacity_gib for each in group if each.run.kv_capacity_gib]
     capacities = [each.run.kv_capacity_tokens for each in group if each.run.kv_capacity_tokens]
-    words = _labels(Setup(**stated.stated | given | named))
+    words = _labels(BenchmarkSetup(**stated.stated | given | named))
     return ProfileRecord(
         id=_id_of(key),
         name=", ".join(words)[:300] or None,
@@ -175,7 +175,7 @@ def _by_load(point: Point) -> tuple[float, float, float, float, bytes]:
     return *load, point.input_tokens, point.output_tokens, msgspec.json.encode(point)
 
 
-def _labels(setup: Setup) -> list[str]:
+def _labels(setup: BenchmarkSetup) -> list[str]:
     """Everything that tells one setup from another."""
     spelled_in_name = setup.weight_precision == precision_in(setup.model)
     words = (
@@ -195,7 +195,7 @@ def _labels(setup: Setup) -> list[str]:
     return [word for word in words if word]
 
 
-def _links(setup: Setup, options: ImportOptions) -> dict[str, str | None]:
+def _links(setup: BenchmarkSetup, options: ImportOptions) -> dict[str, str | None]:
     """Starter records that the names certainly mean. Weights of unknown width would misjudge memory."""
     quantised = setup.engine == "llama.cpp" or _UNKNOWN_WIDTH.search(f"{setup.model} {setup.variant}")
     width_known = setup.weight_precision or options.weight_precision or not quantised
@@ -205,7 +205,7 @@ def _links(setup: Setup, options: ImportOptions) -> dict[str, str | None]:
     }
 
 
-def _overrides(setups: Sequence[Setup], options: ImportOptions) -> Iterator[Notice]:
+def _overrides(setups: Sequence[BenchmarkSetup], options: ImportOptions) -> Iterator[Notice]:
     for name in _OPTIONS:
         given = getattr(options, name)
         stated = sorted({str(value) for setup in setups if (value := getattr(setup, name)) is not None})

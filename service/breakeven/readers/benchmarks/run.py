@@ -20,7 +20,7 @@ _PROBED_DOCUMENTS = 100
 _Entry = TypeVar("_Entry")
 
 
-class Setup(Value, frozen=True, kw_only=True):
+class BenchmarkSetup(Value, frozen=True, kw_only=True):
     """What was measured, in the file's own words. Runs with equal setups make one profile."""
 
     model: str | None = None
@@ -47,11 +47,11 @@ class Setup(Value, frozen=True, kw_only=True):
         return {name: value for name, value in asdict(self).items() if value is not None}
 
 
-class Run(Value, frozen=True, kw_only=True):
+class BenchmarkRun(Value, frozen=True, kw_only=True):
     """One run as its file reports it, unchecked. Lengths and times are means; None is "not stated"."""
 
     where: str
-    setup: Setup = Setup()
+    setup: BenchmarkSetup = BenchmarkSetup()
     input_tokens: float | None = None
     output_tokens: float | None = None
     concurrency: float | None = None
@@ -86,7 +86,7 @@ class Run(Value, frozen=True, kw_only=True):
     """Requests that were still running when the time was up, and so are missing from the means."""
 
 
-Runs = list[Run | Skipped]
+Runs = list[BenchmarkRun | Skipped]
 """All that a format finds in one file."""
 
 
@@ -95,7 +95,7 @@ def check_count(runs: int) -> None:
         raise TooLargeError(f"an import takes at most {MAX_RUNS:,} benchmark runs: split it")
 
 
-def each_run(entries: Iterable[tuple[str, _Entry]], run: Callable[[str, _Entry], Run]) -> Runs:
+def each_run(entries: Iterable[tuple[str, _Entry]], run: Callable[[str, _Entry], BenchmarkRun]) -> Runs:
     """Convert each (place, entry). One for which `run` raises InvalidError is skipped, with the reason."""
     runs: Runs = []
     for where, entry in entries:

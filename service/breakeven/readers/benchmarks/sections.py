@@ -8,7 +8,7 @@ from itertools import combinations, islice
 
 from msgspec.structs import replace
 
-from breakeven.readers.benchmarks.run import MAX_RUNS, Run, Setup
+from breakeven.readers.benchmarks.run import MAX_RUNS, BenchmarkRun, BenchmarkSetup
 from breakeven.readers.benchmarks.table_checks import is_near
 from breakeven.readers.upload import Upload
 
@@ -45,7 +45,7 @@ _SETUP_WORD = re.compile(
 _LINE = re.compile(r"line ([0-9]+)$")
 
 
-def split_by_heading(runs: Sequence[Run], upload: Upload) -> list[Run]:
+def split_by_heading(runs: Sequence[BenchmarkRun], upload: Upload) -> list[BenchmarkRun]:
     """Runs under different headings get different setups, if the headings or the runs show different servers.
 
     Otherwise they stay one setup, and each keeps its `heading` for a warning.
@@ -53,7 +53,9 @@ def split_by_heading(runs: Sequence[Run], upload: Upload) -> list[Run]:
     if len(runs) < 2 or upload.is_json or len(upload.utf8) > _MAX_PAGE_BYTES:
         return list(runs)
     headings = list(islice(_headings(upload.printed.decode()), MAX_RUNS))
-    sections: dict[Setup, dict[tuple[str, ...], list[Run]]] = defaultdict(lambda: defaultdict(list))
+    sections: dict[BenchmarkSetup, dict[tuple[str, ...], list[BenchmarkRun]]] = defaultdict(
+        lambda: defaultdict(list)
+    )
     for run in runs:
         line = int(found[1]) if (found := _LINE.search(run.where)) else 0
         above = bisect_left(headings, line, key=lambda heading: heading[0])
@@ -73,7 +75,7 @@ def _headings(text: str) -> Iterator[tuple[int, tuple[str, ...]]]:
         yield line, tuple(filter(None, path.values()))
 
 
-def _told_apart(sections: dict[tuple[str, ...], list[Run]]) -> Iterator[Run]:
+def _told_apart(sections: dict[tuple[str, ...], list[BenchmarkRun]]) -> Iterator[BenchmarkRun]:
     if len(sections) == 1:
         yield from next(iter(sections.values()))
         return
@@ -91,7 +93,7 @@ def _told_apart(sections: dict[tuple[str, ...], list[Run]]) -> Iterator[Run]:
                 yield replace(run, heading=names[path])
 
 
-def _repeats_a_load(sections: Sequence[Sequence[Run]]) -> bool:
+def _repeats_a_load(sections: Sequence[Sequence[BenchmarkRun]]) -> bool:
     """One sweep measures a load once, at given lengths."""
     numbered = islice(((n, run) for n, runs in enumerate(sections) for run in runs), _MAX_COMPARED_RUNS)
     return any(

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from breakeven.catalog.names import model_id
 from breakeven.errors import InvalidError
 from breakeven.readers.benchmarks.formats import sglang, vllm
-from breakeven.readers.benchmarks.run import Run, Setup
+from breakeven.readers.benchmarks.run import BenchmarkRun, BenchmarkSetup
 from breakeven.readers.checkpoints import last_part, precision_in
 from breakeven.readers.files.fields import Fields
 from breakeven.readers.upload import Upload
@@ -51,12 +51,12 @@ _FIELDS_THAT_MUST_AGREE = ("gpus", "engine", "max_batch_size", "max_batched_toke
 @dataclass(frozen=True)
 class StartupLog:
     where: str = field(compare=False)
-    setup: Setup
+    setup: BenchmarkSetup
     served_name: str | None
     kv_capacity_gib: float | None
     kv_capacity_tokens: int | None
 
-    def describes(self, setup: Setup) -> bool:
+    def describes(self, setup: BenchmarkSetup) -> bool:
         """Whether nothing that a run states of its server contradicts the log."""
         names = {_model_key(name) for name in (self.setup.model, self.served_name) if name}
         if setup.model and names and _model_key(setup.model) not in names:
@@ -66,7 +66,7 @@ class StartupLog:
         pairs = ((getattr(theirs, name), getattr(self.setup, name)) for name in _FIELDS_THAT_MUST_AGREE)
         return all(None in pair or pair[0] == pair[1] for pair in pairs)
 
-    def completed(self, run: Run) -> Run:
+    def completed(self, run: BenchmarkRun) -> BenchmarkRun:
         setup = replace(run.setup, **self.setup.stated)
         return replace(
             run,
@@ -104,7 +104,7 @@ def read(upload: Upload) -> StartupLog:
     return log
 
 
-def completed_runs(runs: Sequence[Run], logs: Sequence[StartupLog]) -> list[Run]:
+def completed_runs(runs: Sequence[BenchmarkRun], logs: Sequence[StartupLog]) -> list[BenchmarkRun]:
     """Each run with the setup of the one log that describes it. Every log must describe some run."""
     logs_of = {setup: [log for log in logs if log.describes(setup)] for setup in {run.setup for run in runs}}
     for log in logs:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from breakeven.readers.benchmarks.run import Run
+from breakeven.readers.benchmarks.run import BenchmarkRun
 from breakeven.readers.benchmarks.table_titles import Title
 from breakeven.readers.reading import ImportOptions
 
@@ -13,7 +13,7 @@ _CLOSE = 1.25  # how far a throughput may stray from Little's law, by ramp-up an
 _FALL = 1.5  # more than noise takes off a time
 
 
-def other_meaning(runs: list[Run], title: Title, options: ImportOptions) -> str | None:
+def other_meaning(runs: list[BenchmarkRun], title: Title, options: ImportOptions) -> str | None:
     """What the column seems to hold, and the cure, or None if nothing speaks against its title."""
     sweeps = _sweeps(runs, CHECKED_FIELDS[title.role])
     if title.role == "speed":
@@ -24,7 +24,7 @@ def other_meaning(runs: list[Run], title: Title, options: ImportOptions) -> str 
     return None
 
 
-def has_total_lengths(runs: list[Run]) -> bool:
+def has_total_lengths(runs: list[BenchmarkRun]) -> bool:
     """Whether input and output tokens both rise in proportion to the concurrency, over a wide range of it."""
     rows = [(run.concurrency or 0, run.input_tokens or 0, run.output_tokens or 0) for run in runs]
     rows = sorted(filter(all, rows))
@@ -42,7 +42,7 @@ def _keeps_falling(times: list[float]) -> bool:
     return all(time > _FALL * times[-1] for time in times[:-1][:2])
 
 
-def _sweeps(runs: list[Run], field: str) -> list[list[float]]:
+def _sweeps(runs: list[BenchmarkRun], field: str) -> list[list[float]]:
     """The field's figures by rising concurrency, for each setup and lengths that has several."""
     found: dict[object, list[tuple[float, float]]] = defaultdict(list)
     for run in runs:
@@ -51,7 +51,7 @@ def _sweeps(runs: list[Run], field: str) -> list[list[float]]:
     return [[figure for _, figure in sorted(each)] for each in found.values() if max(each)[0] > min(each)[0]]
 
 
-def _other_speed(runs: list[Run], sweeps: list[list[float]], options: ImportOptions) -> str | None:
+def _other_speed(runs: list[BenchmarkRun], sweeps: list[list[float]], options: ImportOptions) -> str | None:
     """A bare `Tokens/s` is taken as one replica's output, unless the figures show otherwise.
 
     By Little's law, output tokens a second = concurrency × output tokens / latency.

@@ -2,7 +2,7 @@
 
 import re
 
-from breakeven.readers.files.sheets import MAX_TYPED_COLUMNS, TOP_ROWS, RowBlock, Sheet, text_sheet
+from breakeven.readers.files.sheets import MAX_TYPED_COLUMNS, TOP_ROWS, Grid, RowBlock, text_sheet
 from breakeven.readers.files.terminal import as_shown
 
 _DELIMITERS = ",;\t|"
@@ -13,14 +13,14 @@ _BOX_SIDE = re.compile("(?m)^ *(?:│|┃|║)[^\n]{1,1000}\n *(?:┡|├|╞|�
 _SEP_LINE = re.compile(rb'\s*+"?sep=([,;\t|])"?[,;\t ]*\n', re.IGNORECASE)
 
 
-def split_text(utf8: bytes, prefix: str) -> list[Sheet]:
+def split_text(utf8: bytes, prefix: str) -> list[Grid]:
     """The ways to split a text into cells, the likeliest first."""
     if declared := _SEP_LINE.match(utf8):
         return [text_sheet(utf8, prefix, declared[1].decode(), declared.end())]
     if len(utf8) <= _MAX_BOXED_BYTES and _BOX_SIDE.search(shown := as_shown(utf8)):
         # The other lines of a terminal's log may hold more commas, and quotes that never close.
         text = re.sub("[│┃║]", "|", re.sub("[─━┄-═╒-╿]", "-", shown.decode()))
-        return [Sheet(prefix, "|", [RowBlock(text=text.removesuffix("\n") + "\n", delimiter="|")].__iter__)]
+        return [Grid(prefix, "|", [RowBlock(text=text.removesuffix("\n") + "\n", delimiter="|")].__iter__)]
     lines = re.sub(rb'"[^"]*"', b"", utf8[:_SAMPLE_BYTES]).split(b"\n")[:TOP_ROWS]
 
     def likelihood(delimiter: str) -> tuple[int, bool]:
@@ -32,7 +32,7 @@ def split_text(utf8: bytes, prefix: str) -> list[Sheet]:
     return sheets + _split_at_spaces(utf8, prefix)
 
 
-def _split_at_spaces(utf8: bytes, prefix: str) -> list[Sheet]:
+def _split_at_spaces(utf8: bytes, prefix: str) -> list[Grid]:
     """A table as a terminal prints it. An empty cell would shift the rest, so all rows must be as wide."""
     if len(utf8) > _MAX_SPACED_BYTES or re.search(rb"[\t|;]|[^0-9],[^ ]|,[^0-9 ]", utf8):
         return []
@@ -40,5 +40,5 @@ def _split_at_spaces(utf8: bytes, prefix: str) -> list[Sheet]:
         rows = [re.split(gap, line.strip()) for line in utf8.decode().split("\n")]
         widths = {len(cells) for cells in rows} - {1}
         if len(widths) == 1 and max(widths) <= MAX_TYPED_COLUMNS:
-            return [Sheet(prefix, "|", [RowBlock(lines=list(enumerate(rows, 1)))].__iter__)]
+            return [Grid(prefix, "|", [RowBlock(lines=list(enumerate(rows, 1)))].__iter__)]
     return []

@@ -77,7 +77,7 @@ class RowBlock:
 
 
 @dataclass(frozen=True)
-class Sheet:
+class Grid:
     """A workbook's sheet, or a text split at one delimiter. `prefix` starts every place in it."""
 
     prefix: str
@@ -103,17 +103,17 @@ class Sheet:
                 break
         return rows
 
-    def transposed(self) -> "Sheet":
+    def transposed(self) -> "Grid":
         """Swap rows and columns. The result is empty if the sheet is too large to have been typed."""
         rows = [cells for _, cells in self.top]
         is_small = 0 < len(rows) < TOP_ROWS and max(map(len, rows)) <= MAX_TYPED_COLUMNS
         columns = map(list, zip_longest(*rows, fillvalue=""))
         blocks = [RowBlock(lines=list(enumerate(columns, 1)))] if is_small else []
-        return Sheet(self.prefix, self.delimiter, blocks.__iter__, "column", self.name)
+        return Grid(self.prefix, self.delimiter, blocks.__iter__, "column", self.name)
 
 
-def text_sheet(utf8: bytes, prefix: str, delimiter: str, start: int) -> Sheet:
-    return Sheet(prefix, delimiter, lambda: _blocks(utf8, prefix, delimiter, start))
+def text_sheet(utf8: bytes, prefix: str, delimiter: str, start: int) -> Grid:
+    return Grid(prefix, delimiter, lambda: _blocks(utf8, prefix, delimiter, start))
 
 
 def _blocks(utf8: bytes, prefix: str, delimiter: str, start: int) -> Iterator[RowBlock]:

@@ -14,7 +14,7 @@ from breakeven.readers.files import dates, numerals
 from breakeven.readers.files.cell_arrays import Cells
 from breakeven.readers.files.header import Column, Header, key
 from breakeven.readers.files.numerals import Mark, Quantity
-from breakeven.readers.files.sheets import Exact, NumberedRow, RowBlock, Sheet, cell_array
+from breakeven.readers.files.sheets import Exact, Grid, NumberedRow, RowBlock, cell_array
 from breakeven.readers.reading import AmbiguousError, ImportOptions
 
 MAX_ROWS = 200_000
@@ -33,7 +33,7 @@ class Table:
     """Iterating gives the data rows. Empty rows, comments, rules and repeats of the header are left out."""
 
     def __init__(
-        self, sheet: Sheet, header_row: NumberedRow, options: ImportOptions, date_reader: dates.DateReader
+        self, sheet: Grid, header_row: NumberedRow, options: ImportOptions, date_reader: dates.DateReader
     ) -> None:
         self.sheet = sheet
         self.header_line, titles = header_row

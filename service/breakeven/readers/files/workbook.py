@@ -11,7 +11,7 @@ from typing import Any
 
 from breakeven.errors import BreakevenError, InvalidError, TooLargeError
 from breakeven.readers.files.allowance import Allowance, Allowances
-from breakeven.readers.files.sheets import Exact, NumberedRow, RowBlock, Sheet
+from breakeven.readers.files.sheets import Exact, Grid, NumberedRow, RowBlock
 
 _MAX_PARTS = 1000
 _MAX_SHEETS = 100
@@ -35,7 +35,7 @@ def unpacked_size(data: bytes) -> int:
         raise _damaged() from error
 
 
-def read_sheets(data: bytes, prefix: str, allowances: Allowances) -> list[Sheet]:
+def read_sheets(data: bytes, prefix: str, allowances: Allowances) -> list[Grid]:
     """The visible sheets. A formula gives the value that was saved with it."""
     try:
         _check_parts(zipfile.ZipFile(io.BytesIO(data)), allowances.workbook_tags)
@@ -66,7 +66,7 @@ def _check_parts(archive: zipfile.ZipFile, tags: Allowance) -> None:
             tags.spend(weight * (content.count(b"<") + content.count(b"/>")))
 
 
-def _sheets(data: bytes, prefix: str, allowances: Allowances) -> Iterator[Sheet]:
+def _sheets(data: bytes, prefix: str, allowances: Allowances) -> Iterator[Grid]:
     from openpyxl import load_workbook  # only when needed: it is slow to import
 
     book = load_workbook(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)
@@ -84,7 +84,7 @@ def _sheets(data: bytes, prefix: str, allowances: Allowances) -> Iterator[Sheet]
             if any(texts):
                 lines.append((number, texts))
         blocks = [RowBlock(lines=lines[n : n + _BLOCK_ROWS]) for n in range(0, len(lines), _BLOCK_ROWS)]
-        yield Sheet(f"{prefix}sheet {sheet.title[:31]!r}, ", None, blocks.__iter__, "row", sheet.title)
+        yield Grid(f"{prefix}sheet {sheet.title[:31]!r}, ", None, blocks.__iter__, "row", sheet.title)
 
 
 def _text(cell: Any) -> str:

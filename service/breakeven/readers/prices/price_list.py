@@ -61,7 +61,7 @@ def money(value: Decimal, name: str) -> Decimal:
     return Decimal(f"{abs(value).quantize(_FINEST).normalize():f}")
 
 
-class _Entry(NamedTuple):
+class _ListedPrice(NamedTuple):
     where: str
     price: Quote
     stated: frozenset[str]
@@ -80,7 +80,7 @@ class PriceList:
         self.placeholders: set[str] = set()
         """The fields that a format fills from what it knows of a provider, and not from the file."""
         self._allowance = allowances.price_figures
-        self._entries: list[_Entry] = []
+        self._entries: list[_ListedPrice] = []
         self._warnings: dict[tuple[Code, str], list[str]] = defaultdict(list)
 
     def at(self, where: str) -> AbstractContextManager[None]:
@@ -95,7 +95,9 @@ class PriceList:
     def add(self, where: str, price: Quote, stated: Iterable[str] = ()) -> None:
         if len(self._entries) >= _MAX_PRICES:
             raise TooLargeError(f"an import takes at most {_MAX_PRICES:,} prices: split the file")
-        self._entries.append(_Entry(where, price, frozenset(stated).intersection(price.__struct_fields__)))
+        self._entries.append(
+            _ListedPrice(where, price, frozenset(stated).intersection(price.__struct_fields__))
+        )
 
     def extend(self, other: "PriceList") -> None:
         """Take in the list of a further file."""
@@ -138,7 +140,7 @@ class PriceList:
             placeholders=frozenset(self.placeholders),
         )
 
-    def _with_options(self) -> Iterator[_Entry]:
+    def _with_options(self) -> Iterator[_ListedPrice]:
         options = self.options
         for option, name in ("model", "provider_model"), ("accelerator", "gpu_name"):
             if getattr(options, option) and self._several(name):
@@ -161,16 +163,16 @@ class PriceList:
                     "Give accelerator, as a parameter or as a column beside the name."
                 )
                 self.warn(where, Code.ACCELERATOR_NOT_LINKED, detail)
-            yield _Entry(
+            yield _ListedPrice(
                 where, replace(price, **changes), stated | {"currency"} if options.currency else stated
             )
 
     def _several(self, field: str) -> bool:
         return len({getattr(entry.price, field, None) for entry in self._entries} - {None}) > 1
 
-    def _timeline(self, entries: list[_Entry]) -> Iterator[_Entry]:
+    def _timeline(self, entries: list[_ListedPrice]) -> Iterator[_ListedPrice]:
         """One price for each date. The option `valid_from` redates the one in force on it, or the first."""
-        by_day: dict[date | None, list[_Entry]] = defaultdict(list)
+        by_day: dict[date | None, list[_ListedPrice]] = defaultdict(list)
         for entry in entries:
             by_day[entry.price.valid_from].append(entry)
         if None in by_day and self.day in by_day:
@@ -187,9 +189,9 @@ class PriceList:
                 redated = self.options.valid_from and number == first
                 if (redated or day is None) and price.valid_to and price.valid_to <= self.day:
                     raise InvalidError(f"the price ended on {price.valid_to}: give an earlier valid_from")
-                yield _Entry(where, replace(price, valid_from=self.day) if redated else price, stated)
+                yield _ListedPrice(where, replace(price, valid_from=self.day) if redated else price, stated)
 
-    def _disagree(self, entries: list[_Entry]) -> bool:
+    def _disagree(self, entries: list[_ListedPrice]) -> bool:
         """Whether entries for one id and date differ. Nothing tells which is right, so all are skipped."""
         figures = [_figures(entry.price) for entry in entries]
         other = next((n for n, each in enumerate(figures) if each != figures[0]), None)
@@ -205,12 +207,12 @@ class PriceList:
         return True
 
 
-def _by_id(entries: Iterable[_Entry]) -> dict[str, list[_Entry]]:
+def _by_id(entries: Iterable[_ListedPrice]) -> dict[str, list[_ListedPrice]]:
     """Give each price its id. Different products that would share one get longer ids, which differ."""
-    groups: dict[str, list[_Entry]] = defaultdict(list)
+    groups: dict[str, list[_ListedPrice]] = defaultdict(list)
     for entry in entries:
         groups[entry.price.id or price_id(entry.price)].append(entry)
-    timelines: dict[str, list[_Entry]] = defaultdict(list)
+    timelines: dict[str, list[_ListedPrice]] = defaultdict(list)
     for shared_id, group in groups.items():
         traits = [_traits(entry.price) for entry in group] if len(group) > 1 else [()]
         days = [entry.price.valid_from for entry in group]

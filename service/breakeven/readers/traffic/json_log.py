@@ -16,7 +16,7 @@ from breakeven.readers.files import documents
 from breakeven.readers.files.allowance import Allowance
 from breakeven.readers.files.cell_arrays import Cells
 from breakeven.readers.files.header import Header, key
-from breakeven.readers.files.sheets import Exact, NumberedRow, RowBlock, Sheet, cell_array
+from breakeven.readers.files.sheets import Exact, Grid, NumberedRow, RowBlock, cell_array
 from breakeven.readers.files.table import Table
 from breakeven.readers.reading import Skips
 from breakeven.readers.traffic.usage_pages import PAGE_FIELDS, Record, rows_of
@@ -94,7 +94,7 @@ def tables(upload: Upload, skips: Skips, slow_cells: Allowance) -> Iterator[Tabl
                 upload,
                 numbers,
                 records,
-                Sheet(upload.prefix, None, [].__iter__, "line" if is_lines else "record"),
+                Grid(upload.prefix, None, [].__iter__, "line" if is_lines else "record"),
             )
 
 
@@ -119,7 +119,7 @@ def tables_with_objects(upload: Upload, table: Table) -> Iterator[Table]:
         yield _table(upload, [row.line for row in block], records, table.sheet)
 
 
-def _table(upload: Upload, numbers: Sequence[int], records: Sequence[Record], place: Sheet) -> Table:
+def _table(upload: Upload, numbers: Sequence[int], records: Sequence[Record], place: Grid) -> Table:
     fields = list(islice(dict.fromkeys(chain.from_iterable(records)), _MAX_FIELDS))
     for field in fields:
         if key(field) in _OBJECT_KEYS:

@@ -8,7 +8,7 @@ from itertools import islice, takewhile
 
 from breakeven.errors import InvalidError
 from breakeven.readers.benchmarks.formats.aiperf_json import METRICS, Summary, run
-from breakeven.readers.benchmarks.run import Run, Runs, Setup, each_run
+from breakeven.readers.benchmarks.run import BenchmarkRun, BenchmarkSetup, Runs, each_run
 from breakeven.readers.benchmarks.tails import Tail, tail
 from breakeven.readers.files.header import Column, Header, key
 from breakeven.readers.files.table import Row, Table
@@ -60,7 +60,7 @@ def _metrics(upload: Upload, first: Table) -> Iterator[tuple[str, str, Row]]:
             yield name, Column(0, label[:200]).unit, row
 
 
-def _from_summary(where: str, metrics: list[tuple[str, str, Row]]) -> Run:
+def _from_summary(where: str, metrics: list[tuple[str, str, Row]]) -> BenchmarkRun:
     """The summary does not say what load it was measured at."""
     summaries: dict[str, Summary] = {}
     for name, unit, row in metrics:
@@ -89,14 +89,14 @@ def _statistic(row: Row, name: str) -> float | None:
     return row.number(row.table.header.find(name))
 
 
-def _from_report(where: str, row: Row) -> Run:
+def _from_report(where: str, row: Row) -> BenchmarkRun:
     """The report's times are 99th percentiles, so only its throughput is a mean."""
     find = row.table.header.find
     speed, rate = row.number(find(_ANALYZED_SPEED)), row.number(find("Request Throughput"))
     model = re.fullmatch(r"(.+)_run_config_\d+", row.text(find("Config Name")) or "", re.IGNORECASE)
-    return Run(
+    return BenchmarkRun(
         where=where,
-        setup=Setup(model=model[1] if model else None),
+        setup=BenchmarkSetup(model=model[1] if model else None),
         input_tokens=row.number(find("ISL"), whole=True),
         output_tokens=speed / rate if speed and rate else None,
         concurrency=row.integer(find("Concurrency")),

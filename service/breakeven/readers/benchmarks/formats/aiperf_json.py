@@ -7,7 +7,14 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from breakeven.errors import InvalidError
-from breakeven.readers.benchmarks.run import Run, Runs, Setup, each_run, gamma_cv, json_records
+from breakeven.readers.benchmarks.run import (
+    BenchmarkRun,
+    BenchmarkSetup,
+    Runs,
+    each_run,
+    gamma_cv,
+    json_records,
+)
 from breakeven.readers.benchmarks.tails import optional, spread, tail
 from breakeven.readers.files.dates import MILLISECONDS
 from breakeven.readers.files.fields import Fields
@@ -61,7 +68,7 @@ class Summary(NamedTuple):
     """Takes a name such as `std` or `p99`."""
 
 
-def run(where: str, summaries: Mapping[str, Summary]) -> Run:
+def run(where: str, summaries: Mapping[str, Summary]) -> BenchmarkRun:
     """A run with no load yet, from some of the METRICS.
 
     These tools' inter-token latency is each request's mean, so it is TPOT, percentiles and all.
@@ -76,7 +83,7 @@ def run(where: str, summaries: Mapping[str, Summary]) -> Run:
         return spread(optional(each.statistic, "std"), each.mean) if (each := summaries.get(name)) else None
 
     times = summaries.keys() & {"ttft_ms", "tpot_ms", "latency_ms"}
-    return Run(
+    return BenchmarkRun(
         where=where,
         input_tokens=figures.get("input_tokens"),
         output_tokens=figures.get("output_tokens"),
@@ -94,7 +101,7 @@ def run(where: str, summaries: Mapping[str, Summary]) -> Run:
     )
 
 
-def _from_export(where: str, export: Fields) -> Run:
+def _from_export(where: str, export: Fields) -> BenchmarkRun:
     if export.flag("was_cancelled") or export.flag("is_complete") is False:
         raise InvalidError("the run was stopped before its end: run it again")
     metrics, config = export.object("records") or export, export.object("input_config")
@@ -115,7 +122,7 @@ def _from_export(where: str, export: Fields) -> Run:
     smoothness = load.number("smoothness", "arrival_smoothness") if pattern == "gamma" else 1
     return replace(
         measured,
-        setup=Setup(model=_model(config)),
+        setup=BenchmarkSetup(model=_model(config)),
         concurrency=load.integer("concurrency"),
         requests_per_s=load.number("rate", "request_rate"),
         arrival_cv=0 if pattern == "constant" else gamma_cv(smoothness),

@@ -6,7 +6,7 @@ from itertools import islice
 
 from breakeven.errors import InvalidError
 from breakeven.readers.benchmarks.formats import vllm
-from breakeven.readers.benchmarks.run import MAX_RUNS, Run, Runs, check_count, each_run
+from breakeven.readers.benchmarks.run import MAX_RUNS, BenchmarkRun, Runs, check_count, each_run
 from breakeven.readers.files.fields import Fields
 from breakeven.readers.formats import Format, Precedence
 from breakeven.readers.upload import Upload
@@ -69,7 +69,7 @@ def _blocks(upload: Upload) -> Iterator[tuple[str, tuple[bytes, str]]]:
         previous = start
 
 
-def _run(where: str, block: tuple[bytes, str]) -> Run:
+def _run(where: str, block: tuple[bytes, str]) -> BenchmarkRun:
     before, text = block
     figures = dict(reversed(_figures(text)))
     has_failed = figures.get("completed") == "0"

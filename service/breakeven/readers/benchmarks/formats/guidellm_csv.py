@@ -6,7 +6,7 @@ from itertools import zip_longest
 
 from breakeven.errors import InvalidError
 from breakeven.readers.benchmarks.formats.guidellm_json import run
-from breakeven.readers.benchmarks.run import Run, Runs, each_run, json_records
+from breakeven.readers.benchmarks.run import BenchmarkRun, Runs, each_run, json_records
 from breakeven.readers.files import documents
 from breakeven.readers.files.fields import Fields
 from breakeven.readers.files.header import key
@@ -102,7 +102,7 @@ def _figure(cells: _Cells, metric_title: str, statistic: str, list_title: str) -
     return Fields({statistic: listed[_LISTED.index(statistic)]}).number(statistic)
 
 
-def _from_flat(where: str, cells: _Cells) -> Run:
+def _from_flat(where: str, cells: _Cells) -> BenchmarkRun:
     cell, number = cells
     return run(
         where,
@@ -115,7 +115,7 @@ def _from_flat(where: str, cells: _Cells) -> Run:
     )
 
 
-def _from_stacked(where: str, cells: _Cells) -> Run:
+def _from_stacked(where: str, cells: _Cells) -> BenchmarkRun:
     cell, number = cells
     strategy = _named_strategy(cell("Benchmark Strategy"))
     # In 0.4 and 0.5 the cell names only the kind, and the profile lists each run's settings.

@@ -4,7 +4,14 @@ from collections.abc import Callable
 from functools import partial
 
 from breakeven.errors import InvalidError
-from breakeven.readers.benchmarks.run import Run, Runs, Setup, check_count, each_run, json_records
+from breakeven.readers.benchmarks.run import (
+    BenchmarkRun,
+    BenchmarkSetup,
+    Runs,
+    check_count,
+    each_run,
+    json_records,
+)
 from breakeven.readers.benchmarks.tails import Tail, optional, spread, tail
 from breakeven.readers.files.fields import Fields
 from breakeven.readers.formats import Format
@@ -25,7 +32,7 @@ def read(upload: Upload) -> Runs:
     return each_run(benchmarks, _from_report) if is_guidellm else []
 
 
-def _from_report(where: str, entry: tuple[Fields, Fields]) -> Run:
+def _from_report(where: str, entry: tuple[Fields, Fields]) -> BenchmarkRun:
     report, benchmark = entry
     if "metrics" not in benchmark:
         raise InvalidError("has no metrics, as before GuideLLM 0.2: run it again with a later version")
@@ -47,7 +54,7 @@ def run(
     model: str | None,
     count: Callable[[str], float | None],
     figure: Callable[[str, str], float | None],
-) -> Run:
+) -> BenchmarkRun:
     """One benchmark. `count` takes a status, and `figure` the names in JSON of a metric and a statistic.
 
     `time_per_output_token_ms` may include the first token, so TPOT is `inter_token_latency_ms`.
@@ -73,9 +80,9 @@ def run(
         return tail(partial(figure, metric), milliseconds)
 
     latency_s = mean("request_latency")
-    return Run(
+    return BenchmarkRun(
         where=where,
-        setup=Setup(model=model),
+        setup=BenchmarkSetup(model=model),
         input_tokens=mean("prompt_token_count"),
         output_tokens=mean("output_token_count"),
         concurrency=caps.get(kind),

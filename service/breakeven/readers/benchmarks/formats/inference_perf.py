@@ -1,7 +1,7 @@
 """inference-perf's stage_N_lifecycle_metrics.json. Times are in seconds."""
 
 from breakeven.errors import InvalidError
-from breakeven.readers.benchmarks.run import Run, Runs, derived_tpot, each_run, json_records
+from breakeven.readers.benchmarks.run import BenchmarkRun, Runs, derived_tpot, each_run, json_records
 from breakeven.readers.benchmarks.table_checks import is_near
 from breakeven.readers.benchmarks.tails import Tail, optional, tail
 from breakeven.readers.files.fields import Fields
@@ -16,7 +16,7 @@ def read(upload: Upload) -> Runs:
     return each_run(reports, _run)
 
 
-def _run(where: str, report: Fields) -> Run:
+def _run(where: str, report: Fields) -> BenchmarkRun:
     """TPOT is the larger of the reported one and the one that the other means give: each may be too low.
 
     Some versions count empty chunks as tokens in the first. The second uses the client's recount of the text.
@@ -27,7 +27,7 @@ def _run(where: str, report: Fields) -> Run:
         raise InvalidError("a summary pools all the stages: send the stage_N_lifecycle_metrics.json files")
     completed = served.required("count")
     if not completed:
-        return Run(where=where, completed=0)
+        return BenchmarkRun(where=where, completed=0)
     # The server's own count, where it is given, is better than the client's tokenising of the text.
     tokens = served.required("output_tokens.mean", "output_len.mean")
     latency_ms = 1000 * served.required("latency.request_latency.mean", "request_latency.mean")
@@ -38,7 +38,7 @@ def _run(where: str, report: Fields) -> Run:
     tails = {"ttft_ms": _tail(served, "time_to_first_token"), "latency_ms": _tail(served, "request_latency")}
     if tpot_ms and is_near(reported_ms, tpot_ms, _AGREEMENT):
         tails["tpot_ms"] = _tail(served, "time_per_output_token")
-    return Run(
+    return BenchmarkRun(
         where=where,
         input_tokens=served.number("prompt_tokens.mean", "prompt_len.mean"),
         output_tokens=tokens,

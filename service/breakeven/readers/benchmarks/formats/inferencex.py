@@ -3,7 +3,7 @@
 import math
 
 from breakeven.errors import InvalidError
-from breakeven.readers.benchmarks.run import Run, Runs, Setup, each_run, json_records
+from breakeven.readers.benchmarks.run import BenchmarkRun, BenchmarkSetup, Runs, each_run, json_records
 from breakeven.readers.benchmarks.tails import Tail, tail
 from breakeven.readers.checkpoints import precision_in
 from breakeven.readers.files.fields import Fields
@@ -26,7 +26,7 @@ def _flat(result: Fields) -> Fields:
     return Fields(result.values | Fields(result.get("metrics")).values)
 
 
-def _run(where: str, result: Fields) -> Run:
+def _run(where: str, result: Fields) -> BenchmarkRun:
     if result.text("engine_mode") == "offline":
         raise InvalidError("an offline run times decode steps, not requests")
     latency, ttft, tpot = (result.number(f"mean_{name}") for name in ("e2el", "ttft", "tpot"))
@@ -40,7 +40,7 @@ def _run(where: str, result: Fields) -> Run:
     in_flight = speed / (share * output) * latency if speed and latency else concurrency
     if not _IN_FLIGHT[0] * concurrency <= in_flight <= _IN_FLIGHT[1] * concurrency:
         raise InvalidError(f"its throughput, latency and GPU count imply {in_flight:.1f} requests in flight")
-    return Run(
+    return BenchmarkRun(
         where=where,
         setup=setup,
         input_tokens=share * prompt,
@@ -64,7 +64,7 @@ def _tail(result: Fields, metric: str) -> Tail:
     return tail(lambda statistic: result.number(f"{statistic}_{metric}"), 1000)
 
 
-def _output_tokens_per_s(result: Fields, setup: Setup, output_share: float) -> float | None:
+def _output_tokens_per_s(result: Fields, setup: BenchmarkSetup, output_share: float) -> float | None:
     """`tput_per_gpu` counts input too, over all GPUs. `output_tput_per_gpu` is exact, but is over all GPUs
     in some versions and over those that decode in others, so the first tells which."""
     if not setup.gpus:
@@ -76,7 +76,7 @@ def _output_tokens_per_s(result: Fields, setup: Setup, output_share: float) -> f
     return nearest if math.isclose(nearest, estimate, rel_tol=0.05) else estimate
 
 
-def _setup(result: Fields) -> Setup:
+def _setup(result: Fields) -> BenchmarkSetup:
     prefill, decode = (result.integer(f"num_{role}_gpu") or 0 for role in ("prefill", "decode"))
     # Early results have no `disagg`, and served that way only through Dynamo.
     disaggregated = result.flag("disagg")
@@ -94,7 +94,7 @@ def _setup(result: Fields) -> Setup:
     traits = [f"{name}{size}" for name, size in layout.items() if size and size > 1]
     traits += ["DP attention"] * bool(result.flag("dp_attention", "decode_dp_attention"))
     traits += ["speculative"] * bool(result.text("spec_decoding") or result.get("mtp") == "on")
-    return Setup(
+    return BenchmarkSetup(
         model=result.text("model"),
         accelerator=result.text("hw", "hardware"),
         gpus=result.integer("num_gpus") or by_role or parallel or None,

@@ -9,16 +9,23 @@ from itertools import groupby, islice
 from msgspec.structs import replace
 
 from breakeven.errors import InvalidError, TooLargeError
-from breakeven.readers.benchmarks.run import MAX_RUNS, Run, Runs, Setup, each_run, json_records
+from breakeven.readers.benchmarks.run import (
+    MAX_RUNS,
+    BenchmarkRun,
+    BenchmarkSetup,
+    Runs,
+    each_run,
+    json_records,
+)
 from breakeven.readers.files import documents
 from breakeven.readers.files.fields import Fields
 from breakeven.readers.files.header import Header
-from breakeven.readers.files.sheets import RowBlock, Sheet
+from breakeven.readers.files.sheets import Grid, RowBlock
 from breakeven.readers.files.table import Row
 from breakeven.readers.formats import Format, Precedence
 from breakeven.readers.upload import Upload
 
-_SETUP = Setup(engine="llama.cpp", batching="static")
+_SETUP = BenchmarkSetup(engine="llama.cpp", batching="static")
 _COLUMNS = {"pp": "PP", "tg": "TG", "pl": "B", "t_pp": "T_PP s", "speed_pp": "S_PP t/s", "t_tg": "T_TG s"}
 _JSON_LINE = re.compile(r'\{"n_kv_max": [^\n]*')
 _MODEL = re.compile(r"^#{1,6} +(\S[^\n]*)|(?:tensors from|loading model|-m|--model) '?(\S{1,500}\.gguf)")
@@ -62,12 +69,12 @@ def _is_header(header: Header) -> bool:
     return all(map(header.has, _COLUMNS.values()))
 
 
-def _sheets(upload: Upload) -> list[Sheet]:
+def _sheets(upload: Upload) -> list[Grid]:
     """A log is split at bars, though its other lines hold more commas, and quotes that never close."""
     if not _PIPED_HEADER.search(upload.utf8):
         sheets = [table.sheet for table in upload.tables(_is_header)]
     else:
-        sheets = [Sheet(upload.prefix, "|", [RowBlock(text=upload.text, delimiter="|")].__iter__)]
+        sheets = [Grid(upload.prefix, "|", [RowBlock(text=upload.text, delimiter="|")].__iter__)]
     if sheets and len(upload.utf8) > _MAX_LOG_BYTES:
         raise TooLargeError(f"{upload.where} is over {_MAX_LOG_BYTES >> 20} MiB: send only its tables")
     return sheets
@@ -89,7 +96,7 @@ def _rows(upload: Upload) -> Iterator[tuple[str, tuple[Row, dict[str, object]]]]
                 context = context | dict(switches)
 
 
-def _from_row(where: str, entry: tuple[Row, dict[str, object]]) -> Run:
+def _from_row(where: str, entry: tuple[Row, dict[str, object]]) -> BenchmarkRun:
     row, context = entry
     header = row.table.header
     if len(row.cells) < header.width - 1:
@@ -98,7 +105,7 @@ def _from_row(where: str, entry: tuple[Row, dict[str, object]]) -> Run:
     return _run(where, Fields(context | figures))
 
 
-def _run(where: str, batch: Fields) -> Run:
+def _run(where: str, batch: Fields) -> BenchmarkRun:
     """All `pl` prompts are read in `t_pp` seconds, and then `tg` steps take `t_tg` seconds."""
     prompt, steps, size, prefill_s, decode_s = map(batch.required, ("pp", "tg", "pl", "t_pp", "t_tg"))
     # A pasted table may lack the switch, but its prefill speed then counts one prompt for the batch.
@@ -112,7 +119,7 @@ def _run(where: str, batch: Fields) -> Run:
         raise InvalidError("the sequences were decoded one by one, not as a batch: run without -tgs")
     if not (steps and decode_s):
         raise InvalidError("generated no tokens")
-    return Run(
+    return BenchmarkRun(
         where=where,
         setup=replace(_SETUP, model=batch.text("model")),
         input_tokens=prompt,
@@ -142,9 +149,9 @@ def _split_setups(runs: Runs, tables: Mapping[str, tuple[int, str]]) -> Runs:
     A table starts a new setup if it was run with other settings, or has new figures for a shape: one
     invocation measures a shape once. In JSON Lines, each run counts as a table.
     """
-    setups: dict[Setup, list[_Invocations]] = defaultdict(list)
-    result: Runs = [run for run in runs if not isinstance(run, Run)]
-    measured = (run for run in runs if isinstance(run, Run))
+    setups: dict[BenchmarkSetup, list[_Invocations]] = defaultdict(list)
+    result: Runs = [run for run in runs if not isinstance(run, BenchmarkRun)]
+    measured = (run for run in runs if isinstance(run, BenchmarkRun))
     for _, grouped in groupby(measured, lambda run: (run.setup, tables[run.where])):
         rows = list(grouped)
         has_repeats = len(set(map(_shape, rows))) < len(rows)  # tables pasted under one header
@@ -166,7 +173,7 @@ def _continues(
     return has_same_settings and all(last.latencies.get(shape, ms) == ms for shape, ms in latencies.items())
 
 
-def _shape(run: Run) -> tuple[object, ...]:
+def _shape(run: BenchmarkRun) -> tuple[object, ...]:
     return run.input_tokens, run.output_tokens, run.concurrency
 
 

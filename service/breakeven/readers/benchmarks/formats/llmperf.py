@@ -1,7 +1,14 @@
 """LLMPerf's *_summary.json, from github.com/ray-project/llmperf. Times are in seconds."""
 
 from breakeven.errors import InvalidError
-from breakeven.readers.benchmarks.run import Run, Runs, Setup, derived_tpot, each_run, json_records
+from breakeven.readers.benchmarks.run import (
+    BenchmarkRun,
+    BenchmarkSetup,
+    Runs,
+    derived_tpot,
+    each_run,
+    json_records,
+)
 from breakeven.readers.benchmarks.tails import Tail, optional, spread, tail
 from breakeven.readers.files.fields import Fields
 from breakeven.readers.formats import Format
@@ -19,7 +26,7 @@ def read(upload: Upload) -> Runs:
     return each_run(summaries, _run)
 
 
-def _run(where: str, summary: Fields) -> Run:
+def _run(where: str, summary: Fields) -> BenchmarkRun:
     """Its inter-token latency includes the wait for the first token, so TPOT comes from the other means.
 
     `mean_input_tokens` and `mean_output_tokens` are what was asked for, and the results what was served.
@@ -28,13 +35,13 @@ def _run(where: str, summary: Fields) -> Run:
     if completed is None:
         raise InvalidError("has no results_num_completed_requests: send LLMPerf's whole *_summary.json")
     if not completed:
-        return Run(where=where, completed=0)
+        return BenchmarkRun(where=where, completed=0)
     input, output = (summary.required(f"results_number_{kind}_tokens_mean") for kind in ("input", "output"))
     latency_ms = 1000 * summary.required("results_end_to_end_latency_s_mean")
     ttft_ms = 1000 * (summary.number("results_ttft_s_mean") or 0)
-    return Run(
+    return BenchmarkRun(
         where=where,
-        setup=Setup(model=summary.text("model")),
+        setup=BenchmarkSetup(model=summary.text("model")),
         input_tokens=input,
         output_tokens=output,
         concurrency=summary.integer("num_concurrent_requests"),

@@ -3,7 +3,14 @@
 from msgspec.structs import replace
 
 from breakeven.readers.benchmarks.formats import vllm
-from breakeven.readers.benchmarks.run import Run, Runs, Setup, each_run, json_records, ranks_above_one
+from breakeven.readers.benchmarks.run import (
+    BenchmarkRun,
+    BenchmarkSetup,
+    Runs,
+    each_run,
+    json_records,
+    ranks_above_one,
+)
 from breakeven.readers.checkpoints import precision_in
 from breakeven.readers.files.fields import Fields
 from breakeven.readers.formats import Format, Precedence
@@ -16,7 +23,7 @@ def read(upload: Upload) -> Runs:
     return each_run(records, _run)
 
 
-def _run(where: str, result: Fields) -> Run:
+def _run(where: str, result: Fields) -> BenchmarkRun:
     """`server_info` also holds keys and hosts, so only named settings are taken from it."""
     server = result.object("server_info")
     prefill, decode = ([Fields(each) for each in server.array(role)] for role in ("prefill", "decode"))
@@ -36,7 +43,7 @@ def _run(where: str, result: Fields) -> Run:
     return replace(vllm.run(where, result, setup), kv_capacity_tokens=capacity or None)
 
 
-def colocated_setup(server: Fields) -> Setup:
+def colocated_setup(server: Fields) -> BenchmarkSetup:
     """From a server's arguments. Only with data-parallel attention is its cap on requests a total."""
     ranks, shares_gpus = server.integer("dp_size") or 1, server.flag("enable_dp_attention")
     cap = (server.integer("max_running_requests") or 0) * (1 if shares_gpus else ranks)
@@ -58,14 +65,14 @@ def _gpus(server: Fields) -> int | None:
     return (server.integer("tp_size") or 0) * (server.integer("pp_size") or 1) * copies or None
 
 
-def _setup(server: Fields, layout: str | None = None) -> Setup:
+def _setup(server: Fields, layout: str | None = None) -> BenchmarkSetup:
     quantization, uncached = server.text("quantization"), server.flag("disable_radix_cache")
     traits = {
         "speculative": server.get("speculative_algorithm"),
         "DP attention": server.flag("enable_dp_attention"),
         "quantised": quantization and not precision_in(quantization),
     }
-    return Setup(
+    return BenchmarkSetup(
         model=server.text("model_path"),
         engine="sglang",
         prefix_caching=None if uncached is None else not uncached,

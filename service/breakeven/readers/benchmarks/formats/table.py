@@ -9,7 +9,14 @@ from msgspec.structs import replace
 
 from breakeven.errors import InvalidError
 from breakeven.readers.benchmarks import table_titles
-from breakeven.readers.benchmarks.run import Run, Runs, Setup, check_count, each_run, ranks_above_one
+from breakeven.readers.benchmarks.run import (
+    BenchmarkRun,
+    BenchmarkSetup,
+    Runs,
+    check_count,
+    each_run,
+    ranks_above_one,
+)
 from breakeven.readers.benchmarks.table_checks import (
     CHECKED_FIELDS,
     has_total_lengths,
@@ -84,7 +91,7 @@ def _entries(table: Table, sheet: str | None) -> Runs:
     read = {title.column for title in titles.values() if title.role not in table_titles.UNCLEAR}
     read |= {title.column for title in statistics.values()}
     unread = tuple(column.title for column in table.header if column not in read)
-    runs = [replace(entry, unread_columns=unread) for entry in entries if isinstance(entry, Run)]
+    runs = [replace(entry, unread_columns=unread) for entry in entries if isinstance(entry, BenchmarkRun)]
     if has_total_lengths(runs):
         reason = (
             "the lengths grow in step with the load, so they seem to be totals: give those of one request"
@@ -126,7 +133,7 @@ class _RunRow:
     def __init__(self, row: Row, titles: dict[str, Title], statistics: dict[tuple[str, str], Title]) -> None:
         self._row, self._titles, self._statistics = row, titles, statistics
 
-    def run(self, where: str, sheet: str | None) -> Run:
+    def run(self, where: str, sheet: str | None) -> BenchmarkRun:
         if key(self._text("statistic") or "mean") not in table_titles.MEAN:
             raise InvalidError("holds a statistic other than the mean")
         if (self._integer("replicas") or 1) > 1:
@@ -151,7 +158,7 @@ class _RunRow:
         if speed is None and achieved and (length := output or self._row.table.options.output_tokens):
             speed = achieved * length
         arrival_cv = self._row.number(self._column("arrival_cv"))
-        return Run(
+        return BenchmarkRun(
             where=where,
             setup=setup,
             input_tokens=input,
@@ -194,7 +201,7 @@ class _RunRow:
             return False
         return not (latency_ms and concurrency and is_near(rate * latency_ms / 1000, concurrency, 1.1))
 
-    def _setup(self, sheet: str | None, batch_size: int | None) -> Setup:
+    def _setup(self, sheet: str | None, batch_size: int | None) -> BenchmarkSetup:
         accelerator, gpus = self._text("accelerator"), None
         if server := _SERVER.fullmatch((self._text("gpus") or "")[:100]) or _SERVER.fullmatch(
             (accelerator or "")[:100]
@@ -212,7 +219,7 @@ class _RunRow:
             f"prefill{prefill_gpus}" if prefill_gpus else None,
         ]
         topology = _TOPOLOGIES.get(key(self._text("topology") or ("disaggregated" if prefill_gpus else "")))
-        return Setup(
+        return BenchmarkSetup(
             model=self._text("model"),
             accelerator=accelerator,
             gpus=gpus or self._integer("gpus") or self._parallel_gpus(),

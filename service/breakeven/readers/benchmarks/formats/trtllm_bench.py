@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from breakeven.errors import InvalidError
-from breakeven.readers.benchmarks.run import Run, Runs, Setup, each_run, json_records
+from breakeven.readers.benchmarks.run import BenchmarkRun, BenchmarkSetup, Runs, each_run, json_records
 from breakeven.readers.benchmarks.tails import PERCENTILES, Tail, tail
 from breakeven.readers.checkpoints import precision_in
 from breakeven.readers.files.fields import Fields
@@ -85,7 +85,7 @@ def _nested(figures: dict[str, str]) -> Fields:
     return Fields(report)
 
 
-def _run(where: str, report: Fields) -> Run:
+def _run(where: str, report: Fields) -> BenchmarkRun:
     """The report leaves out the `--concurrency` that was set, so the load is the mean number in flight."""
     if report.get(_SPEED) is None:
         raise InvalidError("has no output throughput: send the whole report of `trtllm-bench throughput`")
@@ -93,9 +93,9 @@ def _run(where: str, report: Fields) -> Run:
     quantization = report.text("engine.quantization")
     is_unquantised = quantization is None and "quantization" in report.object("engine")
     precision = precision_in(report.text("engine.dtype") if is_unquantised else quantization)
-    return Run(
+    return BenchmarkRun(
         where=where,
-        setup=Setup(
+        setup=BenchmarkSetup(
             model=report.text("engine.model"),
             gpus=tensor * (pipeline or 1) if tensor else None,
             engine="tensorrt-llm",

@@ -7,9 +7,9 @@ import re
 
 from breakeven.errors import InvalidError
 from breakeven.readers.benchmarks.run import (
-    Run,
+    BenchmarkRun,
+    BenchmarkSetup,
     Runs,
-    Setup,
     each_run,
     gamma_cv,
     json_records,
@@ -61,7 +61,7 @@ def _is_offline(result: Fields) -> bool:
     )
 
 
-def _from_row(where: str, row: Row) -> Run:
+def _from_row(where: str, row: Row) -> BenchmarkRun:
     cells: dict[str, object] = {}
     for column in row.table.header:
         text = row.text(column)
@@ -71,7 +71,7 @@ def _from_row(where: str, row: Row) -> Run:
     return run(where, Fields(cells))
 
 
-def run(where: str, result: Fields, setup: Setup | None = None) -> Run:
+def run(where: str, result: Fields, setup: BenchmarkSetup | None = None) -> BenchmarkRun:
     """One result of vLLM's client, or of a fork of it such as SGLang's.
 
     `max_concurrency` is the cap that was set. `max_concurrent_requests` counts every request that
@@ -84,7 +84,7 @@ def run(where: str, result: Fields, setup: Setup | None = None) -> Run:
     completed = result.required("completed")
     input_total, output_total = _total_tokens(result, completed) if completed else (0, 0)
     rate = result.number("request_rate", infinite=True)
-    return Run(
+    return BenchmarkRun(
         where=where,
         setup=setup or setup_of(result),
         input_tokens=input_total and input_total / completed,
@@ -138,7 +138,7 @@ def _total_tokens(result: Fields, completed: float) -> tuple[float | None, float
     return input, output
 
 
-def setup_of(result: Fields) -> Setup:
+def setup_of(result: Fields) -> BenchmarkSetup:
     """The client knows nothing of the server but what `--metadata` or a sweep's parameters add.
 
     vLLM applies its limits to each data-parallel rank.
@@ -154,7 +154,7 @@ def setup_of(result: Fields) -> Setup:
     variant = [f"flags {hashlib.sha256(json.dumps(flags).encode()).hexdigest()[:6]}"] if flags else []
     if quantization and not precision_in(quantization):
         variant.append("quantised")
-    return Setup(
+    return BenchmarkSetup(
         model=result.text("model_id", "model"),
         accelerator=next(
             (x for x in map(result.get, ("accelerator", "gpu", "gpu_type")) if _is_name(x)), None
