@@ -331,7 +331,7 @@ def test_given_replicas_are_kept():
 )
 def test_when_nothing_works_the_reason_has_a_cure(code, cure, profile, workload, settings):
     got = recommend(profile, workload, **settings)
-    assert (got.recommended, got.engine_flags, codes(got.reasons)) == (None, None, {code})
+    assert (got.recommended, codes(got.reasons)) == (None, {code})
     assert cure in got.reasons[0].detail
     if not settings:
         assert pool_capacity(profile, workload).reasons == got.reasons
@@ -346,16 +346,6 @@ def test_candidates_show_the_trade_off_and_the_knee():
         each.utilization <= 0.9 and each.replicas >= got.recommended.replicas for each in got.candidates
     )
     assert got.knee_batch_size == 64
-
-
-def test_engine_flags_carry_the_choice():
-    flags = recommend(stepped(10, max_batch_size=12, max_batched_tokens=512), traffic(1)).engine_flags
-    assert flags.vllm == "--max-num-seqs 12 --enable-chunked-prefill --max-num-batched-tokens 512"
-    assert flags.sglang == "--max-running-requests 12 --chunked-prefill-size 512"
-    assert flags.llama_cpp == "--parallel 12 --ctx-size 3600 --batch-size 512"
-    triton = recommend(STATIC, traffic(1, kind="offline"), max_wait_ms=2.5).engine_flags.triton
-    assert triton == "max_batch_size: 64\ndynamic_batching { max_queue_delay_microseconds: 2500 }"
-    assert recommend(stepped(10, topology="disaggregated"), traffic(1)).engine_flags is None
 
 
 def test_a_size_that_nothing_shows_to_fit_is_warned_of():

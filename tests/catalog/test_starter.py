@@ -9,8 +9,8 @@ import pytest
 from breakeven import schemas
 from breakeven.capacity.calibration.plausibility import setup_warnings
 from breakeven.capacity.curve_points import curve_points
-from breakeven.capacity.serve_command import serve_command
 from breakeven.catalog.starter import STARTER_EDITION, starter_records
+from breakeven.engines.commands import serve_command
 from breakeven.readers.prices.price_list import price_id
 from tests.support import starter_hosted_prices
 

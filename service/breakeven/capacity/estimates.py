@@ -144,7 +144,7 @@ class EngineFlags(Value, frozen=True, kw_only=True):
     vllm: str
     sglang: str
     triton: Annotated[str, Meta(description="Lines of config.pbtxt.")]
-    llama_cpp: Annotated[str, Meta(description="It runs at most 256 slots, whatever the batch size.")]
+    llama_cpp: Annotated[str, Meta(description="Null past 256, the most slots that it accepts.")] | None
     trtllm: Annotated[str, Meta(description="Flags of trtllm-serve.")] | None = None
 
 

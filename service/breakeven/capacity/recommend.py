@@ -6,7 +6,6 @@ from msgspec.structs import asdict, replace
 
 from breakeven.budget import Budget
 from breakeven.capacity import warnings
-from breakeven.capacity.engine_flags import engine_flags
 from breakeven.capacity.estimate import estimate_on, warnings_on
 from breakeven.capacity.estimates import (
     Candidate,
@@ -20,7 +19,6 @@ from breakeven.capacity.latency.misfit import misfit
 from breakeven.capacity.mix import MixedWorkload
 from breakeven.capacity.profile import Profile
 from breakeven.capacity.safe_rates import PoolCapacity, SafeRates, replicas_for
-from breakeven.capacity.serve_command import serve_command
 from breakeven.capacity.simulation.replica import Replica
 from breakeven.capacity.simulation.simulator import Load, Simulator
 from breakeven.capacity.sizing import reasons
@@ -93,7 +91,7 @@ class Sizing:
         )
 
     def recommendation(self) -> Recommendation:
-        """The choice and the other sizes beside it. Costs are left empty."""
+        """The choice and the other sizes beside it. Costs and commands are left empty."""
         replica, choice = self._replica, self._decision
         chosen = recommended = None
         found = warnings.about_inputs(replica)
@@ -112,11 +110,8 @@ class Sizing:
             reasons=(choice,) if isinstance(choice, Notice) else (),
             candidates=self._candidates(chosen),
             knee_batch_size=self._knee(),
-            engine_flags=engine_flags(replica, chosen.batch_size, chosen.replicas) if chosen else None,
+            engine_flags=None,
             memory=self._memory(),
-            serve_command=serve_command(replica.profile, [replica.workload], chosen.batch_size)
-            if chosen
-            else None,
             warnings=tuple(dict.fromkeys(found)),
         )
 

@@ -1,14 +1,11 @@
 """An option in words, with the lines that serve it and measure it, and the profile that reproduces it."""
 
 import re
-from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from breakeven.capacity.latency.weights import weight_precision
 from breakeven.capacity.profile import Accelerator, Model, Profile, Serving, Setup
-from breakeven.capacity.serve_command import ENGINE_PORT, serve_command
-from breakeven.capacity.workload import Workload
 from breakeven.cost.billing.hosted import HostedOption
 from breakeven.cost.billing.money import label
 from breakeven.cost.billing.prices import HostedPrice
@@ -16,6 +13,7 @@ from breakeven.cost.comparison import Option
 from breakeven.cost.fleets.option import SelfHostedOption
 from breakeven.cost.fleets.terms import SelfHosted
 from breakeven.cost.option import CostedOption, WorkloadMix
+from breakeven.engines.commands import measure_command, serve_command
 from breakeven.planning.estimated_setups import setup_id
 from breakeven.values import Versioned, split_reference
 
@@ -42,10 +40,13 @@ def described(option: CostedOption, mix: WorkloadMix, *, found_by_search: bool) 
     largest = max(summary.pools, key=lambda pool: pool.replicas).workload
     workload = mix.workloads[mix.names.index(largest) if largest in mix.names else 0]
     is_guess = summary.basis == "estimated"
+    profile_id = setup_id(profile.model, profile.accelerator, profile.gpus, weight_precision(profile))
     return replace(
         summary,
         serve_command=serve_command(profile, mix.workloads, summary.batch_size),
-        measure_command=" ".join(_measure_words(profile, workload, summary.batch_size)) if is_guess else None,
+        measure_command=measure_command(profile, workload, summary.batch_size, profile_id)
+        if is_guess
+        else None,
     )
 
 
@@ -85,24 +86,3 @@ def _setup(profile: Profile) -> Setup | None:
     fields = (field for field in Serving.__struct_fields__ if field not in Versioned.__struct_fields__)
     settings = {field: getattr(profile, field) for field in fields}
     return Setup(**settings, gpus=profile.gpus, model=label(model) or model, accelerator=label(gpu) or gpu)
-
-
-def _measure_words(profile: Profile, workload: Workload, batch_size: int) -> Iterator[str]:
-    """Measure the server that `serve_command` starts. Ids and numbers need no quoting for a shell."""
-    model, gpu, precision = profile.model, profile.accelerator, weight_precision(profile)
-    yield f"breakeven measure http://localhost:{ENGINE_PORT}/v1"
-    yield f"--id {setup_id(model, gpu, profile.gpus, precision)} --gpus {profile.gpus}"
-    for flag, record in ("--model", model), ("--accelerator", gpu):
-        if record and label(record):
-            yield f"{flag} {record.id}"
-    yield f"--weight-precision {precision}"
-    if profile.kv_precision != "bf16":
-        yield f"--kv-precision {profile.kv_precision}"
-    yield f"--max-batch-size {batch_size}"
-    if label(workload):
-        yield f"--workload {workload.id}"
-        return
-    yield f"--input-tokens {workload.input_tokens:.0f} --output-tokens {workload.output_tokens:.0f}"
-    for field in "input_tokens_cv", "output_tokens_cv", "cache_read_tokens":
-        if value := getattr(workload, field):
-            yield f"--{field.replace('_', '-')} {value:.10g}"

@@ -19,6 +19,7 @@ from breakeven.capacity.workload import Workload
 from breakeven.cost.billing.prices import Hardware, OwnedHardware
 from breakeven.cost.fleets.hardware import ServerGroup, check_hardware, hardware_warnings
 from breakeven.cost.fleets.replicas import price_replicas
+from breakeven.engines.commands import engine_flags, serve_command
 from breakeven.values import Notice
 
 _E = TypeVar("_E", bound=Estimate)
@@ -40,8 +41,15 @@ class SizingQuestion:
 
 
 def recommend(question: SizingQuestion, replicas: int | None, budget: Budget) -> Recommendation:
-    sizing = Sizing(question.profile, question.workload, question.constraints, budget, replicas)
+    profile, workload, constraints = question.profile, question.workload, question.constraints
+    sizing = Sizing(profile, workload, constraints, budget, replicas)
     answer = sizing.recommendation()
+    if chosen := answer.recommended:
+        answer = replace(
+            answer,
+            engine_flags=engine_flags(profile, workload, chosen, constraints.max_wait_ms),
+            serve_command=serve_command(profile, [workload], chosen.batch_size),
+        )
     return replace(
         answer,
         recommended=answer.recommended and _priced(answer.recommended, question, sizing.safe_load),

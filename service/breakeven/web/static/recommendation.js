@@ -203,5 +203,6 @@ export function latencyParts({ recommended: best }) {
 
 export function engineSettings({ engine_flags: flags }) {
   const entry = ([engine, text]) => [el("h3", {}, ENGINES[engine] ?? engine), el("pre", {}, text)];
-  return flags && disclosure("Engine settings for this size", Object.entries(flags).map(entry));
+  const given = Object.entries(flags ?? {}).filter(([, text]) => text);
+  return flags && disclosure("Engine settings for this size", given.map(entry));
 }
