@@ -108,13 +108,13 @@ def _job_hours(search: SizeSearch, size: int, replicas: int, *, meets_slo: bool)
 
     A safe rate keeps a margin, so a load that is known to meet the SLO may be above it, and then counts.
     """
-    requests = search.replica.workload.total_requests
-    if requests is None:
-        return None
-    allowed_rate = search.rates.allowed_rate(size)
-    known_rate = min(allowed_rate, search.peak / replicas) if meets_slo else 0
-    rate = max(search.fleets.exact(size).rate, known_rate) or allowed_rate
-    return requests / (replicas * rate) / 3600
+
+    def served_rate() -> float:
+        allowed_rate = search.rates.allowed_rate(size)
+        known_rate = min(allowed_rate, search.peak / replicas) if meets_slo else 0
+        return replicas * (max(search.fleets.exact(size).rate, known_rate) or allowed_rate)
+
+    return search.replica.workload.volume.hours_to_finish(served_rate)
 
 
 def _tokens_per_s(tpot_ms: float) -> float | None:

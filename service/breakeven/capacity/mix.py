@@ -46,7 +46,7 @@ def mix_of(workloads: Sequence[Workload], requests_per_s: Sequence[float]) -> Wo
         cache_read_tokens=mean(lambda part: part.cache_read_tokens),
         shared_prefix_tokens=mean(lambda part: part.shared_prefix_tokens),
         reasoning_tokens=mean(lambda part: part.reasoning_tokens),
-        kind="offline" if all(part.is_offline for part in parts) else "interactive",
+        kind="offline" if all(part.volume.is_offline for part in parts) else "interactive",
         slo=_tightest([part.slo for part in parts if part.slo]),
         parts=parts,
     )

@@ -88,7 +88,7 @@ def about_memory(replica: Replica, batch_size: int) -> tuple[Notice, ...]:
 
 def about_deadline(replica: Replica, latency_ms: float) -> tuple[Notice, ...]:
     hours = replica.workload.deadline_hours
-    if not replica.workload.is_offline or hours is None or latency_ms <= hours * 3.6e6:
+    if not replica.workload.volume.is_offline or hours is None or latency_ms <= hours * 3.6e6:
         return ()
     detail = (
         f"Some requests take {latency_ms / 3.6e6:,.3g} hours, which is past deadline_hours. Set "

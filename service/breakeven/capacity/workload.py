@@ -2,12 +2,14 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Annotated, Literal
 
 import numpy as np
 from msgspec import Meta
 from numpy.typing import NDArray
 
+from breakeven.capacity.volume import Job, SteadyTraffic, Volume
 from breakeven.errors import InvalidError
 from breakeven.values import (
     HOURS_PER_MONTH,
@@ -27,6 +29,9 @@ from breakeven.values import (
     RequestRate,
     Value,
 )
+
+VOLUME_FIELDS = "requests_per_s", "requests_per_month", "total_requests"
+"""A workload gives exactly one of these."""
 
 _Weight = Annotated[float, Meta(ge=0, le=1e12)]
 _Shape = Annotated[
@@ -68,7 +73,7 @@ class TraceSummary(Value, frozen=True, kw_only=True):
     duration_s: Annotated[float, Meta(ge=0, le=1e10)]
 
 
-class Workload(Record, frozen=True, kw_only=True):
+class Workload(Record, frozen=True, kw_only=True, dict=True):
     """Rates and token counts are means, per model call."""
 
     requests_per_s: RequestRate | None = None
@@ -114,7 +119,7 @@ class Workload(Record, frozen=True, kw_only=True):
             raise InvalidError(
                 "give exactly one of requests_per_s and requests_per_month, or total_requests for a job"
             )
-        if self.is_job:
+        if self.total_requests is not None:
             self._check_job()
         for part, whole in (
             ("cache_write_1h_tokens", "cache_write_tokens"),
@@ -158,14 +163,19 @@ class Workload(Record, frozen=True, kw_only=True):
             if is_given:
                 raise InvalidError("a job is all there at the start, so leave this out", field=name)
 
-    @property
-    def is_job(self) -> bool:
-        return self.total_requests is not None
-
-    @property
-    def is_offline(self) -> bool:
-        """A job is offline work, whether or not its `kind` says so."""
-        return self.kind == "offline" or self.is_job
+    @cached_property
+    def volume(self) -> Volume:
+        """Steady traffic or a job. No other code tells the two apart by the fields above."""
+        if self.total_requests and self.deadline_hours:
+            return Job(self.total_requests, self.deadline_hours)
+        return SteadyTraffic(
+            working_rates=self.hourly_rates,
+            mean_rate=self.mean_rate,
+            pattern_hours=len(self.hourly_shape or (1,)),
+            peak_factor=self.peak_factor,
+            is_offline=self.kind == "offline",
+            deadline_hours=self.deadline_hours,
+        )
 
     @property
     def keeps_a_cache(self) -> bool:
@@ -198,20 +208,8 @@ class Workload(Record, frozen=True, kw_only=True):
 
     @property
     def peak_rate(self) -> float:
-        """The requests a second to size for: the busiest hour, times `peak_factor`.
-
-        Offline work may wait for the whole hours of its deadline. It then needs the lowest steady rate that
-        finishes every run of hours in time: the most, over runs, of work / (hours in the run + deadline).
-        """
-        if self.total_requests and self.deadline_hours:
-            return self.total_requests / (3600 * self.deadline_hours)
-        rates, wait_hours = self.hourly_rates, int(self.deadline_hours or 0)
-        if self.kind != "offline" or not wait_hours:
-            return max(rates) * self.peak_factor
-        starts = np.arange(len(self.hourly_shape or (1,)))
-        total = np.cumsum((0, *rates, *rates))
-        work = (total[starts[:, None] + starts + 1] - total[starts, None]).max(axis=0)
-        return max(self.mean_rate, float((work / (starts + 1 + wait_hours)).max()))
+        """The requests a second to size for."""
+        return self.volume.peak_rate
 
 
 @dataclass(frozen=True)

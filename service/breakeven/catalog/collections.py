@@ -9,7 +9,7 @@ from typing import Any, Generic, Literal, TypeVar, get_type_hints
 from msgspec.structs import replace
 
 from breakeven.capacity.profile import Accelerator, Model
-from breakeven.catalog.records import ProfileRecord, Workload
+from breakeven.catalog.records import ProfileRecord, WorkloadRecord
 from breakeven.catalog.scenario import Scenario
 from breakeven.cost.billing.prices import Hardware, HostedPrice, Quote
 from breakeven.values import Name, Reference, Versioned
@@ -144,8 +144,8 @@ PROFILES = Collection[ProfileRecord](
         "batching": _type_of(ProfileRecord, "batching"),
     },
 )
-WORKLOADS = Collection[Workload](
-    "workloads", "workload", Workload, filters={"kind": _type_of(Workload, "kind")}
+WORKLOADS = Collection[WorkloadRecord](
+    "workloads", "workload", WorkloadRecord, filters={"kind": _type_of(WorkloadRecord, "kind")}
 )
 SCENARIOS = Collection[Scenario]("scenarios", "scenario", Scenario, searched=())
 

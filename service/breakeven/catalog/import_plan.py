@@ -9,7 +9,7 @@ from msgspec import Meta
 from msgspec.structs import asdict, replace
 
 from breakeven.catalog.collections import Collection, PriceCollection, V
-from breakeven.catalog.records import Workload
+from breakeven.catalog.records import WorkloadRecord
 from breakeven.cost.billing.prices import Quote
 from breakeven.errors import InvalidError
 from breakeven.values import Id, Notice, Record, Value, Versioned, split_reference
@@ -73,7 +73,7 @@ class Backdrop:
 
 
 @dataclass(frozen=True)
-class Plan:
+class ImportPlan:
     backdrop: Backdrop
     items: Sequence[Record]
     """The records as they would stand. One that has no version is yet to be written."""
@@ -106,7 +106,7 @@ def plan_import(
     *,
     revive: bool,
     inferred_links: Sequence[str],
-) -> Plan:
+) -> ImportPlan:
     """Lay the items over what is stored. A retired id comes back with `revive`, or in its source's sync.
 
     The files state no version for `inferred_links`, so a newer version of what they name changes nothing.
@@ -125,7 +125,7 @@ def plan_import(
             item = _completed(collection, item, stated_fields(item), stored, today)
         planned.append(backdrop.holdings.repeat_of(collection, item, today) or item)
     withdrawals = list(_lacking(collection, items, planned, backdrop, today))
-    return Plan(backdrop, planned, withdrawals, sorted(left_retired))
+    return ImportPlan(backdrop, planned, withdrawals, sorted(left_retired))
 
 
 def _completed(
@@ -139,7 +139,7 @@ def _completed(
     if isinstance(item, Quote):
         has_ended = stored.valid_to and stored.valid_to <= collection.first_day(item, today)
         return item.completed_from(replace(stored, valid_to=None) if has_ended else stored, stated)
-    if isinstance(stored, Workload) and stored.current_price is None:
+    if isinstance(stored, WorkloadRecord) and stored.current_price is None:
         # The price that the catalog matched never replaces a user's choice, but it fills a gap.
         stated = {*stated, "current_price"}
     from_file = {name: getattr(item, name) for name in (*stated, "id")}

@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 from msgspec import Meta
 from msgspec.structs import asdict, replace
 
-from breakeven.capacity import workload as traffic
 from breakeven.capacity.estimates import FitSummary
 from breakeven.capacity.profile import Accelerator, Model, Profile, Serving
+from breakeven.capacity.workload import Workload
 from breakeven.cost.billing.prices import HostedPrice
 from breakeven.values import Gpus, Reference
 
@@ -29,7 +29,7 @@ class ProfileRecord(Serving, frozen=True, kw_only=True):
         return Profile(**fields)
 
 
-class Workload(traffic.Workload, frozen=True, kw_only=True):
+class WorkloadRecord(Workload, frozen=True, kw_only=True):
     """Rates and token counts are means, per model call."""
 
     current_price: (
@@ -40,8 +40,12 @@ class Workload(traffic.Workload, frozen=True, kw_only=True):
         | None
     ) = None
 
-    def without_price(self) -> traffic.Workload:
+    def without_price(self) -> Workload:
         """The traffic alone, which is all that sizing depends on."""
         fields = asdict(self)
         del fields["current_price"]
-        return traffic.Workload(**fields)
+        return Workload(**fields)
+
+
+# msgspec names a schema after its class, and generated clients know this one as Workload.
+WorkloadRecord.__name__ = "Workload"

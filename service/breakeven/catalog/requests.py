@@ -7,7 +7,7 @@ from msgspec import Meta
 from breakeven.capacity.sizing.constraints import DEFAULT_MAX_UTILIZATION
 from breakeven.capacity.workload import ListedRequest
 from breakeven.catalog.overrides import WorkloadOverrides
-from breakeven.catalog.records import ProfileRecord, Workload
+from breakeven.catalog.records import ProfileRecord, WorkloadRecord
 from breakeven.cost.billing.prices import Hardware, HostedPrice
 from breakeven.cost.billing.terms import HostedTerms
 from breakeven.cost.fleets.terms import FleetTerms
@@ -47,7 +47,7 @@ class SizingRequest(Value, frozen=True, kw_only=True):
     """What estimates and recommendations share."""
 
     profile: Reference | ProfileRecord
-    workload: Reference | Workload
+    workload: Reference | WorkloadRecord
     workload_overrides: WorkloadOverrides | None = None
     hardware: Reference | Hardware | None = None
     max_wait_ms: _MaxWait | None = None
@@ -76,7 +76,7 @@ class SimulationRequest(Value, frozen=True, kw_only=True):
     max_wait_ms: _MaxWait | None = None
     routing: Routing = "random"
     seed: Annotated[int, Meta(ge=0, le=2**53 - 1)] = 0
-    workload: Reference | Workload | None = None
+    workload: Reference | WorkloadRecord | None = None
     workload_overrides: WorkloadOverrides | None = None
     request_count: Annotated[int, Meta(ge=1, le=MAX_REQUESTS)] | None = None
     requests: Annotated[tuple[ListedRequest, ...], Meta(min_length=1, max_length=50_000)] | None = None
@@ -104,7 +104,7 @@ class HostedChoice(HostedTerms, frozen=True, kw_only=True):
 
 class ComparisonRequest(ComparisonTerms, frozen=True, kw_only=True):
     name: Annotated[Name, Meta(description="A title for the question. It changes no figure.")] | None = None
-    workloads: Annotated[tuple[Reference | Workload, ...], Meta(min_length=1, max_length=MAX_WORKLOADS)]
+    workloads: Annotated[tuple[Reference | WorkloadRecord, ...], Meta(min_length=1, max_length=MAX_WORKLOADS)]
     workload_overrides: Annotated[WorkloadOverrides, Meta(description="For every workload.")] | None = None
     self_hosted: Annotated[tuple[SelfHostedChoice, ...], Meta(max_length=20)] = ()
     hosted: Annotated[tuple[HostedChoice, ...], Meta(max_length=100)] = ()

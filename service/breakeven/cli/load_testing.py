@@ -17,7 +17,7 @@ from breakeven.cli.replies import decode
 from breakeven.errors import InvalidError
 
 if TYPE_CHECKING:
-    from breakeven.catalog.records import Workload
+    from breakeven.catalog.records import WorkloadRecord
     from breakeven.measuring.endpoint import Patience
 
 _F = TypeVar("_F", bound=Callable[..., Any])
@@ -60,14 +60,14 @@ def patience_for(max_seconds: float, first_token_s: float) -> "Patience":
     return Patience(first_token_s, min(_LONGEST_STALL_S, max(_SHORTEST_STALL_S, max_seconds / 4)))
 
 
-def workload_to_offer(service: Service, flags: Mapping[str, Any]) -> "Workload":
+def workload_to_offer(service: Service, flags: Mapping[str, Any]) -> "WorkloadRecord":
     """The stored workload with the flags on top, or the flags alone. A trace gives way to its statistics."""
     from msgspec.structs import replace
 
     from breakeven import schemas
     from breakeven.capacity.workload import Slo
     from breakeven.catalog.overrides import SloOverrides, WorkloadOverrides, overridden
-    from breakeven.catalog.records import Workload
+    from breakeven.catalog.records import WorkloadRecord
 
     fields, slo = WORKLOAD.given(flags), SLO.given(flags)
     if not flags["workload"] and not is_whole(fields):
@@ -77,8 +77,8 @@ def workload_to_offer(service: Service, flags: Mapping[str, Any]) -> "Workload":
         overrides = WorkloadOverrides(**fields, slo=SloOverrides(**slo) if slo else None)
         schemas.check(overrides)
         if not flags["workload"]:
-            return Workload(**fields, slo=Slo(**slo) if slo else None)
-        stored = decode(service.get(record_path("workloads", flags["workload"])).content, Workload)
+            return WorkloadRecord(**fields, slo=Slo(**slo) if slo else None)
+        stored = decode(service.get(record_path("workloads", flags["workload"])).content, WorkloadRecord)
         return overridden(replace(stored, trace=None, current_price=None), overrides)
     except InvalidError as error:
         if not error.field:

@@ -49,7 +49,7 @@ def check_question(question: Question, hosted: Mapping[str, Hosted]) -> None:
 def _check_workloads(question: Question) -> None:
     for index, workload in enumerate(question.workloads):
         with within(f"workloads[{index}]"):
-            if workload.is_job and len(question.workloads) > 1:
+            if len(question.workloads) > 1 and workload.volume.period != "month":
                 detail = "a comparison takes one job, or steady workloads; compare the job on its own"
                 raise InvalidError(detail, field="total_requests")
             if index in question.current_prices:

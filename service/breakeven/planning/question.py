@@ -9,7 +9,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
-from breakeven.capacity.workload import Workload
+from breakeven.capacity.workload import VOLUME_FIELDS, Workload
 from breakeven.cost.analysis.terms import Horizon, Sensitivity, Uncertainty
 from breakeven.cost.billing.money import ONE
 from breakeven.cost.billing.prices import HostedPrice, Quote
@@ -66,8 +66,5 @@ class Question:
 
 
 def _scaled(workload: Workload, factor: float) -> Workload:
-    if workload.total_requests is not None:
-        return msgspec.structs.replace(workload, total_requests=workload.total_requests * factor)
-    if workload.requests_per_month is not None:
-        return msgspec.structs.replace(workload, requests_per_month=workload.requests_per_month * factor)
-    return msgspec.structs.replace(workload, requests_per_s=workload.mean_rate * factor)
+    given = (name for name in VOLUME_FIELDS if getattr(workload, name) is not None)
+    return msgspec.structs.replace(workload, **{name: getattr(workload, name) * factor for name in given})

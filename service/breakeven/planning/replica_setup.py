@@ -15,7 +15,6 @@ from breakeven.capacity.sizing.constraints import Constraints
 from breakeven.capacity.workload import Workload
 from breakeven.codes import Code
 from breakeven.cost.fleets.option import SizedPools
-from breakeven.cost.fleets.pool import wait_hours
 from breakeven.cost.fleets.sized import Member, SizedPool
 from breakeven.cost.fleets.terms import Pooling, SelfHosted
 from breakeven.cost.option import WorkloadMix
@@ -61,7 +60,7 @@ class ReplicaSetup:
 
         if not (shares and all(most_rates.values())):
             return sharing({})
-        immediate = {index: workload for index, workload in workloads.items() if not wait_hours(workload)}
+        immediate = {index: each for index, each in workloads.items() if not each.volume.wait_hours}
         filling = sharing(immediate if len(immediate) > 1 else {})
         if (demand := filling.demand) is None or not demand.deferred:
             return filling

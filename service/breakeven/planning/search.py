@@ -51,7 +51,7 @@ class Shortlist:
 
 
 @dataclass(frozen=True)
-class _Entry(Generic[_Option]):
+class _Ranked(Generic[_Option]):
     """A candidate in the ranking. Until it is sized, it has no option and its cost is a lower bound."""
 
     cost: float
@@ -92,7 +92,7 @@ class _Search:
 
     def hosts(self, candidates: Sequence[Hosted]) -> list[HostedOption]:
         entries = [
-            _Entry(_cost(option), given.price, given.price.provider, option)
+            _Ranked(_cost(option), given.price, given.price.provider, option)
             for given in candidates
             if self._can_exchange(given.price) and (option := self._working(self._builder.hosted, given))
         ]
@@ -109,7 +109,7 @@ class _Search:
                 unsized.setdefault(ReplicaSetup.of(given), []).append(given)
         entries = {setup: self._bounded(setup, options) for setup, options in unsized.items()}
 
-        def best() -> list[_Entry[SelfHostedOption]]:
+        def best() -> list[_Ranked[SelfHostedOption]]:
             ranked = [entry for each in entries.values() for entry in each]
             return _with_a_scored_fleet(_with_a_measured_fleet(_best(ranked, self._limit), ranked), ranked)
 
@@ -131,7 +131,7 @@ class _Search:
             entries = {setup: each for setup, each in entries.items() if setup not in unsized}
         return [entry.option for entry in best() if entry.option]
 
-    def _bounded(self, setup: ReplicaSetup, options: Sequence[SelfHosted]) -> list[_Entry[SelfHostedOption]]:
+    def _bounded(self, setup: ReplicaSetup, options: Sequence[SelfHosted]) -> list[_Ranked[SelfHostedOption]]:
         try:
             costs = self._builder.lowest_costs(setup, options)
         except InvalidError:
@@ -139,7 +139,7 @@ class _Search:
             costs = [0.0] * len(options)
         return [_fleet_entry(given, cost) for given, cost in zip(options, costs, strict=True)]
 
-    def _sized(self, options: Sequence[SelfHosted]) -> list[_Entry[SelfHostedOption]]:
+    def _sized(self, options: Sequence[SelfHosted]) -> list[_Ranked[SelfHostedOption]]:
         working = (self._working(self._builder.self_hosted, given) for given in options)
         return [_fleet_entry(option.given, _cost(option), option) for option in working if option]
 
@@ -182,16 +182,16 @@ def _cost(option: CostedOption) -> float:
 
 def _fleet_entry(
     given: SelfHosted, cost: float, option: SelfHostedOption | None = None
-) -> _Entry[SelfHostedOption]:
+) -> _Ranked[SelfHostedOption]:
     profile, server = given.profile, given.hardware
     family = (profile.accelerator and (profile.accelerator.id or profile.accelerator), server.billing)
     is_measured = isinstance(profile.curve, MeasuredCurve)
-    return _Entry(cost, server.id or server, family, option, is_measured, is_unscored_guess(profile))
+    return _Ranked(cost, server.id or server, family, option, is_measured, is_unscored_guess(profile))
 
 
 def _with_a_measured_fleet(
-    best: list[_Entry[SelfHostedOption]], entries: Sequence[_Entry[SelfHostedOption]]
-) -> list[_Entry[SelfHostedOption]]:
+    best: list[_Ranked[SelfHostedOption]], entries: Sequence[_Ranked[SelfHostedOption]]
+) -> list[_Ranked[SelfHostedOption]]:
     """Guesses never crowd out the cheapest measured fleet: it takes the last place.
 
     Where there is only one place, a guess keeps it if it is cheaper even at the top of its band.
@@ -205,8 +205,8 @@ def _with_a_measured_fleet(
 
 
 def _with_a_scored_fleet(
-    best: list[_Entry[SelfHostedOption]], entries: Sequence[_Entry[SelfHostedOption]]
-) -> list[_Entry[SelfHostedOption]]:
+    best: list[_Ranked[SelfHostedOption]], entries: Sequence[_Ranked[SelfHostedOption]]
+) -> list[_Ranked[SelfHostedOption]]:
     """Guesses whose error is unknown never fill a list of two or more: the cheapest other fleet ends it."""
     scored = min(
         (entry for entry in entries if not entry.is_unscored_guess), key=lambda e: e.cost, default=None
@@ -216,13 +216,13 @@ def _with_a_scored_fleet(
     return sorted([*best[:-1], scored], key=lambda entry: entry.cost)
 
 
-def _highest_cost(entry: _Entry[SelfHostedOption]) -> float:
+def _highest_cost(entry: _Ranked[SelfHostedOption]) -> float:
     """The top of its band, or its lower bound until it is sized."""
     band = entry.option.summary().monthly_cost_range if entry.option else None
     return float(band.high) if band else entry.cost
 
 
-def _best(entries: Sequence[_Entry[_Option]], limit: int) -> list[_Entry[_Option]]:
+def _best(entries: Sequence[_Ranked[_Option]], limit: int) -> list[_Ranked[_Option]]:
     """Cheapest first, but a second use of one price, or a third of one family, waits for the others."""
     by_cost = sorted(entries, key=lambda entry: entry.cost)
     prices: Counter[Hashable] = Counter()

@@ -16,7 +16,6 @@ from breakeven.capacity.mix import mix_of
 from breakeven.capacity.safe_rates import PoolCapacity
 from breakeven.capacity.workload import Workload
 from breakeven.codes import Code
-from breakeven.cost.fleets.pool import wait_hours
 from breakeven.cost.fleets.sized import Member, SizedPool
 from breakeven.values import HOURS_PER_WEEK, Notice
 
@@ -119,7 +118,7 @@ class SharedPoolSizing:
 
 def busiest_hour(workloads: Sequence[Workload], most_requests_per_s: Sequence[float]) -> Workload | None:
     """The mix of the hour in which the work that cannot wait is heaviest, with no traffic in any other."""
-    peaks = np.array([_mean_and_peak_rates(each)[1] * (not wait_hours(each)) for each in workloads])
+    peaks = np.array([_mean_and_peak_rates(each)[1] * (not each.volume.wait_hours) for each in workloads])
     rates = peaks[:, (peaks.T / most_requests_per_s).sum(axis=1).argmax()]
     if np.count_nonzero(rates) < 2:
         return None
@@ -130,7 +129,7 @@ def busiest_hour(workloads: Sequence[Workload], most_requests_per_s: Sequence[fl
 
 def _mean_and_peak_rates(workload: Workload) -> tuple[Floats, Floats]:
     """Work that may wait joins the mix at the lowest steady rate that meets its deadline."""
-    if wait_hours(workload):
+    if workload.volume.wait_hours:
         return np.full(HOURS_PER_WEEK, workload.mean_rate), np.full(HOURS_PER_WEEK, workload.peak_rate)
     rates = np.array(workload.hourly_rates)
     return rates, rates * workload.peak_factor

@@ -11,6 +11,7 @@ from breakeven.catalog.requests import ComparisonRequest
 from breakeven.catalog.scenario import Scenario
 from breakeven.cost.analysis.terms import TRENDS
 from breakeven.cost.comparison import Comparison
+from breakeven.cost.fleets.kinds import fleet_kind
 from breakeven.planning.compare import compare as answer_question
 from breakeven.planning.question import Question
 from breakeven.usecases.context import Context
@@ -68,7 +69,7 @@ def _assumptions(request: ComparisonRequest, question: Question) -> Iterator[Ass
         yield from assumed_of_profile(f"{path}.profile", choice.profile, option.profile)
         yield from assumed_split(f"{path}.profile", option.profile, question.workloads[0])
         yield from defaults_used(path, choice, *fleet_fields)
-        if choice.scaling in ("autoscale", "blend", "serverless") or question.workloads[0].is_job:
+        if fleet_kind(choice, question.workloads).stops_servers or choice.peak_hardware:
             yield from defaults_used(path, choice, "scale_up_minutes")
         if choice.scaling == "serverless":
             yield from defaults_used(path, choice, "idle_timeout_s", "cold_start_s")

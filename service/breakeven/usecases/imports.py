@@ -14,7 +14,7 @@ from breakeven.capacity.curves import summarize
 from breakeven.capacity.profile import Profile
 from breakeven.capacity.workload import Workload
 from breakeven.catalog.collections import HOSTED_PRICES, Collection, PriceCollection, same_charges
-from breakeven.catalog.import_plan import ImportChanges, Plan, plan_import
+from breakeven.catalog.import_plan import ImportChanges, ImportPlan, plan_import
 from breakeven.catalog.records import Importable, ProfileRecord
 from breakeven.codes import Code
 from breakeven.cost.billing.prices import HostedPrice
@@ -74,7 +74,7 @@ class _Import:
     def synced_source(self) -> str | None:
         return self.options.source if self.options.sync else None
 
-    async def draft(self, connection: AsyncConnection) -> tuple[Plan, dict[str, Profile]]:
+    async def draft(self, connection: AsyncConnection) -> tuple[ImportPlan, dict[str, Profile]]:
         """Return the plan, and by id the profiles in it."""
         collection, items, today = self.collection, self.reading.items, self.context.today
         backdrop = await holdings.backdrop(connection, collection, items, today, self.synced_source)
@@ -96,7 +96,7 @@ class _Import:
         profiles = [item for item in plan.items if isinstance(item, ProfileRecord)]
         return plan, {str(item.id): await resolver.profile(item, "body") for item in profiles}
 
-    def check_withdrawals(self, plan: Plan) -> None:
+    def check_withdrawals(self, plan: ImportPlan) -> None:
         """A row that could not be read is not a row that was deleted."""
         skipped = (*self.reading.skipped, *_unusable(plan))
         if skipped and plan.withdrawals:
@@ -107,7 +107,7 @@ class _Import:
                 field="sync",
             )
 
-    async def store(self, plan: Plan) -> tuple[Reading, ImportChanges]:
+    async def store(self, plan: ImportPlan) -> tuple[Reading, ImportChanges]:
         async with writing(self.context) as connection:
             ledger = Ledger(connection, self.collection, self.context.author)
             ids = set(plan.backdrop.last_versions)
@@ -142,7 +142,7 @@ class _Import:
                 )
                 raise InvalidError(detail, field="trace")
 
-    def _append(self, ledger: Ledger[Any], plan: Plan) -> list[Record]:
+    def _append(self, ledger: Ledger[Any], plan: ImportPlan) -> list[Record]:
         """Enter the plan in the ledger, and return its items as they will be stored."""
         collection, today = self.collection, self.context.today
         if not plan.items and (unusable := _unusable(plan)):
@@ -217,7 +217,7 @@ async def _pin_references(
     return replace(reading, items=tuple(pinned), warnings=tuple(warnings))
 
 
-def _with_fits(plan: Plan, profiles: dict[str, Profile]) -> Plan:
+def _with_fits(plan: ImportPlan, profiles: dict[str, Profile]) -> ImportPlan:
     """Summarize each new profile, doubt the implausible, and set aside those whose points give no curve."""
     if not profiles:
         return plan
@@ -234,11 +234,11 @@ def _with_fits(plan: Plan, profiles: dict[str, Profile]) -> Plan:
     return with_fields(plan, items=items, unusable=unusable, warnings=warnings)
 
 
-def _unusable(plan: Plan) -> list[Skipped]:
+def _unusable(plan: ImportPlan) -> list[Skipped]:
     return [Skipped(where=str(item.id), reason=reason) for item, reason in plan.unusable]
 
 
-def _previewed(reading: Reading, plan: Plan) -> Reading:
+def _previewed(reading: Reading, plan: ImportPlan) -> Reading:
     """A dry run also shows the profiles that could not be stored."""
     reading = _with_retired(reading, plan)
     warnings = (
@@ -249,7 +249,7 @@ def _previewed(reading: Reading, plan: Plan) -> Reading:
     return replace(reading, items=items, warnings=(*reading.warnings, *plan.warnings, *warnings))
 
 
-def _with_retired(reading: Reading, plan: Plan) -> Reading:
+def _with_retired(reading: Reading, plan: ImportPlan) -> Reading:
     """Say which of the files' records stay retired."""
     if not (retired := plan.left_retired):
         return reading

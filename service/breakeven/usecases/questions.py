@@ -15,7 +15,7 @@ from breakeven.catalog.collections import (
     Collection,
     V,
 )
-from breakeven.catalog.records import ProfileRecord, Workload
+from breakeven.catalog.records import ProfileRecord, WorkloadRecord
 from breakeven.catalog.requests import ComparisonRequest, HostedChoice, SelfHostedChoice
 from breakeven.catalog.scenario import Scenario
 from breakeven.codes import Code
@@ -65,7 +65,7 @@ class QuestionResolver:
             gone=dict(self._gone_when_pinned()) | self._gone,
         )
 
-    async def _workload(self, given: str | Workload, path: str) -> Workload:
+    async def _workload(self, given: str | WorkloadRecord, path: str) -> WorkloadRecord:
         """Every option's bill rests on a workload, so a retired one is kept as it was."""
         workload, has_ended = await self._standing_or_last(WORKLOADS, given, path)
         if has_ended:

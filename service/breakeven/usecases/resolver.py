@@ -10,9 +10,8 @@ from cachetools import LRUCache
 from msgspec.structs import asdict, replace
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from breakeven.capacity import workload as traffic
 from breakeven.capacity.profile import Profile
-from breakeven.capacity.workload import Trace, TracedWorkload
+from breakeven.capacity.workload import Trace, TracedWorkload, Workload
 from breakeven.catalog.collections import (
     ACCELERATORS,
     HARDWARE_PRICES,
@@ -24,7 +23,7 @@ from breakeven.catalog.collections import (
     V,
 )
 from breakeven.catalog.overrides import WorkloadOverrides, overridden
-from breakeven.catalog.records import ProfileRecord, Workload
+from breakeven.catalog.records import ProfileRecord, WorkloadRecord
 from breakeven.codes import Code
 from breakeven.cost.billing.prices import Hardware, Quote
 from breakeven.errors import InvalidError
@@ -167,7 +166,7 @@ class Resolver:
             if isinstance(reference := getattr(value, field), str):
                 linked = await self.get(target, reference, field)
                 value = replace(value, **{field: f"{linked.id}@{linked.version}"})
-        if isinstance(value, Workload) and isinstance(price := value.current_price, str):
+        if isinstance(value, WorkloadRecord) and isinstance(price := value.current_price, str):
             record_id, version = split_reference(price)
             if version or await reads.last_version(await self.connect(), HOSTED_PRICES, record_id) is None:
                 await self.get(HOSTED_PRICES, price, "current_price")
@@ -189,8 +188,8 @@ class Resolver:
         return replace(hardware, accelerator=accelerator)
 
     async def workload(
-        self, given: str | Workload, field: str, overrides: WorkloadOverrides | None = None
-    ) -> traffic.Workload:
+        self, given: str | WorkloadRecord, field: str, overrides: WorkloadOverrides | None = None
+    ) -> Workload:
         workload = overridden(await self.get(WORKLOADS, given, field), overrides).without_price()
         if workload.trace is None:
             return workload

@@ -95,8 +95,8 @@ class DrawnTraffic:
         self.covariance = float(self._shares @ products) - self.input_tokens * self.output_tokens
         self.lengths_vary = bool(self.input_cv or self.output_cv)
         self.is_poisson = workload.arrival_cv == 1
-        quietest = min(rate for rate in workload.hourly_rates if rate > 0)
-        self.quiet_share = 1.0 if workload.is_job else min(1, quietest / workload.peak_rate)
+        quietest = min(rate for rate in workload.volume.working_rates if rate > 0)
+        self.quiet_share = min(1, quietest / workload.peak_rate)
         self._arrival_cv = workload.arrival_cv if workload.arrival_cv >= _STEADY_ARRIVALS_CV else 0
         self._sampler = sampler
         self._arrivals: LRUCache[tuple[int, bool, RunLength], Floats] = LRUCache(_CACHED_VALUES, np.size)

@@ -99,7 +99,7 @@ class ContinuousSizeSearch(SizeSearch):
 
     @property
     def _minds_the_wait(self) -> bool:
-        return self.replica.slo is not None and not self.replica.workload.is_offline
+        return self.replica.slo is not None and not self.replica.workload.volume.is_offline
 
     def _smallest_quick_size(self, replicas: int) -> int:
         """Of the sizes that fit the replicas, the smallest whose p99 TTFT is nearly that of the largest."""

@@ -167,7 +167,7 @@ class SizeSearch(ABC):
     def _levelled_size(self, replicas: int) -> int:
         """The best size, or a much smaller one that has nearly its rate and fits the same replicas."""
         best = self.best.found
-        if self.replica.workload.is_job:  # It is paid for by the hour, so even the last 1% counts.
+        if self.replica.workload.volume.ends_sooner_if_faster:
             return best.batch_size
         sizes = self.sizes.carrying(max(_LEVEL_SHARE * best.rate, self.peak / replicas))
         size = next((size for size in sizes if size >= best.usual_peak), best.batch_size)

@@ -132,7 +132,7 @@ class StaticSizeSearch(SizeSearch):
 
     def _preferred_size(self, replicas: int, fitting: int) -> int:
         """Offline work takes the cheapest size, and other work the smallest, whose batches fill soonest."""
-        if self.replica.workload.is_offline and fitting == self.best.batch_size:
+        if self.replica.workload.volume.is_offline and fitting == self.best.batch_size:
             size = self._levelled_size(replicas)
             if size in self.sizes.gaining_capacity and self._serves(size, replicas):
                 return size
@@ -180,7 +180,7 @@ class StaticSizeSearch(SizeSearch):
         if size == self.sizes.all[-1]:
             return self.sizes.ceiling_name
         if size < self.best.batch_size:
-            return "throughput" if self.replica.workload.is_offline else "load"
+            return "throughput" if self.replica.workload.volume.is_offline else "load"
         larger = [other for other in self.sizes.gaining_capacity if other > size]
         if not larger:
             return "throughput"

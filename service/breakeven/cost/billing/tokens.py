@@ -57,15 +57,12 @@ def is_batched(price: HostedPrice, workload: Workload) -> bool:
 
 
 def can_wait_for_batch(workload: Workload) -> bool:
-    return workload.is_offline and (workload.deadline_hours or 0) >= _BATCH_WINDOW_HOURS
+    return workload.volume.is_offline and (workload.deadline_hours or 0) >= _BATCH_WINDOW_HOURS
 
 
 def sending_rates(workloads: Sequence[Workload], peak_rates: Floats) -> Floats:
     """Requests a second by workload and hour, with a job at the pace that meets its deadline."""
-    rates = peak_rates.copy()
-    for row, workload in zip(rates, workloads, strict=True):
-        if workload.is_job:
-            row *= workload.peak_rate / workload.mean_rate
+    rates: Floats = peak_rates / np.array([[workload.volume.share_of_month] for workload in workloads])
     return rates
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from breakeven.arrays import Floats
 from breakeven.capacity.safe_rates import ROUNDING_NOISE
 from breakeven.cost.fleets.demand import left_over
-from breakeven.cost.fleets.fleet import AS_GIVEN, Conditions, CostSegments, Fleet, Usage, cut, just_above
+from breakeven.cost.fleets.fleet import AS_GIVEN, Conditions, CostSegments, Fleet, FleetUsage, cut, just_above
 from breakeven.values import HOURS_PER_MONTH, HOURS_PER_WEEK
 
 
@@ -30,7 +30,7 @@ class AutoscaledFleet(Fleet):
         """Each hour has its own groups, so those of the busiest hour need not be found."""
         return self.cost_of(self.usage(scale, np.empty(0), at), at)
 
-    def usage(self, scale: Floats, groups: Floats, at: Conditions = AS_GIVEN) -> Usage:
+    def usage(self, scale: Floats, groups: Floats, at: Conditions = AS_GIVEN) -> FleetUsage:
         return self._usage(scale, *self._immediate_usage(scale))
 
     def most_groups(self, hourly: Floats, scale: Floats, done: Floats) -> Floats:
@@ -50,7 +50,7 @@ class AutoscaledFleet(Fleet):
         return (mean_groups + added) * server_hours, (starts + added_starts) * server_hours
 
     def segments(self, low: float, high: float) -> CostSegments:
-        steps = self.demand.steps(low, high, -self.spares, self._replicas_between_steps)
+        steps = self.demand.steps(low, high, -self.spares, self.replicas_between_steps)
         start, end = cut(low, high, steps, self._bends(low, high))
         immediate = self._immediate_usage((start + end) / 2)
         if self.demand.deferred:
@@ -61,12 +61,12 @@ class AutoscaledFleet(Fleet):
         return CostSegments(start, end, start_cost, self.cost_of(self._usage(end, *immediate)))
 
     def segments_work(self, low: float, high: float) -> tuple[float, float]:
-        count = self.demand.step_count(low, high, self._replicas_between_steps) + len(self._bends(low, high))
+        count = self.demand.step_count(low, high, self.replicas_between_steps) + len(self._bends(low, high))
         # With curved safe rates, the load at both ends of a segment is also found hour by hour.
         return count + 1, self.demand.cells * (3 if self.demand.is_curved else 1)
 
     @property
-    def _replicas_between_steps(self) -> int:
+    def replicas_between_steps(self) -> int:
         """With one pool, only the replica that opens a group changes the cost."""
         return self.group.replicas if len(self.demand.pools) == 1 else 1
 
@@ -87,7 +87,7 @@ class AutoscaledFleet(Fleet):
 
         return self.demand.in_chunks(rows, scale)
 
-    def _usage(self, scale: Floats, mean_groups: Floats, starts: Floats, done: Floats) -> Usage:
+    def _usage(self, scale: Floats, mean_groups: Floats, starts: Floats, done: Floats) -> FleetUsage:
         return self._serving_all(scale, *self.hours_and_starts(scale, mean_groups, starts, done))
 
     def _added_groups(self, scale: Floats, done: Floats) -> Floats:

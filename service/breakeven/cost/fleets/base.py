@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from breakeven.arrays import Floats
 from breakeven.cost.comparison import Option
-from breakeven.cost.fleets.fleet import AS_GIVEN, Conditions, Fleet
+from breakeven.cost.fleets.fleet import AS_GIVEN, Conditions
+from breakeven.cost.fleets.piecewise import ApproximatedFleet
 from breakeven.cost.fleets.pool import TODAY
 from breakeven.values import HOURS_PER_WEEK
 
@@ -21,7 +22,7 @@ _SAME_BASE_WITHIN = 1e-12
 """Past 2^53 a float cannot step by one, so the search stops when its ends differ by this share."""
 
 
-class FleetWithBase(Fleet):
+class FleetWithBase(ApproximatedFleet):
     """Its groups are those of the base: the cheapest number, unless `base_servers` fixes them."""
 
     @property

@@ -12,14 +12,13 @@ from breakeven.capacity.safe_rates import ROUNDING_NOISE
 from breakeven.cost.fleets.autoscaled import AutoscaledFleet, mean_rise
 from breakeven.cost.fleets.base import FleetWithBase
 from breakeven.cost.fleets.demand import left_over
-from breakeven.cost.fleets.fleet import AS_GIVEN, Conditions, CostBounds, CostSegments, RentedPeak, Usage
+from breakeven.cost.fleets.fleet import AS_GIVEN, Conditions, CostBounds, FleetUsage, RentedPeak
 from breakeven.cost.fleets.pool import PoolDemand
-from breakeven.cost.fleets.tracing import lists_every_step, traced, tracing_work
 from breakeven.cost.option import Factor
 from breakeven.values import HOURS_PER_MONTH
 
 _PASSES, _PASSES_WHEN_SENDING = 2, 30
-"""The time to price one base, over that to count the replicas that the pools need."""
+"""Pricing one base takes this many times as long as counting the replicas that the pools need."""
 
 
 class _Need(NamedTuple):
@@ -56,38 +55,29 @@ class BlendedFleet(FleetWithBase):
     def cells_per_scale(self) -> float:
         return self.demand.cells * self._passes * self.bases_tried
 
-    def usage(self, scale: Floats, groups: Floats, at: Conditions = AS_GIVEN) -> Usage:
+    def usage(self, scale: Floats, groups: Floats, at: Conditions = AS_GIVEN) -> FleetUsage:
         scale, groups, hardware, hosted = np.broadcast_arrays(scale, groups, at.hardware, at.hosted)
         rows = self.demand.in_chunks(
             self._cheapest_plan, scale, groups, hardware, hosted, passes=self._passes
         )
         return self._usage_from(rows, groups)
 
-    def cost_of(self, usage: Usage, at: Conditions = AS_GIVEN, paid: Factor | None = None) -> Floats:
+    def cost_of(self, usage: FleetUsage, at: Conditions = AS_GIVEN, paid: Factor | None = None) -> Floats:
         assert usage.rented is not None
         rent = self._peak.servers.cost(*usage.rented[:3], at.hardware)
         return super().cost_of(usage, at, paid) + rent
 
-    def utilization(self, usage: Usage) -> float:
+    def utilization(self, usage: FleetUsage) -> float:
         assert usage.rented is not None
         base, peak = (group.replicas / group.servers for group in (self.group, self._peak.group))
         paid_for = usage.server_hours[0] * base + usage.rented.server_hours[0] * peak
         busy = usage.busy_hours[0] * base + usage.rented.busy_hours[0] * peak
         return float(busy / paid_for) if paid_for else 0
 
-    def working_places(self, groups: Floats, usage: Usage) -> int:
+    def working_places(self, groups: Floats, usage: FleetUsage) -> int:
         assert usage.rented is not None
         rented = usage.rented.servers[0] / self._peak.group.servers * self._peak.group.replicas
         return int(self.room(groups)[0] + rented)
-
-    def segments(self, low: float, high: float) -> CostSegments:
-        return traced(self, low, high, self._replicas_between_steps)
-
-    def segments_work(self, low: float, high: float) -> tuple[float, float]:
-        return tracing_work(self, low, high)
-
-    def segments_are_coarse(self, low: float, high: float) -> bool:
-        return not lists_every_step(self, low, high, self._replicas_between_steps)
 
     def cost_bounds(self) -> CostBounds:
         """Rounding and curved safe rates move a few replicas, each worth at most the dearer kind of server.
@@ -122,7 +112,7 @@ class BlendedFleet(FleetWithBase):
         return _PASSES_WHEN_SENDING if self.sends_away else _PASSES
 
     @property
-    def _replicas_between_steps(self) -> int:
+    def replicas_between_steps(self) -> int:
         """With one pool, only a replica that may open a group of either kind is a step in the cost."""
         return math.gcd(self.group.replicas, self._peak.group.replicas) if len(self.demand.pools) == 1 else 1
 
@@ -134,10 +124,10 @@ class BlendedFleet(FleetWithBase):
             pools.sort(key=lambda p: -p.large_fleet_rate * float(p.sending_prices(self.hosted_costs).max()))
         return pools
 
-    def _usage_from(self, rows: Floats, groups: Floats) -> Usage:
+    def _usage_from(self, rows: Floats, groups: Floats) -> FleetUsage:
         """The rows are those of a `RentedPeak`, the base's busy hours, and what each workload sends."""
         server_hours = groups * (self.group.servers * HOURS_PER_MONTH)
-        return Usage(server_hours, np.zeros_like(groups), rows[4], rows[5:], RentedPeak(*rows[:4]))
+        return FleetUsage(server_hours, np.zeros_like(groups), rows[4], rows[5:], RentedPeak(*rows[:4]))
 
     def _cheapest_plan(self, scale: Floats, groups: Floats, hardware: Floats, hosted: Floats) -> Floats:
         at = Conditions(hardware, hosted)
@@ -185,7 +175,11 @@ class BlendedFleet(FleetWithBase):
         yield serving(fewest)
 
     def _worth_renting(self, need: _Need, rent_per_replica: Factor, hosted: Factor) -> Floats:
-        """The best of all the pool's replicas, all but the part-filled last one, and none."""
+        """The replicas to rent in each hour: all that the pool needs, only the full ones, or none.
+
+        Each full replica saves about the same in hosted bills for the same rent, so either all of them pay
+        or none does. Only the last one, which is part-filled, saves less and needs a decision of its own.
+        """
         prices = need.pool.sending_prices(self.hosted_costs)[:, None] * hosted
         full = np.maximum(need.replicas - 1, 0)
         gain_of_full = need.pool.safe_rates.served_by(full) * prices - full * rent_per_replica
@@ -193,8 +187,7 @@ class BlendedFleet(FleetWithBase):
         return np.where(gain_of_all >= np.maximum(gain_of_full, 0), need.replicas, full * (gain_of_full > 0))
 
     def _shared_out(self, needs: list[_Need], wanted: list[Floats], rented: Floats, free: Floats) -> _Served:
-        """Each pool takes the replicas that are worth their rent, and then the rest go where they
-        save most."""
+        """Each pool takes the replicas that are worth their rent. The rest go where they save most."""
         firsts = []
         for replicas in wanted:
             firsts.append(np.minimum(replicas, free))

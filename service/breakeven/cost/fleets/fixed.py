@@ -4,7 +4,7 @@ import numpy as np
 
 from breakeven.arrays import Floats
 from breakeven.capacity.safe_rates import ROUNDING_NOISE
-from breakeven.cost.fleets.fleet import AS_GIVEN, Conditions, CostSegments, Fleet, Usage
+from breakeven.cost.fleets.fleet import AS_GIVEN, Conditions, CostSegments, Fleet, FleetUsage
 from breakeven.cost.fleets.pool import TODAY
 from breakeven.values import HOURS_PER_MONTH
 
@@ -13,7 +13,7 @@ _BISECTIONS = 40
 
 
 class FixedFleet(Fleet):
-    def usage(self, scale: Floats, groups: Floats, at: Conditions = AS_GIVEN) -> Usage:
+    def usage(self, scale: Floats, groups: Floats, at: Conditions = AS_GIVEN) -> FleetUsage:
         return self._serving_all(
             scale, groups * (self.group.servers * HOURS_PER_MONTH), np.zeros_like(groups)
         )

@@ -48,7 +48,7 @@ class RentedPeak(NamedTuple):
     """In the hour that rents most."""
 
 
-class Usage(NamedTuple):
+class FleetUsage(NamedTuple):
     """What a month takes, for each scale."""
 
     server_hours: Floats
@@ -105,7 +105,7 @@ class Fleet(ABC):
         self.sends_away = len(self.hosted_costs) > 0
 
     @abstractmethod
-    def usage(self, scale: Floats, groups: Floats, at: Conditions = AS_GIVEN) -> Usage:
+    def usage(self, scale: Floats, groups: Floats, at: Conditions = AS_GIVEN) -> FleetUsage:
         """What a month takes, with this many groups of `servers` in the busiest hour."""
 
     @abstractmethod
@@ -119,6 +119,11 @@ class Fleet(ABC):
     def segments_are_coarse(self, low: float, high: float) -> bool:
         """Whether they smooth over steps in the cost that are too many to list."""
         return False
+
+    @property
+    def replicas_between_steps(self) -> int:
+        """The cost can jump only once in this many replicas."""
+        return 1
 
     @property
     def cells_per_scale(self) -> float:
@@ -146,17 +151,17 @@ class Fleet(ABC):
         scale, groups = np.broadcast_arrays(scale, self.groups(scale, at))
         return self.cost_of(self.usage(scale, groups, at), at)
 
-    def cost_of(self, usage: Usage, at: Conditions = AS_GIVEN, paid: Factor | None = None) -> Floats:
+    def cost_of(self, usage: FleetUsage, at: Conditions = AS_GIVEN, paid: Factor | None = None) -> Floats:
         """`paid` is the factor on the price of `servers`, if they were not taken on at the market's."""
         factor = at.hardware if paid is None else paid
         cost = self.servers.cost(usage.server_hours, usage.starts, usage.busy_hours, factor)
         return cost + self.hosted_costs @ usage.sent * at.hosted if self.sends_away else cost
 
-    def utilization(self, usage: Usage) -> float:
+    def utilization(self, usage: FleetUsage) -> float:
         """The mean load over the safe load of the servers that are paid for."""
         return float(usage.busy_hours[0] / usage.server_hours[0]) if usage.server_hours[0] else 0
 
-    def working_places(self, groups: Floats, usage: Usage) -> int:
+    def working_places(self, groups: Floats, usage: FleetUsage) -> int:
         """The replicas that it can run in the busiest hour, beside the spares."""
         return int(self.room(groups)[0])
 
@@ -230,10 +235,12 @@ class Fleet(ABC):
         bends = np.concatenate([[], *(p.bends for p in self.demand.pools if bills_energy or p.wait_hours)])
         return bends[(bends > low) & (bends < high)]
 
-    def _serving_all(self, scale: Floats, server_hours: Floats, starts: Floats) -> Usage:
+    def _serving_all(self, scale: Floats, server_hours: Floats, starts: Floats) -> FleetUsage:
         """The usage of a fleet that sends nothing away."""
         busy_hours = self.group.server_hours(self.demand.busy_replicas(scale))
-        return Usage(server_hours, starts, busy_hours, np.zeros((len(self.demand.mix.workloads), len(scale))))
+        return FleetUsage(
+            server_hours, starts, busy_hours, np.zeros((len(self.demand.mix.workloads), len(scale)))
+        )
 
 
 def just_above(start: Floats, end: Floats) -> Floats:

@@ -10,7 +10,7 @@ from breakeven.arrays import Floats
 from breakeven.codes import Code
 from breakeven.cost.comparison import Option
 from breakeven.cost.fleets.fixed import FixedFleet
-from breakeven.cost.fleets.fleet import AS_GIVEN, Conditions, CostBounds, Usage
+from breakeven.cost.fleets.fleet import AS_GIVEN, Conditions, CostBounds, FleetUsage
 from breakeven.cost.fleets.pool import TODAY
 from breakeven.values import HOURS_PER_MONTH, Notice
 
@@ -44,13 +44,13 @@ class JobFleet(FixedFleet):
     def groups(self, scale: Floats, at: Conditions = AS_GIVEN) -> Floats:
         return self.groups_for(np.maximum(self.demand.replicas(scale), 1))
 
-    def usage(self, scale: Floats, groups: Floats, at: Conditions = AS_GIVEN) -> Usage:
+    def usage(self, scale: Floats, groups: Floats, at: Conditions = AS_GIVEN) -> FleetUsage:
         hours, servers = self._hours_at_work(scale, groups), groups * self.group.servers
         busy_hours = hours * self.group.server_hours(self.room(groups)) / HOURS_PER_MONTH
         nothing_sent = np.zeros((1, len(scale)))
         if self.servers.are_paid_by_the_hour:
-            return Usage(servers * hours, servers, busy_hours, nothing_sent)
-        return Usage(servers * HOURS_PER_MONTH, np.zeros_like(servers), busy_hours, nothing_sent)
+            return FleetUsage(servers * hours, servers, busy_hours, nothing_sent)
+        return FleetUsage(servers * HOURS_PER_MONTH, np.zeros_like(servers), busy_hours, nothing_sent)
 
     def cost_bounds(self) -> CostBounds:
         """No group costs more than one that works up to the deadline, which each does in a vast job."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from breakeven.capacity.volume import Job
 from breakeven.capacity.workload import Workload
 from breakeven.cost.billing.hardware import is_paid_by_the_hour
 from breakeven.cost.fleets.autoscaled import AutoscaledFleet
@@ -29,7 +30,7 @@ _MOST_NAMES_LISTED = 10
 
 def fleet_kind(terms: FleetTerms, workloads: Sequence[Workload]) -> type[Fleet]:
     """A job has no quiet hours and no peak, so it runs in one way whatever the `scaling`."""
-    if not workloads[0].is_job:
+    if not isinstance(workloads[0].volume, Job):
         return _FLEET_KINDS[terms.scaling]
     if terms.scaling == "blend":
         detail = 'a job runs on one kind of server; give each kind its own option, with "scaling": "fixed"'

@@ -16,10 +16,10 @@ from breakeven.cost.billing.hosted import HostedOption
 from breakeven.cost.billing.money import Charge, label, per_1k_requests, to_decimal, total
 from breakeven.cost.comparison import CostRange, Line, Option, Pool
 from breakeven.cost.fleets.demand import Demand
-from breakeven.cost.fleets.fleet import Conditions, Fleet, Usage
+from breakeven.cost.fleets.fleet import Conditions, Fleet, FleetUsage
 from breakeven.cost.fleets.hardware import hardware_warnings
 from breakeven.cost.fleets.kinds import fleet_kind
-from breakeven.cost.fleets.pool import TODAY, wait_hours
+from breakeven.cost.fleets.pool import TODAY
 from breakeven.cost.fleets.servers import Servers
 from breakeven.cost.fleets.sized import SizedPool, reasons_of, warnings_of
 from breakeven.cost.fleets.terms import SelfHosted
@@ -144,9 +144,8 @@ class SelfHostedOption:
     def _is_sized_for_today(self) -> bool:
         """Whether work that may wait joins a shared mix is decided at today's volume, as some rates are."""
         workloads = self._mix.workloads
-        may_join = (
-            self.given.terms.pooling == "shared" and len(workloads) > 1 and any(map(wait_hours, workloads))
-        )
+        some_may_wait = any(workload.volume.wait_hours for workload in workloads)
+        may_join = self.given.terms.pooling == "shared" and len(workloads) > 1 and some_may_wait
         return may_join or not all(pool.capacity.holds_at_any_volume for pool in self._sized.pools)
 
     @cached_property
@@ -154,13 +153,13 @@ class SelfHostedOption:
         errors = (pool.capacity.relative_error for pool in self._sized.pools)
         return max((error for error in errors if error is not None), default=None)
 
-    def _usage(self, factors: Factors, held_units: Factor | None) -> Usage:
+    def _usage(self, factors: Factors, held_units: Factor | None) -> FleetUsage:
         fleet, (scale, at) = self.sized_fleet, _for_fleet(factors)
         groups = fleet.groups(scale, at) if held_units is None else held_units / fleet.group.servers
         scale, groups, *_ = np.broadcast_arrays(scale, groups, *at)
         return fleet.usage(scale, groups, at)
 
-    def _lines(self, usage: Usage, factors: Factors, paid: float | None = None) -> list[Line]:
+    def _lines(self, usage: FleetUsage, factors: Factors, paid: float | None = None) -> list[Line]:
         self._budget.spend(self._own_line_count * WORK_PER_LINE)
         market = to_decimal(float(factors.hardware_prices))
         used = usage.server_hours[0], usage.starts[0], usage.busy_hours[0]

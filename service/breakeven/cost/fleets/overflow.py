@@ -9,8 +9,7 @@ from breakeven.capacity.safe_rates import ROUNDING_NOISE
 from breakeven.cost.billing.money import to_decimal
 from breakeven.cost.fleets.base import FleetWithBase
 from breakeven.cost.fleets.demand import left_over
-from breakeven.cost.fleets.fleet import AS_GIVEN, Conditions, CostBounds, CostSegments, Usage, cut
-from breakeven.cost.fleets.tracing import lists_every_step, traced, tracing_work
+from breakeven.cost.fleets.fleet import AS_GIVEN, Conditions, CostBounds, CostSegments, FleetUsage, cut
 from breakeven.values import HOURS_PER_MONTH
 
 _Order = tuple[int, ...]
@@ -23,7 +22,7 @@ _CONTENDING_BASES = 5
 _SHARING_PASSES = 3
 """Sharing out a base takes about this many times as long as counting the replicas that the pools need."""
 _FEW_GROUPS, _MOST_EXACT_CELLS = 8, 100_000_000
-"""If exact segments over so few groups take a sixtieth of the budget, several pools are traced instead."""
+"""If exact segments over so few groups take a sixtieth of the budget, they are approximated instead."""
 _PRICINGS_PER_SEGMENT = 4
 """A segment is cut in two where deferred work outgrows the base, and each part is priced twice."""
 
@@ -48,14 +47,14 @@ class OverflowFleet(FleetWithBase):
         """A fixed base never grows, so the whole of it counts as one step of volume."""
         return super().scale_per_group * (self.fixed_base or 1)
 
-    def usage(self, scale: Floats, groups: Floats, at: Conditions = AS_GIVEN) -> Usage:
+    def usage(self, scale: Floats, groups: Floats, at: Conditions = AS_GIVEN) -> FleetUsage:
         first, *others = (self._usage(order, scale, groups) for order in self._orders)
         if not others:
             return first
         keep = self.cost_of(first) <= self.cost_of(others[0])
         pairs = zip(first[:-1], others[0][:-1], strict=True)
         server_hours, starts, busy_hours, sent = (np.where(keep, a, b) for a, b in pairs)
-        return Usage(server_hours, starts, busy_hours, sent)
+        return FleetUsage(server_hours, starts, busy_hours, sent)
 
     def cost_bounds(self) -> CostBounds:
         """Over a fixed base, more traffic in the end costs just what the host charges for it."""
@@ -70,20 +69,22 @@ class OverflowFleet(FleetWithBase):
         )
 
     def segments(self, low: float, high: float) -> CostSegments:
-        if self._is_traced(low, high):
-            return traced(self, low, high)
+        if self._is_approximated(low, high):
+            return super().segments(low, high)
         cut_up = self._cut_where_hours_outgrow_the_base if self._has_one_pool else self._cut_at_each_replica
         start, end, bases = cut_up(low, high)
         by_order = [self._segments(order, start, end, bases) for order in self._orders]
         return CostSegments(*np.concatenate(by_order, axis=1))
 
     def segments_work(self, low: float, high: float) -> tuple[float, float]:
-        return tracing_work(self, low, high) if self._is_traced(low, high) else self._exact_work(low, high)
+        if self._is_approximated(low, high):
+            return super().segments_work(low, high)
+        return self._exact_work(low, high)
 
     def segments_are_coarse(self, low: float, high: float) -> bool:
-        return self._is_traced(low, high) and not lists_every_step(self, low, high)
+        return self._is_approximated(low, high) and super().segments_are_coarse(low, high)
 
-    def _is_traced(self, low: float, high: float) -> bool:
+    def _is_approximated(self, low: float, high: float) -> bool:
         count, cells = self._exact_work(low, min(high, low + _FEW_GROUPS * self.scale_per_group))
         return not self._has_one_pool and count * cells > _MOST_EXACT_CELLS
 
@@ -100,7 +101,11 @@ class OverflowFleet(FleetWithBase):
 
     @cached_property
     def _orders(self) -> list[_Order]:
-        """Large pools go best by what a replica saves, and pools under one replica by their whole bill."""
+        """Two orders are tried, and the cheaper is kept: by the hosted bill per replica, and by the whole.
+
+        The first suits pools that fill their replicas. The second suits pools that need less than one
+        replica, since each of those takes a whole one all the same.
+        """
         replicas = [pool.peak_rates.mean() / pool.large_fleet_rate for pool in self.demand.pools]
         bills = np.array([self.hosted_costs[pool.members].sum() for pool in self.demand.pools])
         savings = bills / replicas, bills
@@ -114,8 +119,10 @@ class OverflowFleet(FleetWithBase):
         return len(self.demand.pools) == len(self.demand.immediate) == 1
 
     def _shared_out(self, order: _Order, scale: Floats, groups: Floats) -> Floats:
-        """Rows: the scale that each workload sends away, the busy replicas, and the deferred scale
-        that fits."""
+        """A row for the scale that each workload sends away, and then two more rows.
+
+        Those are the busy replicas, and the scale of deferred work that the idle ones can finish.
+        """
         return self.demand.in_chunks(partial(self._share_out, order), scale, groups, passes=_SHARING_PASSES)
 
     def _share_out(self, order: _Order, scale: Floats, groups: Floats) -> Floats:
@@ -140,10 +147,10 @@ class OverflowFleet(FleetWithBase):
             busy += demand.deferred_work.busy_replicas(np.minimum(scale, fits))
         return np.vstack([sent, busy, fits])
 
-    def _usage(self, order: _Order, scale: Floats, groups: Floats) -> Usage:
+    def _usage(self, order: _Order, scale: Floats, groups: Floats) -> FleetUsage:
         rows = self._shared_out(order, scale, groups)
         server_hours = groups * (self.group.servers * HOURS_PER_MONTH)
-        return Usage(server_hours, np.zeros_like(groups), self.group.server_hours(rows[-2]), rows[:-2])
+        return FleetUsage(server_hours, np.zeros_like(groups), self.group.server_hours(rows[-2]), rows[:-2])
 
     def _cut_where_hours_outgrow_the_base(self, low: float, high: float) -> tuple[Floats, Floats, Floats]:
         [pool] = self.demand.pools

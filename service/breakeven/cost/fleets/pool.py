@@ -15,12 +15,6 @@ TODAY = np.ones(1)
 """The scale of the volume as given."""
 
 
-def wait_hours(workload: Workload) -> int:
-    """The whole hours that steady work may wait. More than a week gains nothing, since weeks repeat."""
-    may_wait = workload.kind == "offline" and not workload.is_job
-    return min(int(workload.deadline_hours or 0), HOURS_PER_WEEK) if may_wait else 0
-
-
 class PoolDemand:
     """Every need is read from the pool's `SafeRates`. Hourly arrays have a column for each scale."""
 
@@ -35,12 +29,11 @@ class PoolDemand:
         self.members = [member.index for member in members]
         self._member_rates = np.array([member.hourly_rates[:period] for member in members])
         self.sizing_rate = workload.peak_rate
-        self.rates: Floats = np.resize(self.sizing_rate if workload.is_job else workload.hourly_rates, period)
-        """The mean requests a second in each hour, at today's volume.
-        For a job, in each hour that it runs."""
+        self.rates: Floats = np.resize(workload.volume.working_rates, period)
+        """The mean requests a second in each hour that the work runs, at today's volume."""
         self.peak_rates = self.rates * workload.peak_factor
         self.mean_rate = workload.mean_rate
-        self.wait_hours = wait_hours(workload)
+        self.wait_hours = workload.volume.wait_hours
         self.is_curved = len(safe_rates.fleet_sizes) > 1
         """Whether a replica's safe rate depends on the size of the pool."""
         self.large_fleet_rate = safe_rates.per_replica[-1]

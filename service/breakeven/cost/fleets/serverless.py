@@ -10,12 +10,12 @@ from breakeven.arrays import Floats
 from breakeven.cost.comparison import Option
 from breakeven.cost.fleets.autoscaled import AutoscaledFleet, mean_rise
 from breakeven.cost.fleets.cold_starts import ColdStarts
-from breakeven.cost.fleets.fleet import AS_GIVEN, Conditions, CostBounds, CostSegments, Usage
-from breakeven.cost.fleets.tracing import lists_every_step, traced, tracing_work
+from breakeven.cost.fleets.fleet import AS_GIVEN, Conditions, CostBounds, FleetUsage
+from breakeven.cost.fleets.piecewise import ApproximatedFleet
 from breakeven.values import Notice
 
 
-class ServerlessFleet(AutoscaledFleet):
+class ServerlessFleet(ApproximatedFleet, AutoscaledFleet):
     """Each pool's first replica sleeps and wakes with its own requests. The others scale by the hour.
 
     Spares never sleep, so a fleet with a spare has no cold start.
@@ -37,18 +37,9 @@ class ServerlessFleet(AutoscaledFleet):
             for cold_starts in self._cold_starts.values():
                 yield from cold_starts.reasons(self.demand.mix)
 
-    def usage(self, scale: Floats, groups: Floats, at: Conditions = AS_GIVEN) -> Usage:
+    def usage(self, scale: Floats, groups: Floats, at: Conditions = AS_GIVEN) -> FleetUsage:
         columns = np.broadcast_arrays(scale, scale * at.throughput)
         return self._usage(columns[0], *self.demand.in_chunks(self._rows, *columns, passes=self._passes))
-
-    def segments(self, low: float, high: float) -> CostSegments:
-        return traced(self, low, high, self._replicas_between_steps)
-
-    def segments_work(self, low: float, high: float) -> tuple[float, float]:
-        return tracing_work(self, low, high)
-
-    def segments_are_coarse(self, low: float, high: float) -> bool:
-        return not lists_every_step(self, low, high, self._replicas_between_steps)
 
     def cost_bounds(self) -> CostBounds:
         """Sleep saves at most the groups of the pools' first replicas, and their starts."""

@@ -24,7 +24,7 @@ _CHOICE = re.compile(r"\((?:\?:)?([^()]*)\)")
 _AS_SHELL_PATTERN = {".*": "*", ".+": "*", r"\d+": "*", "[0-9]+": "*", r"\d": "[0-9]", r"\.": ".", "^": ""}
 
 
-class Selection:
+class ModuleSelection:
     """The first expert of a layer stands for them all."""
 
     def __init__(self, entries: Iterable[object]) -> None:

@@ -8,7 +8,7 @@ from breakeven.capacity.latency.weights import BYTES_PER_VALUE
 from breakeven.capacity.profile import Precision
 from breakeven.readers.checkpoints import precision_in
 from breakeven.readers.files.fields import Fields
-from breakeven.readers.models.module_names import Selection
+from breakeven.readers.models.module_names import ModuleSelection
 from breakeven.readers.models.shape import Matrix
 
 _WIDTHS: dict[tuple[str | None, int | None], Precision] = {
@@ -47,7 +47,7 @@ def weights_of(config: Fields, matrices: Sequence[Matrix]) -> Weights:
         )
         return Weights(None if stated == "fp32" else stated, _in_layers(matrices))
     schemes = list(_schemes(config, quantization))
-    left_out = Selection(entry for key in _LEFT_OUT for entry in quantization.array(key))
+    left_out = ModuleSelection(entry for key in _LEFT_OUT for entry in quantization.array(key))
     counts: Counter[Precision] = Counter()
     for matrix in matrices:
         if not _is_selected(matrix, left_out):
@@ -77,25 +77,25 @@ def _in_layers(matrices: Sequence[Matrix]) -> int:
     return sum(matrix.parameters for matrix in matrices if matrix.layer is not None)
 
 
-def _is_selected(matrix: Matrix, selection: Selection) -> bool:
+def _is_selected(matrix: Matrix, selection: ModuleSelection) -> bool:
     return any(selection.selects(matrix.layer, name) for name in matrix.names)
 
 
-def _is_quantized(matrix: Matrix, selection: Selection | None) -> bool:
+def _is_quantized(matrix: Matrix, selection: ModuleSelection | None) -> bool:
     """A scheme that lists no modules covers those of every layer."""
     return _is_selected(matrix, selection) if selection else matrix.layer is not None
 
 
-def _schemes(config: Fields, quantization: Fields) -> Iterator[tuple[Precision, Selection | None]]:
+def _schemes(config: Fields, quantization: Fields) -> Iterator[tuple[Precision, ModuleSelection | None]]:
     """Each precision with the modules that have it. The first that selects a matrix decides."""
     if (experts := precision_in(config.text("expert_dtype"))) and BYTES_PER_VALUE[experts] < 2:
         # DeepSeek V4's "fp4" has a power-of-two scale for every 32 values.
-        yield "mxfp4" if experts == "fp4" else experts, Selection(["experts"])
+        yield "mxfp4" if experts == "fp4" else experts, ModuleSelection(["experts"])
     if layers := quantization.object("quantized_layers"):
         names: dict[Precision | None, list[str]] = {}
         for name, layer in layers.values.items():
             names.setdefault(precision_in(Fields(layer).text("quant_algo")), []).append(name)
-        yield from ((precision, Selection(each)) for precision, each in names.items() if precision)
+        yield from ((precision, ModuleSelection(each)) for precision, each in names.items() if precision)
     elif precision := _one_precision(quantization):
         yield precision, _targets(_groups(quantization))
     else:
@@ -110,10 +110,10 @@ def _groups(quantization: Fields) -> list[Fields]:
     return [group for group in groups if group.object("weights")]
 
 
-def _targets(groups: Sequence[Fields]) -> Selection | None:
+def _targets(groups: Sequence[Fields]) -> ModuleSelection | None:
     """None if the groups cover every matrix, as those do that name no module or the class of them all."""
     targets = [target for group in groups for target in group.array("targets") or ["Linear"]]
-    return Selection(targets) if targets and "Linear" not in targets else None
+    return ModuleSelection(targets) if targets and "Linear" not in targets else None
 
 
 def _width(group: Fields) -> Precision | None:

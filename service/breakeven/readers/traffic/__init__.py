@@ -6,7 +6,7 @@ from itertools import chain
 
 from msgspec.structs import replace
 
-from breakeven.catalog.records import Workload
+from breakeven.catalog.records import WorkloadRecord
 from breakeven.codes import Code
 from breakeven.readers.files.header import Column, Header
 from breakeven.readers.files.table import Table
@@ -115,7 +115,7 @@ def _summaries(
     return summaries, usage
 
 
-def _labelled(workload: Workload, group: Group, options: ImportOptions) -> Workload:
+def _labelled(workload: WorkloadRecord, group: Group, options: ImportOptions) -> WorkloadRecord:
     """Under an id that later imports will share, a name must hold no figures, since they leave it
     as it is."""
     if not options.group_by:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from breakeven.arrays import Floats
 from breakeven.capacity.workload import Trace, TraceSummary
-from breakeven.catalog.records import Workload
+from breakeven.catalog.records import WorkloadRecord
 from breakeven.codes import Code
 from breakeven.errors import InvalidError
 from breakeven.readers.ids import make_id
@@ -49,7 +49,7 @@ class Span:
 
 @dataclass(frozen=True)
 class Summary:
-    workload: Workload
+    workload: WorkloadRecord
     trace: Trace | None
     trend: Trend | None
     warnings: list[Notice]
@@ -184,7 +184,7 @@ def mean_tokens(arrays: Arrays, count: float) -> dict[str, float]:
     return {f"{name}_tokens": float(arrays[name].sum() / count) for name in TOKEN_FIELDS if name in arrays}
 
 
-def _workload(arrays: Arrays, span: Span, digest: str, peak: float, shape: Floats | None) -> Workload:
+def _workload(arrays: Arrays, span: Span, digest: str, peak: float, shape: Floats | None) -> WorkloadRecord:
     """Rates are per microsecond. peak_factor lifts the busiest hour of the shape, or the mean, to `peak`."""
     count = _requests(arrays)
     rate = count / span.watched
@@ -195,7 +195,7 @@ def _workload(arrays: Arrays, span: Span, digest: str, peak: float, shape: Float
         return min(float(arrays[name].std()) / mean, MAX_CV) if mean and "count" not in arrays else 0
 
     is_dated = span.clock == Clock.CALENDAR and 0 < span.last < UNIX_TIMES[1]
-    return Workload(
+    return WorkloadRecord(
         id=make_id("traffic", digest[:12]),
         name=f"{count:,.0f} requests over {_duration_text(span.watched)}",
         source=f"Imported from {span.format}",
