@@ -59,7 +59,7 @@ def test_runs_that_reached_a_load_outrank_the_estimate_and_name_the_likely_setti
     request = mean_request(profile, 1000, 1000)
     assert kv_budget(profile, request).max_sequences(request) == int(64 * 39_960 / 40_460)
     assert misfit(profile, 2000) is None
-    assert "weight_precision of fp8" in details(profile)["setup_contradicts_measurements"]
+    assert "weights in fp8" in details(profile)["setup_contradicts_measurements"]
     assert details(replace(profile, weight_precision="fp8")) == {}
 
 
@@ -79,7 +79,7 @@ def test_clients_that_queued_vouch_for_no_memory():
 def test_a_stated_capacity_is_kept_but_questioned():
     profile = on_h100s(REACHED_64, weight_precision="fp8", kv_capacity_gib=1)
     assert kv_budget(profile).capacity_tokens == 2 * 2**30 // 327_680
-    assert "Check kv_capacity_gib" in details(profile)["setup_contradicts_measurements"]
+    assert "Check the profile's size of the KV cache" in details(profile)["setup_contradicts_measurements"]
 
 
 @pytest.mark.parametrize(

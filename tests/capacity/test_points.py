@@ -112,7 +112,7 @@ def test_a_doubtful_measurement_is_named(profile, code):
 
 
 def test_points_that_tell_no_latency_are_refused():
-    with pytest.raises(InvalidError, match=r"curve\.points.*2 requests/s.*latency_ms"):
+    with pytest.raises(InvalidError, match=r"curve\.points.*2 requests/s.*with its latency"):
         summarize(measured([at_rate(2, output_tokens_per_s=400)]))
 
 

@@ -66,7 +66,7 @@ def test_the_idle_timeout_that_a_reason_names_is_the_least_that_works():
     workload = load(0.01, slo={"latency_ms": 10_250})
     [reason] = serverless(workload).reasons
     assert reason.code == "slo_unreachable"
-    assert f"idle_timeout_s of {reason.minimum}" in reason.detail
+    assert f"idle timeout of {reason.minimum} seconds" in reason.detail
     assert not serverless(workload, idle_timeout_s=reason.minimum).reasons
     assert serverless(workload, idle_timeout_s=reason.minimum - 1).reasons
     _, waits = simulated(0.01, 30, reason.minimum)

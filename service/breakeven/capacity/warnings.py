@@ -12,9 +12,9 @@ from breakeven.values import Notice
 
 CEILINGS = {
     "memory": "the KV cache",
-    "max_batch_size": "the profile's max_batch_size",
+    "max_batch_size": "the profile's largest batch",
     "plateau": "the plateau in the measurements",
-    "max_batched_tokens": "the profile's max_batched_tokens",
+    "max_batched_tokens": "the profile's budget of tokens in a step",
     "service_limit": "the largest batch size that this service considers",
     "measured_range": "the measured range",
     "batch_sizes": "batch_sizes",
@@ -80,10 +80,10 @@ def about_memory(replica: Replica, batch_size: int) -> tuple[Notice, ...]:
     if replica.kv_budget or not replica.workload.keeps_a_cache or batch_size <= known_to_fit:
         return ()
     detail = (
-        f"Nothing says that {batch_size:,} requests fit in the KV cache. Give the profile's "
-        "kv_capacity_gib or kv_capacity_tokens, or its model and accelerator."
+        f"Nothing says that {batch_size:,} requests fit in the KV cache. Give the profile the size of its "
+        "KV cache, or its model and accelerator."
     )
-    return (Notice(code=Code.MEMORY_NOT_CHECKED, detail=detail),)
+    return (Notice(code=Code.MEMORY_NOT_CHECKED, detail=detail, field="profile.kv_capacity_gib"),)
 
 
 def about_deadline(replica: Replica, latency_ms: float) -> tuple[Notice, ...]:
@@ -91,10 +91,11 @@ def about_deadline(replica: Replica, latency_ms: float) -> tuple[Notice, ...]:
     if not replica.workload.volume.is_offline or hours is None or latency_ms <= hours * 3.6e6:
         return ()
     detail = (
-        f"Some requests take {latency_ms / 3.6e6:,.3g} hours, which is past deadline_hours. Set "
-        "slo.latency_ms to size for the deadline, or max_wait_ms if static batches fill slowly."
+        f"Some requests take {latency_ms / 3.6e6:,.3g} hours, which is past the deadline. Set a limit "
+        "on latency to size for the deadline, or limit the wait to fill a batch if static batches fill "
+        "slowly."
     )
-    return (Notice(code=Code.DEADLINE_MISSED, detail=detail),)
+    return (Notice(code=Code.DEADLINE_MISSED, detail=detail, field="slo.latency_ms"),)
 
 
 def about_prefix_cache(replica: Replica, replicas: int, latency_ms: float) -> tuple[Notice, ...]:
@@ -106,7 +107,7 @@ def about_prefix_cache(replica: Replica, replicas: int, latency_ms: float) -> tu
         detail = (
             "Each replica has a cache of its own. Only a prefix common to all requests is cached on every "
             "one, unless the balancer keeps a conversation on one replica. Check that it does, or lower "
-            "cache_read_tokens."
+            "the cache read tokens."
         )
         found.append(Notice(code=Code.PREFIX_CACHED_PER_REPLICA, detail=detail, field="cache_read_tokens"))
     return (*found, *_eviction(replica, replicas, latency_ms))
@@ -130,7 +131,8 @@ def _eviction(replica: Replica, replicas: int, latency_ms: float) -> Iterator[No
     if held_tokens and (room := replicas * int(memory.capacity_tokens * alive / held_tokens)) < alive:
         detail = (
             f"About {alive:,.0f} conversations are alive at once, and the fleet's KV cache holds {room:,}. "
-            "Those that wait will be evicted and computed again. Add memory, or lower cache_read_tokens."
+            "Those that wait will be evicted and computed again. Add memory, or lower the cache read "
+            "tokens."
         )
         yield Notice(code=Code.CACHE_WILL_BE_EVICTED, detail=detail, field="cache_read_tokens")
 
@@ -148,8 +150,9 @@ def _unused(replica: Replica) -> Iterator[Notice]:
     if workload.cache_read_tokens and not replica.profile.prefix_caching:
         yield Notice(
             code=Code.PREFIX_CACHING_OFF,
-            detail="The profile has no prefix_caching, so cached prompt tokens are computed again and only "
-            "a hosted API gains from them. Set it if the engine caches prefixes.",
+            detail="Prefix caching is off in the profile, so cached prompt tokens are computed again and "
+            "only a hosted API gains from them. Turn it on if the engine caches prefixes.",
+            field="profile.prefix_caching",
         )
     if replica.max_wait_ms is not None and not replica.batching.waits_to_fill:
         yield Notice(
@@ -166,9 +169,9 @@ def _reasoning(replica: Replica) -> Iterator[Notice]:
         if part.reasoning_tokens and part.slo and part.slo.ttft_ms and part.slo.first_answer_ms is None:
             yield Notice(
                 code=Code.REASONING_DELAYS_ANSWER,
-                detail="slo.ttft_ms is met by the first token of the reasoning, and the answer starts "
-                f"{part.reasoning_tokens:,.0f} tokens later. Set slo.first_answer_ms to limit the user's "
-                "wait.",
+                detail="The limit on the first token is met by the first token of the reasoning, and the "
+                f"answer starts {part.reasoning_tokens:,.0f} tokens later. Set a limit on the first "
+                "answer to bound the user's wait.",
                 field="slo.first_answer_ms",
             )
 
@@ -187,8 +190,9 @@ def _lengths(replica: Replica) -> Iterator[Notice]:
             yield Notice(
                 code=Code.PREFILL_NOT_CHUNKED,
                 detail=f"A prompt of {prompt:,.0f} tokens stalls every running request for about "
-                f"{stall_ms:,.0f} ms, which mean TPOT hides. Turn on chunked prefill if it is off, and give "
-                "its budget as the profile's max_batched_tokens.",
+                f"{stall_ms:,.0f} ms, which mean TPOT hides. Turn on chunked prefill if it is off, "
+                "and give the profile its budget of tokens in a step.",
+                field="profile.max_batched_tokens",
             )
     longest = max(
         traffic.longest_input(_RARE) + traffic.output_tokens,

@@ -105,7 +105,7 @@ def test_concurrency_and_lengths_only_fill_gaps():
     assert point(vllm(), concurrency=9, input_tokens=5, output_tokens=5) == point(vllm())
     assert point(vllm(request_rate=2, max_concurrency=None), concurrency=9).concurrency is None
     assert point(aiperf(input_sequence_length=None), input_tokens=55).input_tokens == 55
-    with pytest.raises(InvalidError, match="add the parameter input_tokens"):
+    with pytest.raises(InvalidError, match="give the input tokens"):
         read(aiperf(input_sequence_length=None))
 
 

@@ -143,8 +143,9 @@ class Calibration:
             )
         if all(sweep.lacks_prefill for sweep in self._sweeps):
             found[Code.PREFILL_ASSUMED] = (
-                "No run without a queue has ttft_ms, so the split of latency into prefill and decode is "
-                "assumed, and predicted TTFT with it. Add ttft_ms to the lightest point."
+                "No run without a queue gives its time to the first token (TTFT), so the split of latency "
+                "into prefill and decode is assumed, and predicted TTFT with it. Add the TTFT to the "
+                "lightest point."
             )
         return tuple(Notice(code=code, detail=detail) for code, detail in found.items())
 

@@ -150,7 +150,7 @@ def sweeps_of(
     if not runs:
         why = " ".join(notice.detail for notice in problems.notices())
         raise InvalidError(
-            f"no point tells the latency at a known load. {why} Add a lighter run with its latency_ms",
+            f"no point tells the latency at a known load. {why} Add a lighter run with its latency",
             field="curve.points",
         )
     sweeps = []

@@ -49,15 +49,16 @@ def too_fast(profile: Profile) -> Iterator[Notice]:
             f"compute the prompt: {point.input_tokens - point.cache_read_tokens:,.0f} tokens take at least "
             f"{least_ms:,.0f} ms, not {first_ms:,.0f}. The prompts probably hit the prefix cache, and a "
             "fleet sized on them is too small. Measure again with new prompts for each run, or give each "
-            "point's cache_read_tokens. Otherwise check gpus, accelerator and weight_precision."
+            "point's cache read tokens. Otherwise check the kind and number of GPUs, and the weights' "
+            "precision."
         )
         yield Notice(code=Code.FASTER_THAN_POSSIBLE, detail=detail, field="profile.curve")
     step_ms = _least_step_ms(profile, model, gpu)
     if (tpot_ms := min(map(_step_ms, points))) < step_ms:
         detail = (
             f"A run took {tpot_ms:.3g} ms a token, but these GPUs take at least {step_ms:.3g} ms to read "
-            "the weights once. Unless it used speculative decoding, check weight_precision, gpus and "
-            "accelerator."
+            "the weights once. Unless it used speculative decoding, check the weights' precision, and the "
+            "kind and number of GPUs."
         )
         yield Notice(code=Code.FASTER_THAN_POSSIBLE, detail=detail, field="profile.curve")
 
@@ -117,7 +118,8 @@ def _parallelism(profile: Profile) -> Iterator[Notice]:
         counted = " and ".join(f"{count} {kind} heads" for kind, count in heads.items() if count)
         detail = (
             f"{gpus} GPUs cannot share the model's {counted} evenly, so an engine refuses them as one "
-            f"tensor-parallel group. Use a count that can, such as {nearest}, or give data_parallel_ranks."
+            f"tensor-parallel group. Use a count that can, such as {nearest}, or give the number of "
+            "data-parallel ranks."
         )
         yield Notice(code=Code.PARALLELISM_INVALID, detail=detail, field="profile.gpus")
 
@@ -132,8 +134,7 @@ def _too_many_running(profile: Profile) -> Iterator[Notice]:
     if _explains(budget, load):
         return
     if is_stated:
-        field = "kv_capacity_gib" if profile.kv_capacity_gib else "kv_capacity_tokens"
-        cure = f"Check {field}, which is used as it is given"
+        cure = "Check the profile's size of the KV cache, which is used as it is given"
     else:
         likely = " or ".join(_settings_that_explain(profile, load)) or "another accelerator or model"
         cure = f"The runs are believed. They probably had {likely}: correct the profile"
@@ -152,13 +153,13 @@ def _explains(budget: memory.KvBudget | None, load: ReachedLoad) -> bool:
 def _settings_that_explain(profile: Profile, load: ReachedLoad) -> Iterator[str]:
     """For each setting, the smallest change that makes room for the load."""
     choices = {
-        "weight_precision": ("fp8", "int4"),
-        "kv_precision": ("fp8",),
-        "gpu_memory_utilization": (0.95,),
-        "gpus": tuple(multiple * profile.gpus for multiple in _GPU_MULTIPLES),
+        "weight_precision": ("weights in {}", ("fp8", "int4")),
+        "kv_precision": ("a KV cache in {}", ("fp8",)),
+        "gpu_memory_utilization": ("{:.0%} of GPU memory to use", (0.95,)),
+        "gpus": ("{} GPUs", tuple(multiple * profile.gpus for multiple in _GPU_MULTIPLES)),
     }
-    for field, values in choices.items():
+    for field, (words, values) in choices.items():
         for value in values:
             if _explains(memory.estimated_budget(replace(profile, **{field: value})), load):
-                yield f"{field} of {value}"
+                yield words.format(value)
                 break

@@ -126,8 +126,8 @@ def context_warnings(profile: Profile, tokens: float) -> tuple[Notice, ...]:
 def precision_warnings(profile: Profile) -> tuple[Notice, ...]:
     if profile.weight_precision or (profile.model and profile.model.weight_precision):
         return ()
-    detail = "The weights are taken as 16-bit. If they are quantized, give the profile's weight_precision."
-    return (Notice(code=Code.WEIGHT_PRECISION_ASSUMED, detail=detail),)
+    detail = "The weights are taken as 16-bit. If they are quantized, give their precision in the profile."
+    return (Notice(code=Code.WEIGHT_PRECISION_ASSUMED, detail=detail, field="profile.weight_precision"),)
 
 
 def kv_copies(model: Model, gpus: int) -> float:
@@ -209,21 +209,24 @@ def _runtime_warnings(
     allowance, found = runtime_gib(profile, model, accelerator), {}
     if 0 < free_gib < _TIGHT_ALLOWANCES * allowance:
         found[Code.MEMORY_TIGHT] = (
-            f"Only {free_gib:.1f} GiB a GPU is left for the KV cache, after an estimated {allowance:.1f} GiB "
-            "for the runtime. Far fewer requests may fit, or the engine may not start. Use more GPUs or "
-            "narrower weights, or give kv_capacity_gib from the engine's start-up log."
+            f"Only {free_gib:.1f} GiB a GPU is left for the KV cache, after an estimated {allowance:.1f} "
+            "GiB for the runtime. Far fewer requests may fit, or the engine may not start. Use more GPUs "
+            "or narrower weights, or give the KV cache's size in GiB from the engine's start-up log."
         )
     if profile.decode_gpus > (_MOST_GPUS_LOGGED if model.vocabulary_size else 2):
         found[Code.KV_CAPACITY_ESTIMATED] = (
             f"KV capacity allows {allowance:.1f} GiB a GPU for the runtime, and a replica of many GPUs can "
-            "take several more. Give kv_capacity_gib from the engine's start-up log."
+            "take several more. Give the KV cache's size in GiB from the engine's start-up log."
         )
     if takes_more_than_estimated(profile, accelerator):
         found[Code.KV_CAPACITY_ESTIMATED] = (
             f"KV capacity allows {allowance:.1f} GiB a GPU for the runtime, and vLLM before version 0.17 "
-            "takes about 3 more on such a GPU. Give kv_capacity_gib from the engine's start-up log."
+            "takes about 3 more on such a GPU. Give the KV cache's size in GiB from the engine's start-up "
+            "log."
         )
-    return tuple(Notice(code=code, detail=detail) for code, detail in found.items())
+    return tuple(
+        Notice(code=code, detail=detail, field="profile.kv_capacity_gib") for code, detail in found.items()
+    )
 
 
 def _token_count_warnings(profile: Profile, tokens: int) -> tuple[Notice, ...]:
@@ -231,18 +234,19 @@ def _token_count_warnings(profile: Profile, tokens: int) -> tuple[Notice, ...]:
     if estimate is None or tokens / _PLAUSIBLE_OVER <= estimate.capacity_tokens <= tokens * _PLAUSIBLE_UNDER:
         return ()
     detail = (
-        f"kv_capacity_tokens is {tokens:,}, but these GPUs have room for about {estimate.capacity_tokens:,}. "
-        "For a model with sliding-window or recurrent layers, the count that an engine logs means something "
-        "else: give kv_capacity_gib instead. Otherwise check gpus, weight_precision and kv_precision."
+        f"The KV cache is given as {tokens:,} tokens, but these GPUs have room for about "
+        f"{estimate.capacity_tokens:,}. For a model with sliding-window or recurrent layers, the count that "
+        "an engine logs means something else: give the cache's size in GiB instead. Otherwise check the "
+        "number of GPUs, and the precision of the weights and of the cache."
     )
-    return (Notice(code=Code.KV_CAPACITY_IMPLAUSIBLE, detail=detail),)
+    return (Notice(code=Code.KV_CAPACITY_IMPLAUSIBLE, detail=detail, field="profile.kv_capacity_tokens"),)
 
 
 def _excess_warnings(profile: Profile, gib: float) -> tuple[Notice, ...]:
     if profile.accelerator is None or gib < profile.accelerator.memory_gib:
         return ()
     detail = (
-        f"kv_capacity_gib is {gib:g}, but one GPU has only {profile.accelerator.memory_gib:g} GiB. "
-        "Give the KV memory of one GPU, and not of the whole replica."
+        f"The KV cache is given as {gib:g} GiB, but one GPU has only {profile.accelerator.memory_gib:g} "
+        "GiB. Give the KV memory of one GPU, and not of the whole replica."
     )
-    return (Notice(code=Code.KV_CAPACITY_IMPLAUSIBLE, detail=detail),)
+    return (Notice(code=Code.KV_CAPACITY_IMPLAUSIBLE, detail=detail, field="profile.kv_capacity_gib"),)

@@ -103,7 +103,7 @@ class ReservedHardware(Server, frozen=True, kw_only=True, tag="reserved"):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.upfront_price and self.term_months is None:
-            raise InvalidError("give the term that upfront_price pays for", field="term_months")
+            raise InvalidError("give the term that the upfront price pays for", field="term_months")
 
 
 class OwnedHardware(Server, frozen=True, kw_only=True, tag="owned"):
@@ -122,7 +122,7 @@ class OwnedHardware(Server, frozen=True, kw_only=True, tag="owned"):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.resale_value > self.purchase_price:
-            raise InvalidError("must be at most purchase_price", field="resale_value")
+            raise InvalidError("must be at most the purchase price", field="resale_value")
 
 
 Hardware = OnDemandHardware | SpotHardware | ReservedHardware | OwnedHardware
@@ -184,7 +184,7 @@ class HostedPrice(Quote, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         super().__post_init__()
         if len({tier.above_input_tokens for tier in self.tiers}) < len(self.tiers):
-            raise InvalidError("give each tier its own above_input_tokens", field="tiers")
+            raise InvalidError("start each tier at a different number of input tokens", field="tiers")
 
     def completed_from(self, stored: Quote, stated: Set[str]) -> Self:
         """A model that has gained a price for output does not stay marked as writing none."""

@@ -84,7 +84,7 @@ class ColdStarts:
             cure = 'No idle timeout of up to a day would do: keep a server on with "scaling": "fixed".'
             reason = Notice(code=Code.SLO_UNREACHABLE, detail=f"{problem} {cure}")
         else:
-            detail = f"{problem} An idle_timeout_s of {enough} would do."
+            detail = f"{problem} An idle timeout of {enough} seconds would do."
             reason = Notice(code=Code.SLO_UNREACHABLE, detail=detail, field="idle_timeout_s", minimum=enough)
         yield from mix.about(worst.place, [reason])
 

@@ -68,10 +68,10 @@ def _accelerator_warnings(measured: Accelerator | None, priced: Accelerator | st
     if measured and priced and _same_accelerator(measured, priced):
         return []
     detail = (
-        "Nothing shows that the hardware has the accelerator that the profile is for. "
-        "Give both the same `accelerator`."
+        "Nothing shows that the hardware has the accelerator that the profile is for. Give both the same "
+        "accelerator."
     )
-    return [Notice(code=Code.ACCELERATOR_UNKNOWN, detail=detail)]
+    return [Notice(code=Code.ACCELERATOR_UNKNOWN, detail=detail, field="hardware.accelerator")]
 
 
 def _span_warnings(profile: Profile, hardware: Hardware) -> list[Notice]:
@@ -109,25 +109,32 @@ def _describe(accelerator: Accelerator | str) -> str:
 
 def _omissions(hardware: Hardware) -> list[Notice]:
     if isinstance(hardware, SpotHardware) and not hardware.interruption_allowance:
-        detail = "Spot servers can be taken back at any time. Give an interruption_allowance."
-        return [Notice(code=Code.INTERRUPTIONS_LEFT_OUT, detail=detail)]
+        detail = "Spot servers can be taken back at any time. Give the share that is lost to interruptions."
+        return [
+            Notice(code=Code.INTERRUPTIONS_LEFT_OUT, detail=detail, field="hardware.interruption_allowance")
+        ]
     if not isinstance(hardware, OwnedHardware):
         return []
     notices = []
-    power = _zero_fields(hardware, "power_kw", "energy_price_per_kwh")
+    power = _left_at_zero(hardware, power_kw="the power", energy_price_per_kwh="the price of a kWh")
     if power:
-        detail = f"Energy is not billed. Give {' and '.join(power)}, unless running_cost_per_month covers it."
-        notices.append(Notice(code=Code.POWER_LEFT_OUT, detail=detail))
-    others = _zero_fields(
-        hardware, "resale_value", "cost_of_capital_per_year", "support_per_month", "rack_space_per_month"
+        detail = f"Energy is not billed. Give {' and '.join(power.values())}, unless running costs cover it."
+        notices.append(Notice(code=Code.POWER_LEFT_OUT, detail=detail, field=next(iter(power))))
+    others = _left_at_zero(
+        hardware,
+        resale_value="resale value",
+        cost_of_capital_per_year="cost of capital",
+        support_per_month="support",
+        rack_space_per_month="rack space",
     )
     if not power:
-        others += _zero_fields(hardware, "idle_power_share")
+        others |= _left_at_zero(hardware, idle_power_share="power when idle")
     if others:
-        detail = f"These count as 0 for the owned server: {', '.join(others)}."
-        notices.append(Notice(code=Code.OWNERSHIP_COSTS_LEFT_OUT, detail=detail))
+        detail = f"These count as 0 for the owned server: {', '.join(others.values())}."
+        notices.append(Notice(code=Code.OWNERSHIP_COSTS_LEFT_OUT, detail=detail, field=next(iter(others))))
     return notices
 
 
-def _zero_fields(hardware: Hardware, *fields: str) -> list[str]:
-    return [field for field in fields if not getattr(hardware, field)]
+def _left_at_zero(hardware: Hardware, **words: str) -> dict[str, str]:
+    """The words for those of these fields that are 0, by the field's path."""
+    return {f"hardware.{field}": each for field, each in words.items() if not getattr(hardware, field)}

@@ -50,9 +50,9 @@ def check_run(run: BenchmarkRun, options: ImportOptions) -> CheckedRun:
     input_tokens = options.input_tokens if run.input_tokens is None else run.input_tokens
     output_tokens = options.output_tokens if run.output_tokens is None else run.output_tokens
     if input_tokens is None or output_tokens is None:
-        lengths = {"input_tokens": input_tokens, "output_tokens": output_tokens}
-        missing = " and the parameter ".join(name for name, length in lengths.items() if length is None)
-        raise InvalidError(f"does not state its mean lengths: add the parameter {missing}")
+        lengths = {"input tokens": input_tokens, "output tokens": output_tokens}
+        missing = " and the ".join(name for name, length in lengths.items() if length is None)
+        raise InvalidError(f"does not state its mean lengths: give the {missing}")
     if input_tokens < 1 or (output_tokens < 1 and (output_tokens or run.tpot_ms)):
         raise InvalidError("has less than one input or output token a request")
     run = _without_empty_times(run) if output_tokens else _without_decoding(run, options)

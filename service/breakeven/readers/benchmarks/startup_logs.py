@@ -182,7 +182,10 @@ def _from_sglang(where: str, text: str, arguments: dict[str, Any]) -> StartupLog
     """A rank logs one pool, or two if the model has sliding-window or recurrent layers. Its GB are GiB."""
     settings = Fields(arguments)
     if settings.text("disaggregation_mode"):
-        raise InvalidError("it is of one pool of a disaggregated server; give gpus and kv_capacity_tokens")
+        raise InvalidError(
+            "it is of one pool of a disaggregated server; give the replica's GPUs and the tokens that its "
+            "KV cache holds"
+        )
     pools: dict[str, list[float]] = defaultdict(list)
     for rank, sizes in _SGLANG_POOL.findall(text):
         pools[rank].append(sum(map(float, re.findall(f"size: {_GIB}", sizes))))

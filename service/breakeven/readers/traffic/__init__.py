@@ -158,7 +158,8 @@ def _trend_warnings(summaries: Sequence[Summary]) -> Iterator[Notice]:
     ]
     if trends:
         detail = (
-            f"The traffic has a trend ({listed(trends)}). The rate is the mean, and peak_factor leaves the "
-            "trend out. Give last_days for today's rate, and put the growth in the comparison's horizon."
+            f"The traffic has a trend ({listed(trends)}). The rate is the mean, and the peak factor leaves "
+            "the trend out. Read only the last days for today's rate, and put the growth in the "
+            "comparison's horizon."
         )
-        yield Notice(code=Code.TRAFFIC_TREND, detail=detail)
+        yield Notice(code=Code.TRAFFIC_TREND, detail=detail, field="last_days")

@@ -94,10 +94,10 @@ def _provider(name: str | None) -> str:
 def _price_warnings(priced: Sequence[tuple[ModelUsage, HostedPrice | None]]) -> Iterator[Notice]:
     if unpriced := sorted({usage.model or "rows with no model" for usage, price in priced if price is None}):
         detail = (
-            f"No one hosted price matches {listed(unpriced)}. Import its price or give provider=, and import "
-            "again; or set the workload's current_price."
+            f"No one hosted price matches {listed(unpriced)}. Import its price or name the provider, and "
+            "import again; or set the workload's current price."
         )
-        yield Notice(code=Code.MODEL_NOT_PRICED, detail=detail)
+        yield Notice(code=Code.MODEL_NOT_PRICED, detail=detail, field="provider")
     resold = {
         f"{usage.model} at {usage.provider} as {price.id}"
         for usage, price in priced
@@ -113,7 +113,7 @@ def _price_warnings(priced: Sequence[tuple[ModelUsage, HostedPrice | None]]) -> 
     }
     if tiers:
         detail = (
-            f"current_price is the standard price, which these tiers do not pay: {listed(sorted(tiers))}."
+            f"The current price is the standard one, which these tiers do not pay: {listed(sorted(tiers))}."
         )
         yield Notice(code=Code.PRICE_BASIS_INFERRED, detail=detail)
 

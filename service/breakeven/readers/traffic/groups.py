@@ -69,7 +69,10 @@ def groups_of(arrays: Arrays, origins: Sequence[Origin], group_by: str | None) -
         )
         groups[shared][number] = origin
     if len(groups) > _MAX_GROUPS:
-        raise TooLargeError(f"group_by gives {len(groups):,} workloads, and an import takes {_MAX_GROUPS}")
+        raise TooLargeError(
+            f"this grouping gives {len(groups):,} workloads, and an import takes {_MAX_GROUPS}",
+            field="group_by",
+        )
     return sorted((Group(*each) for each in groups.items()), key=lambda group: group.id)
 
 
@@ -77,14 +80,16 @@ def group_warnings(groups: Sequence[Group], group_by: str | None) -> Iterator[No
     blends = ({origin.model for origin in group.origins.values() if origin.model} for group in groups)
     if blended := sorted({model for models in blends if len(models) > 1 for model in models}):
         detail = (
-            f"{len(blended):,} models share a workload, which no one price fits ({listed(blended)}). "
-            "Give group_by=model,team for a workload each."
+            f"{len(blended):,} models share a workload, which no one price fits ({listed(blended)}). Group "
+            "by model and team for a workload each."
         )
-        yield Notice(code=Code.MODELS_BLENDED, detail=detail)
+        yield Notice(code=Code.MODELS_BLENDED, detail=detail, field="group_by")
     for name in (group_by or "").split(","):
         if name and not any(getattr(group.shared, name) for group in groups):
-            detail = f"group_by={name} has no effect, since no row names its {name}. Add a column `{name}`."
-            yield Notice(code=Code.OPTION_NOT_USED, detail=detail)
+            detail = (
+                f"Grouping by {name} has no effect, since no row names its {name}. Add a column `{name}`."
+            )
+            yield Notice(code=Code.OPTION_NOT_USED, detail=detail, field="group_by")
 
 
 def listed(names: Sequence[str]) -> str:

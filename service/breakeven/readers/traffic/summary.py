@@ -64,7 +64,10 @@ def span_of(log: Log) -> Span:
     """The span of a log that is in time order. Times that were rounded to minutes or more make periods."""
     arrays, times = log.arrays, log.arrays["time"]
     if arrays.get("end", times).max() - times[0] > _MAX_DURATION:
-        raise InvalidError("the times span over 30 years: look for a mistyped one, or give time_unit")
+        raise InvalidError(
+            "the times span over 30 years: look for a mistyped one, or give the unit of times",
+            field="time_unit",
+        )
     span = partial(Span, log.format, log.clock, times[0], times[-1])
     if "count" in arrays:
         if arrays["count"].sum() < 1:
@@ -78,8 +81,9 @@ def span_of(log: Log) -> Span:
         return span(times[-1] + tick, tick, times[-1] + tick - times[0])
     if tick % DAY == 0 == times[0] % DAY:
         raise InvalidError(
-            "the rows have dates and no times: add the times or a `requests` column, "
-            "or give the mean prompt as input_tokens"
+            "the rows have dates and no times: add the times or a `requests` column, or give the mean "
+            "prompt as the input tokens",
+            field="input_tokens",
         )
     mean_gap = (times[-1] - times[0]) / (len(times) - 1)
     return span(times[-1] + min(mean_gap, HOUR), 0, mean_gap * len(times))
@@ -122,7 +126,8 @@ def _summarise_requests(arrays: Arrays, span: Span, trend: Trend | None) -> Summ
     warnings = []
     if cv > MAX_CV:
         detail = (
-            f"The gaps have a cv of {cv:.0f}, and arrival_cv stops at {MAX_CV}. The trace keeps its gaps."
+            f"The gaps have a cv of {cv:.0f}, and a workload's arrival CV stops at {MAX_CV}. The trace "
+            "keeps its gaps."
         )
         warnings.append(Notice(code=Code.ARRIVAL_CV_CAPPED, detail=detail))
     if kept < len(times):
@@ -262,7 +267,7 @@ def _coverage_warnings(arrays: Arrays, span: Span, has_shape: bool) -> Iterator[
         detail = "The log is shorter than a day, so its rate is taken to hold at every hour of the month."
         yield Notice(code=Code.UNDER_A_DAY, detail=detail)
     if has_shape and span.clock == Clock.ELAPSED:
-        detail = "The log has no time of day, so hourly_shape takes its time 0 as midnight."
+        detail = "The log has no time of day, so the hourly shape takes its time 0 as midnight."
         yield Notice(code=Code.NO_TIME_OF_DAY, detail=detail)
 
 

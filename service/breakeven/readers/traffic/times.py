@@ -107,10 +107,16 @@ def convert_numbers(
     # Whole milliseconds are as likely as seconds if they would span a minute, at under 200 requests a second.
     if middle > 1e7 or (whole and span >= max(60_000, 5 * len(numbers))):
         raise AmbiguousError(
-            f"{layout.time.label} does not say its unit: give time_unit=s or time_unit=ms", field="time_unit"
+            f"{layout.time.label} does not say its unit: give the unit of times, such as s or ms",
+            field="time_unit",
         )
-    detail = f"{layout.time.label} gives no unit, and was read as seconds. If that is wrong, give time_unit."
-    warnings.append(Notice(code=Code.TIME_UNIT_ASSUMED, detail=detail[0].upper() + detail[1:]))
+    detail = (
+        f"{layout.time.label} gives no unit, and was read as seconds. If that is wrong, give the unit of "
+        "times."
+    )
+    warnings.append(
+        Notice(code=Code.TIME_UNIT_ASSUMED, detail=detail[0].upper() + detail[1:], field="time_unit")
+    )
     return numbers * SECOND, Clock.ELAPSED
 
 

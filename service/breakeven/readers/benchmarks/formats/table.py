@@ -269,8 +269,8 @@ class _RunRow:
         unit = title.milliseconds or (MILLISECONDS[given] if given else None)
         if unit is None and not quantity.unit:
             raise AmbiguousError(
-                f"{title.column.label} does not say its unit: add (ms) or (s) to the title, "
-                "or give time_unit=ms or time_unit=s",
+                f"{title.column.label} does not say its unit: add (ms) or (s) to the title, or give the "
+                "unit of times",
                 field="time_unit",
             )
         return self._row.number(title.column, MILLISECONDS | ({"": unit} if unit else {}))
