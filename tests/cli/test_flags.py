@@ -38,9 +38,10 @@ def sent(monkeypatch):
     return run
 
 
-def test_every_flag_of_a_workload_can_change_a_stored_one():
-    assert WORKLOAD.fields.keys() <= set(WorkloadOverrides.__struct_fields__)
-    assert SLO.fields.keys() <= set(SloOverrides.__struct_fields__)
+def test_every_field_that_can_be_overridden_has_a_flag_with_help():
+    assert {*WORKLOAD.fields, "slo"} == set(WorkloadOverrides.__struct_fields__)
+    assert {*SLO.fields} == set(SloOverrides.__struct_fields__)
+    assert all(text for _, text in (WORKLOAD | SLO).fields.values())
 
 
 @pytest.mark.parametrize(

@@ -33,6 +33,7 @@ from breakeven.values import (
 VOLUME_FIELDS = "requests_per_s", "requests_per_month", "total_requests"
 """A workload gives exactly one of these."""
 
+_Requests = Annotated[float, Meta(ge=1, le=2.628e12)]
 _Weight = Annotated[float, Meta(ge=0, le=1e12)]
 _Shape = Annotated[
     tuple[_Weight, ...],
@@ -43,16 +44,28 @@ _Shape = Annotated[
 class Slo(Value, frozen=True, kw_only=True):
     """Limits that the given percentile of requests must stay within."""
 
-    percentile: Annotated[float, Meta(ge=50, le=99.9)] = 95
-    latency_ms: PositiveMilliseconds | None = None
-    ttft_ms: PositiveMilliseconds | None = None
-    tpot_ms: PositiveMilliseconds | None = None
-    queue_ms: Milliseconds | None = None
+    percentile: Annotated[
+        float, Meta(ge=50, le=99.9, description="The percentile that the SLO holds at: 95 by default.")
+    ] = 95
+    latency_ms: (
+        Annotated[PositiveMilliseconds, Meta(description="The SLO on a request, or an agent's whole task.")]
+        | None
+    ) = None
+    ttft_ms: Annotated[PositiveMilliseconds, Meta(description="The SLO on time to first token.")] | None = (
+        None
+    )
+    tpot_ms: Annotated[PositiveMilliseconds, Meta(description="The SLO on time per output token.")] | None = (
+        None
+    )
+    queue_ms: (
+        Annotated[Milliseconds, Meta(description="The SLO on the wait for a place in a batch.")] | None
+    ) = None
     first_answer_ms: (
-        Annotated[PositiveMilliseconds, Meta(description="Until the first token after the reasoning.")] | None
+        Annotated[PositiveMilliseconds, Meta(description="The SLO on time to the end of the reasoning.")]
+        | None
     ) = None
     stall_ms: (
-        Annotated[PositiveMilliseconds, Meta(description="A request's longest gap between two tokens.")]
+        Annotated[PositiveMilliseconds, Meta(description="The SLO on the longest gap between two tokens.")]
         | None
     ) = None
 
@@ -76,40 +89,44 @@ class TraceSummary(Value, frozen=True, kw_only=True):
 class Workload(Record, frozen=True, kw_only=True, dict=True):
     """Rates and token counts are means, per model call."""
 
-    requests_per_s: RequestRate | None = None
-    requests_per_month: Annotated[float, Meta(ge=1, le=2.628e12)] | None = None
-    total_requests: (
-        Annotated[
-            float, Meta(ge=1, le=2.628e12, description="A one-off job, which is all there at the start.")
-        ]
-        | None
-    ) = None
-    input_tokens: InputTokens
-    output_tokens: OutputTokens
-    input_tokens_cv: Cv = 0
-    output_tokens_cv: Cv = 0
+    requests_per_s: Annotated[RequestRate, Meta(description="The mean rate.")] | None = None
+    requests_per_month: Annotated[_Requests, Meta(description="The volume, in place of a rate.")] | None = (
+        None
+    )
+    total_requests: Annotated[_Requests, Meta(description="A one-off job, in place of a rate.")] | None = None
+    input_tokens: Annotated[InputTokens, Meta(description="The mean prompt length.")]
+    output_tokens: Annotated[OutputTokens, Meta(description="The mean answer length: 0 for embeddings.")]
+    input_tokens_cv: Annotated[Cv, Meta(description="Standard deviation over mean, of prompt lengths.")] = 0
+    output_tokens_cv: Annotated[Cv, Meta(description="Standard deviation over mean, of answer lengths.")] = 0
     max_input_tokens: (
         Annotated[int, Meta(ge=1, le=MAX_INPUT_TOKENS, description="No prompt is longer.")] | None
     ) = None
     max_output_tokens: (
         Annotated[int, Meta(ge=1, le=MAX_OUTPUT_TOKENS, description="No answer is longer.")] | None
     ) = None
-    arrival_cv: Cv = 1
+    arrival_cv: Annotated[Cv, Meta(description="How bursty arrivals are: 1 is Poisson, and 0 is even.")] = 1
     hourly_shape: _Shape | None = None
     peak_factor: Annotated[float, Meta(ge=1, le=10_000, description="Peak over mean within an hour.")] = 1
-    cache_read_tokens: Annotated[PartTokens, Meta(description="Part of input_tokens.")] = 0
-    cache_write_tokens: Annotated[PartTokens, Meta(description="Part of input_tokens.")] = 0
+    cache_read_tokens: Annotated[PartTokens, Meta(description="Input tokens read from the cache.")] = 0
+    cache_write_tokens: Annotated[PartTokens, Meta(description="Input tokens written to the cache.")] = 0
     cache_write_1h_tokens: Annotated[
-        PartTokens, Meta(description="Part of cache_write_tokens, kept for an hour.")
+        PartTokens, Meta(description="The part of the cache writes that is kept for an hour.")
     ] = 0
     shared_prefix_tokens: Annotated[
-        PartTokens, Meta(description="Part of cache_read_tokens, common to all requests.")
+        PartTokens, Meta(description="The part of the cache reads that all requests share.")
     ] = 0
-    reasoning_tokens: Annotated[PartTokens, Meta(description="Part of output_tokens.")] = 0
-    kind: Literal["interactive", "agent", "offline"] = "interactive"
+    reasoning_tokens: Annotated[PartTokens, Meta(description="Output tokens that are reasoning.")] = 0
+    kind: Annotated[Literal["interactive", "agent", "offline"], Meta(description="The kind of work.")] = (
+        "interactive"
+    )
     steps: Annotated[int, Meta(ge=1, le=1000, description="An agent's calls in sequence.")] = 1
     think_time_s: Annotated[float, Meta(ge=0, le=1e6, description="The time between an agent's calls.")] = 0
-    deadline_hours: Annotated[float, Meta(ge=0.01, le=8760)] | None = None
+    deadline_hours: (
+        Annotated[
+            float, Meta(ge=0.01, le=8760, description="The time within which offline work must finish.")
+        ]
+        | None
+    ) = None
     slo: Slo | None = None
     trace: TraceSummary | None = None
     team: Annotated[Name, Meta(description="Who the workload is billed to in reports.")] | None = None

@@ -2,11 +2,13 @@
 
 import json
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import IO, Any, TypeVar
 
 import click
 import msgspec
+
+from breakeven import shipped
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 
@@ -24,6 +26,7 @@ class _FiniteNumber(click.ParamType[float]):
 
 
 NUMBER = _FiniteNumber()
+_NUMBER_TYPES = {"number": NUMBER, "integer": int}
 
 
 def flag_of(field: str) -> str:
@@ -47,47 +50,34 @@ class Flags:
     def __or__(self, other: "Flags") -> "Flags":
         return Flags(**self.fields | other.fields)
 
+    def only(self, *names: str) -> "Flags":
+        return Flags(**{name: self.fields[name] for name in names})
+
     def given(self, flags: Mapping[str, Any]) -> dict[str, Any]:
         return given(**{field: flags.get(field) for field in self.fields})
 
 
-VOLUME = Flags(
-    requests_per_s=(NUMBER, "The mean rate."),
-    requests_per_month=(NUMBER, "The volume, in place of a rate."),
-    total_requests=(NUMBER, "The size of a one-off job, in place of a rate."),
-)
-LENGTHS = Flags(
-    input_tokens=(NUMBER, "The mean prompt length."),
-    output_tokens=(NUMBER, "The mean answer length: 0 for embeddings."),
-    input_tokens_cv=(NUMBER, "How prompt lengths vary: standard deviation over mean."),
-    output_tokens_cv=(NUMBER, "How answer lengths vary."),
-    max_input_tokens=(int, "No prompt is longer."),
-    max_output_tokens=(int, "No answer is longer."),
-    cache_read_tokens=(NUMBER, "The part of a prompt that is read from the cache."),
-)
-WORKLOAD = (
-    VOLUME
-    | LENGTHS
-    | Flags(
-        shared_prefix_tokens=(NUMBER, "The part of the cache reads that all requests share."),
-        cache_write_tokens=(NUMBER, "The part of a prompt that is written to the cache."),
-        cache_write_1h_tokens=(NUMBER, "The part of the cache writes that is kept for an hour."),
-        reasoning_tokens=(NUMBER, "The part of an answer that is reasoning."),
-        peak_factor=(NUMBER, "The peak rate over the mean."),
-        arrival_cv=(NUMBER, "How bursty arrivals are: 1 is Poisson, and 0 is even."),
-        kind=(("interactive", "agent", "offline"), "The kind of work."),
-        steps=(int, "An agent's calls in sequence."),
-        think_time_s=(NUMBER, "The time between an agent's calls."),
-        deadline_hours=(NUMBER, "The time within which a job or offline work must finish."),
-    )
-)
-SLO = Flags(
-    ttft_ms=(NUMBER, "The SLO on time to first token."),
-    tpot_ms=(NUMBER, "The SLO on time per output token."),
-    latency_ms=(NUMBER, "The SLO on the whole request, or on an agent's whole task."),
-    first_answer_ms=(NUMBER, "The SLO on time to the first token after the reasoning."),
-    stall_ms=(NUMBER, "The SLO on a request's longest gap between two tokens."),
-    percentile=(NUMBER, "The percentile that the SLO holds at: 95 by default."),
+def _flags_of(*shapes: str) -> Iterator[Flags]:
+    """For each of these shapes in the contract, a flag for every field that holds a number or a choice.
+
+    The contract is far quicker to load than the shapes' classes, and only these parts of it are parsed.
+    """
+    part = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+    schemas = part(part(part(shipped.CONTRACT.read_bytes())["components"])["schemas"])
+    for shape in shapes:
+        fields = {}
+        for name, optional in msgspec.json.decode(schemas[shape])["properties"].items():
+            field = next(each for each in optional["anyOf"] if each.get("type") != "null")
+            if kind := tuple(field.get("enum", ())) or _NUMBER_TYPES.get(field.get("type")):
+                fields[name] = kind, field.get("description", "")
+        yield Flags(**fields)
+
+
+WORKLOAD, SLO = _flags_of("WorkloadOverrides", "SloOverrides")
+VOLUME = WORKLOAD.only("requests_per_s", "requests_per_month", "total_requests")
+LENGTHS = WORKLOAD.only(
+    *("input_tokens", "input_tokens_cv", "max_input_tokens", "cache_read_tokens"),
+    *("output_tokens", "output_tokens_cv", "max_output_tokens"),
 )
 ROUTING = Flags(routing=(("random", "round_robin", "least_loaded"), "How the balancer picks a replica."))
 LOADING = ROUTING | Flags(
