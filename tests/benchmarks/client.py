@@ -49,6 +49,8 @@ async def serve(listener, chunks_a_beat):
     async def accept(reader, writer):
         try:
             head = await reader.readuntil(b"\r\n\r\n")
+            size = int((head.lower().partition(b"content-length:")[2] or b"0").split()[0])
+            body = await reader.readexactly(size)
         except asyncio.IncompleteReadError:  # The run ended before this connection was used.
             writer.close()
             return
@@ -56,8 +58,7 @@ async def serve(listener, chunks_a_beat):
             writer.write(HEAD % b"application/json" + piece(b'{"data": [{"id": "m"}]}') + piece(b""))
             writer.close()
             return
-        size = int(head.lower().partition(b"content-length:")[2].split()[0])
-        tokens = json.loads(await reader.readexactly(size))["max_tokens"]
+        tokens = json.loads(body)["max_tokens"]
         usage = event(choices=[], usage={"prompt_tokens": size // 5, "completion_tokens": tokens})
         writer.write(HEAD % b"text/event-stream")
         streams[writer] = [tokens, usage + piece(b"data: [DONE]\n\n") + piece(b"")]

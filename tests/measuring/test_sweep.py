@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from breakeven.capacity.workload import Slo
-from breakeven.measuring.sweep import Sweep
+from breakeven.measuring.sweep import LoadSweep
 from tests.measuring.virtual import Engine, in_virtual_time, workload
 
 
@@ -11,7 +11,7 @@ def swept(engine, seconds=200, **fields):
     """The points, the notes as one text, and the seconds taken."""
 
     async def work(generator):
-        sweep = Sweep(generator, lambda step: None)
+        sweep = LoadSweep(generator, lambda step: None)
         points = [run.point(generator.prompts.cached_share) async for run in sweep.runs()]
         return points, " ".join(sweep.notes)
 
@@ -75,7 +75,7 @@ def test_a_run_that_something_else_slowed_is_made_again():
         def disturb(step):
             generator.endpoint.tpot_s = 0.5 if step == "Concurrency 2" else 0.09
 
-        return [run async for run in Sweep(generator, disturb).runs()]
+        return [run async for run in LoadSweep(generator, disturb).runs()]
 
     runs, _ = in_virtual_time(Engine(), workload(), 200, work)
     assert [run.latency_ms for run in runs[:4]] == pytest.approx([1000] * 4)
@@ -89,7 +89,7 @@ def test_the_last_run_is_kept_up_to_where_the_time_limit_cut_it():
                     1, setattr, generator, "deadline", generator.deadline - 15
                 )
 
-        return [run async for run in Sweep(generator, shorten).runs()]
+        return [run async for run in LoadSweep(generator, shorten).runs()]
 
     runs, taken = in_virtual_time(Engine(), workload(), 200, work)
     assert taken == pytest.approx(185, abs=0.2)

@@ -5,10 +5,10 @@ from breakeven.capacity.workload import Slo
 from breakeven.errors import InvalidError
 from breakeven.measuring.exchange import Exchange
 from breakeven.measuring.run import Run
-from breakeven.measuring.verification import Outcome, judge, measured_ms, offer_peak
+from breakeven.measuring.verification import SloOutcome, judge, measured_ms, offer_peak
 from tests.measuring.virtual import Engine, in_virtual_time, workload
 
-HELD, MISSED, UNKNOWN = Outcome.HELD, Outcome.MISSED, Outcome.UNKNOWN
+HELD, MISSED, UNKNOWN = SloOutcome.HELD, SloOutcome.MISSED, SloOutcome.UNKNOWN
 
 
 def offered(engine, traffic, share_of=1, seconds=40):

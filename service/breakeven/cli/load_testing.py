@@ -87,8 +87,7 @@ def workload_to_offer(service: Service, flags: Mapping[str, Any]) -> "WorkloadRe
 
 
 def allow_many_connections() -> None:
-    """A shell's usual limit is 256 or 1,024 open files.
-    Where it cannot be raised, requests fail and say so."""
+    """Raise the limit on open files, which is often 256 or 1,024. If that fails, requests fail and say so."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if 0 <= soft < _OPEN_FILES:
         wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(_OPEN_FILES, hard)

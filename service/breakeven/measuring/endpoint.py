@@ -1,21 +1,31 @@
-"""Calling the one OpenAI-compatible endpoint that the user names."""
+"""Calling the one OpenAI-compatible endpoint that the user names.
+
+It uses aiohttp, since httpx takes several times the CPU for each chunk of a stream, and would fall behind.
+"""
 
 import asyncio
 import re
 import time
 from collections.abc import AsyncIterator, Sequence
-from contextlib import aclosing, asynccontextmanager
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from http import HTTPStatus
 
 import aiohttp
-import httpx
 import msgspec
-from httpx_aiohttp import AiohttpTransport
-from httpx_sse import EventSource, SSEError
+from aiohttp.http import HttpProcessingError
+from yarl import URL
 
 from breakeven.errors import BreakevenError, InvalidError
 from breakeven.measuring.exchange import Exchange
-from breakeven.measuring.protocol import Dialect, ListedModel, ModelList, Usage, decode_chunk, error_message
+from breakeven.measuring.protocol import (
+    Dialect,
+    ListedModel,
+    ModelList,
+    TokenCounts,
+    decode_chunk,
+    error_message,
+)
 
 _LISTING_TIMEOUT_S = 5
 _FIRST_ANSWER_TIMEOUT_S = 30
@@ -28,7 +38,7 @@ _VERSION = re.compile(r"/v\d")
 _ENGINES = {"vllm": "vllm", "sglang": "sglang", "llamacpp": "llama.cpp"}
 """By the `owned_by` that each engine gives its models."""
 
-_KEY_REFUSALS = httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN
+_KEY_REFUSALS = HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN
 _DIALECT_REFUSALS = 400, 404, 405, 422, 501
 
 
@@ -64,19 +74,19 @@ class Patience:
     stall_s: float
 
 
-def base_url(address: str) -> httpx.URL:
+def base_url(address: str) -> URL:
     """The URL that the routes hang from, whether the address is a host, ends in /v1, or names a route."""
     try:
-        url = httpx.URL(address.strip() if "://" in address else f"http://{address.strip()}")
-    except httpx.InvalidURL:
-        url = httpx.URL()
-    if url.userinfo or url.query:
+        url = URL(address.strip() if "://" in address else f"http://{address.strip()}")
+    except ValueError:
+        url = URL()
+    if url.user or url.password or url.query_string:
         detail = "must hold no password or query: give the key in BREAKEVEN_ENDPOINT_KEY"
         raise InvalidError(detail, field="ENDPOINT")
-    if url.scheme not in ("http", "https") or not url.host or not 0 < (url.port or 80) < 2**16:
+    if url.scheme not in ("http", "https") or not url.host or not url.port:
         raise InvalidError("must be a URL such as http://localhost:8001", field="ENDPOINT")
     path = _ROUTE.sub("", url.path.rstrip("/"))
-    return url.copy_with(path=f"{path}/" if _VERSION.search(path) else f"{path}/v1/", fragment=None)
+    return url.with_path(f"{path}/" if _VERSION.search(path) else f"{path}/v1/")
 
 
 class Endpoint:
@@ -86,7 +96,7 @@ class Endpoint:
     engine: str | None
     dialect: Dialect
 
-    def __init__(self, client: httpx.AsyncClient, target: Target, patience: Patience) -> None:
+    def __init__(self, client: aiohttp.ClientSession, target: Target, patience: Patience) -> None:
         self.address, self.patience = target.address, patience
         self._client, self._target = client, target
 
@@ -109,8 +119,8 @@ class Endpoint:
                     raise self._unusable(error) from None
             else:
                 return exchange
-        # A route that is there says more in its refusal than one that is not.
-        raise self._unusable(min(refusals, key=lambda error: error.status == httpx.codes.NOT_FOUND))
+        # Report a refusal other than 404 if there is one, since it says more.
+        raise self._unusable(min(refusals, key=lambda error: error.status == HTTPStatus.NOT_FOUND))
 
     async def send(self, exchange: Exchange, prompt: str, output_tokens: int) -> None:
         """Fill in the exchange as its answer arrives. A failure is recorded there, and not raised."""
@@ -124,7 +134,7 @@ class Endpoint:
         try:
             listed = await self._list_models()
         except _RequestError as error:
-            if wanted is None or error.status != httpx.codes.NOT_FOUND:
+            if wanted is None or error.status != HTTPStatus.NOT_FOUND:
                 raise self._unusable(error) from None
             listed = []
         if wanted is not None:
@@ -137,15 +147,17 @@ class Endpoint:
     async def _list_models(self) -> list[ListedModel]:
         not_listed = "it lists no models, so check that it is an OpenAI-compatible server"
         try:
-            async with asyncio.timeout(_LISTING_TIMEOUT_S):
-                reply = await self._client.get("models")
-            if reply.status_code == httpx.codes.NOT_FOUND:
-                raise _RequestError(f"{not_listed}, or give --served-model", reply.status_code)
-            await _check_status(reply)
-            return msgspec.json.decode(reply.content, type=ModelList).data
+            async with (
+                asyncio.timeout(_LISTING_TIMEOUT_S),
+                self._client.get("models", allow_redirects=False) as reply,
+            ):
+                if reply.status == HTTPStatus.NOT_FOUND:
+                    raise _RequestError(f"{not_listed}, or give --served-model", reply.status)
+                await _check_status(reply)
+                return msgspec.json.decode(await reply.read(), type=ModelList).data
         except TimeoutError:
             raise _RequestError(f"no answer in {_LISTING_TIMEOUT_S} seconds") from None
-        except (httpx.HTTPError, aiohttp.ClientError) as error:
+        except aiohttp.ClientError as error:
             raise _RequestError(f"check its address, and that it is running ({_reason(error)})") from None
         except ValueError:
             raise _RequestError(not_listed) from None
@@ -156,15 +168,13 @@ class Endpoint:
         try:
             async with (
                 _watched(exchange, self.patience),
-                self._client.stream("POST", self.dialect.path, content=body) as reply,
+                self._client.post(self.dialect.path, data=body, allow_redirects=False) as reply,
             ):
                 await _check_status(reply)
                 usage = await (_read_stream if self.dialect.streams else _read_whole)(reply, exchange)
-        except SSEError:
-            raise _RequestError("the answer was not a stream of events") from None
-        except (httpx.HTTPError, aiohttp.ClientError) as error:
+        except aiohttp.ClientError as error:
             raise _RequestError(f"the connection failed ({_reason(error)})") from None
-        except ValueError as error:
+        except (ValueError, HttpProcessingError) as error:
             raise _RequestError(f"the answer is not in OpenAI's format ({error})") from None
         if usage is None or not usage.prompt_tokens or (self.dialect.streams and not usage.completion_tokens):
             raise _RequestError("the answer gave no `usage`, which is what counts the tokens")
@@ -198,16 +208,15 @@ async def connect(target: Target, patience: Patience) -> AsyncIterator[Endpoint]
         # llama.cpp gives each open connection a thread, so kept ones can starve the rest. Over TLS they are
         # kept all the same, since a handshake would add to every TTFT.
         headers["Connection"] = "close"
-    # httpx's own transport takes three times the CPU for a chunk.
-    transport = AiohttpTransport(limits=httpx.Limits(max_connections=None, keepalive_expiry=_KEEP_ALIVE_S))
-    async with httpx.AsyncClient(base_url=url, headers=headers, transport=transport, timeout=None) as client:
+    connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEP_ALIVE_S)
+    no_limit = aiohttp.ClientTimeout()
+    async with aiohttp.ClientSession(url, headers=headers, connector=connector, timeout=no_limit) as client:
         yield Endpoint(client, target, patience)
 
 
 @asynccontextmanager
 async def _watched(exchange: Exchange, patience: Patience) -> AsyncIterator[None]:
-    """Fail a request that goes quiet.
-    One timer looks in now and then, since a timer for each chunk is dear."""
+    """Fail a request that goes quiet. One timer checks now and then, as a timer for each chunk is slow."""
     loop, started = asyncio.get_running_loop(), time.monotonic()
     timer: asyncio.TimerHandle
 
@@ -234,25 +243,28 @@ async def _watched(exchange: Exchange, patience: Patience) -> AsyncIterator[None
         timer.cancel()
 
 
-async def _check_status(reply: httpx.Response) -> None:
-    if not reply.is_success:
-        parts = f"HTTP {reply.status_code}", error_message(await reply.aread())
-        raise _RequestError(": ".join(filter(None, parts)), reply.status_code)
+async def _check_status(reply: aiohttp.ClientResponse) -> None:
+    if reply.status >= HTTPStatus.MULTIPLE_CHOICES:
+        parts = f"HTTP {reply.status}", error_message(await reply.read())
+        raise _RequestError(": ".join(filter(None, parts)), reply.status)
 
 
-async def _read_stream(reply: httpx.Response, exchange: Exchange) -> Usage | None:
-    """A stream that began with a 200 can still carry an error, or break off."""
-    usage, is_whole = None, False
-    async with aclosing(EventSource(reply).aiter_sse()) as events:
-        async for event in events:
-            if not (data := event.data):
-                continue
-            if data == "[DONE]":
-                is_whole = True
-                continue
-            chunk = decode_chunk(data)
-            if chunk.error or event.event == "error":
-                raise _RequestError(f"an error in the stream: {error_message(data)}")
+async def _read_stream(reply: aiohttp.ClientResponse, exchange: Exchange) -> TokenCounts | None:
+    """Each `data` line holds a chunk. A stream that began with a 200 can still carry an error, or break."""
+    if reply.content_type != "text/event-stream":
+        raise _RequestError("the answer was not a stream of events")
+    usage, is_whole, is_error = None, False, False
+    async for line in reply.content:
+        name, _, value = line.partition(b":")
+        value = value.strip()
+        if name == b"event":
+            is_error = value == b"error"
+        elif name == b"data" and value == b"[DONE]":
+            is_whole = True
+        elif name == b"data" and value:
+            chunk = decode_chunk(value)
+            if chunk.error or is_error:
+                raise _RequestError(f"an error in the stream: {error_message(value)}")
             usage = chunk.usage or usage
             for choice in chunk.choices or ():
                 exchange.note_chunk(time.monotonic(), choice.has_text)
@@ -264,8 +276,8 @@ async def _read_stream(reply: httpx.Response, exchange: Exchange) -> Usage | Non
     return usage
 
 
-async def _read_whole(reply: httpx.Response, exchange: Exchange) -> Usage | None:
-    body = await reply.aread()
+async def _read_whole(reply: aiohttp.ClientResponse, exchange: Exchange) -> TokenCounts | None:
+    body = await reply.read()
     exchange.note_chunk(time.monotonic(), has_text=False)
     return decode_chunk(body).usage
 

@@ -118,7 +118,7 @@ class LoadGenerator:
         """Tokenizers differ, so the server counts a short prompt and then ones near the wanted length."""
         dialects = GENERATING if self.workload.output_tokens else EMBEDDING
         first = await self.endpoint.negotiate(dialects, self.prompts.new_text(_PROBE_WORDS))
-        # Putting the template's tokens down to the words makes the next prompt too short, never too long.
+        # This counts the chat template's tokens as the words', so the next prompt errs on the short side.
         self.prompts.tokens_per_word = first.input_tokens / _PROBE_WORDS
         for _ in range(2):
             words = max(_LEAST_LONGER_PROBE_WORDS, self.prompts.words_for(self.workload.input_tokens))
@@ -153,12 +153,12 @@ class _Flight:
 
     @property
     def seen(self) -> list[Exchange]:
-        """A run that mostly fails is stopped, maybe in its ramp, so all its requests then stand for it."""
+        """The counted requests. For a run that was stopped for failing, maybe in its ramp, all of them."""
         return self._all if self._mostly_fails else self.counted
 
     @property
     def _mostly_fails(self) -> bool:
-        """It is of all that were sent and not of those that ended, since failures end first."""
+        """Whether most of the requests sent failed. Those that ended would mislead, as failures end first."""
         return self._failed >= _FEWEST_FAILURES_TO_STOP and 2 * self._failed > len(self._all)
 
     def enter(self, due: float, *, counted: bool) -> Exchange:

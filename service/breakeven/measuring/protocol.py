@@ -66,7 +66,7 @@ class Delta(Struct):
     tool_calls: Any = None
 
 
-class Choice(Struct):
+class ChunkChoice(Struct):
     delta: Delta | None = None
     text: str | None = None
     finish_reason: str | None = None
@@ -84,7 +84,7 @@ class PromptDetails(Struct):
     cached_tokens: int | None = None
 
 
-class Usage(Struct):
+class TokenCounts(Struct):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
     prompt_tokens_details: PromptDetails | None = None
@@ -93,15 +93,15 @@ class Usage(Struct):
 class Chunk(Struct):
     """One event of a stream, or the whole reply to a request for embeddings."""
 
-    choices: list[Choice] | None = None
-    usage: Usage | None = None
+    choices: list[ChunkChoice] | None = None
+    usage: TokenCounts | None = None
     error: Any = None
 
 
 decode_chunk = msgspec.json.Decoder(Chunk).decode
 
 
-def error_message(body: str | bytes) -> str:
+def error_message(body: bytes) -> str:
     """The message in an error's JSON, wherever this server puts it. Nothing if the body is not JSON."""
     try:
         message = msgspec.json.decode(body)

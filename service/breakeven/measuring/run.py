@@ -89,8 +89,7 @@ class Run:
 
     @property
     def requests_per_s(self) -> float:
-        """The rate at which requests succeed.
-        At a fixed concurrency it is Little's law, clients / latency."""
+        """The rate at which requests succeed: at a fixed concurrency, clients / latency (Little's law)."""
         served_share = 1 - self.failures.total() / len(self.exchanges)
         if self.rate:
             return served_share * self.rate / (1 + self.queue_growth)

@@ -48,7 +48,7 @@ _MOST_UNFINISHED_SHARE = 0.02
 _SHORT_ANSWERS = 0.9
 
 
-class Sweep:
+class LoadSweep:
     """`announce` is told what is being run. `notes` gathers what the user should know of the result."""
 
     def __init__(self, generator: LoadGenerator, announce: Callable[[str], None]) -> None:
@@ -115,8 +115,7 @@ class Sweep:
         return run
 
     def _has_fallen(self, run: Run) -> bool:
-        """More clients seldom get less done.
-        It is likelier that something else used the server for a while."""
+        """Whether throughput fell as clients were added, as when something else uses the server."""
         best = max((each.requests_per_s for each in self._doublings), default=0)
         return not _problem_with(run) and run.requests_per_s * _STILL_RISING < best
 
@@ -162,8 +161,7 @@ class Sweep:
         poisson = replace(generator.workload, arrival_cv=1)
         for done, load in enumerate(_LOADS):
             rate, seconds = load * best, generator.seconds_left / (len(_LOADS) - done)
-            # Random arrivals and longer answers make the slowest take about twice the mean at this
-            # throughput.
+            # With random arrivals and lengths, the slowest requests take about twice the mean latency.
             latency_s = 2 * next(run for run in useful if run.requests_per_s >= rate).latency_ms / 1000
             length = run_length(rate, seconds, latency_s, MOST_AT_A_RATE)
             if length.measured < _FEWEST_AT_A_RATE:

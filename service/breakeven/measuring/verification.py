@@ -39,7 +39,7 @@ METRICS = {
 """Each limit of an SLO, and its name in a sentence."""
 
 
-class Outcome(IntEnum):
+class SloOutcome(IntEnum):
     """Its value is the command's exit code."""
 
     HELD = 0
@@ -48,8 +48,8 @@ class Outcome(IntEnum):
 
 
 @dataclass(frozen=True)
-class Verdict:
-    outcome: Outcome
+class Judgement:
+    outcome: SloOutcome
     reason: str
 
 
@@ -88,14 +88,16 @@ def _too_little_time(rate: float, overhead_s: float) -> InvalidError:
     return InvalidError(detail, field="--max-seconds")
 
 
-def judge(run: Run, workload: Workload) -> Verdict:
+def judge(run: Run, workload: Workload) -> Judgement:
     """A miss needs only enough requests that are known to be late. To hold, the whole run must be sound."""
     if run.failures.total() > _MOST_FAILED_SHARE * len(run.exchanges):
-        return Verdict(Outcome.UNKNOWN, run.failure_report())
+        return Judgement(SloOutcome.UNKNOWN, run.failure_report())
     if slow_client := run.slow_client_report():
-        return Verdict(Outcome.UNKNOWN, slow_client)
+        return Judgement(SloOutcome.UNKNOWN, slow_client)
     if len(run.exchanges) < FEWEST_REQUESTS:
-        return Verdict(Outcome.UNKNOWN, f"under {FEWEST_REQUESTS} requests were sent; raise --max-seconds")
+        return Judgement(
+            SloOutcome.UNKNOWN, f"under {FEWEST_REQUESTS} requests were sent; raise --max-seconds"
+        )
 
     slo = workload.slo or Slo()
     missed, open_to_doubt = [], []
@@ -109,13 +111,15 @@ def judge(run: Run, workload: Workload) -> Verdict:
         elif sum(time.most > limit for time in times) > allowed:
             open_to_doubt.append(metric)
     if missed:
-        return Verdict(Outcome.MISSED, f"{', and '.join(missed)}, where {100 - slo.percentile:g}% may be")
+        return Judgement(
+            SloOutcome.MISSED, f"{', and '.join(missed)}, where {100 - slo.percentile:g}% may be"
+        )
     if run.queue_growth:
         served = f"{run.requests_per_s:.3g} of {run.load}"
-        return Verdict(Outcome.MISSED, f"the server completed about {served}, so its queue kept growing")
+        return Judgement(SloOutcome.MISSED, f"the server completed about {served}, so its queue kept growing")
     if doubt := _doubt_about(run, workload, open_to_doubt):
-        return Verdict(Outcome.UNKNOWN, doubt)
-    return Verdict(Outcome.HELD, f"{len(run.succeeded):,} requests were served at {run.load}")
+        return Judgement(SloOutcome.UNKNOWN, doubt)
+    return Judgement(SloOutcome.HELD, f"{len(run.succeeded):,} requests were served at {run.load}")
 
 
 def _doubt_about(run: Run, workload: Workload, open_metrics: Sequence[str]) -> str | None:

@@ -121,7 +121,7 @@ async def _sweep(target: "Target", workload: "Workload", gpus: int, path: Path, 
     from breakeven.measuring.endpoint import connect
     from breakeven.measuring.generator import LoadGenerator
     from breakeven.measuring.runs_file import RunLine, append
-    from breakeven.measuring.sweep import Sweep
+    from breakeven.measuring.sweep import LoadSweep
 
     seconds = max(1, round(deadline - time.monotonic()))
     patience = patience_for(seconds, first_token_s=min(_LONGEST_WAIT_S, seconds / 4))
@@ -129,7 +129,7 @@ async def _sweep(target: "Target", workload: "Workload", gpus: int, path: Path, 
         generator = LoadGenerator(endpoint, workload, deadline)
         await generator.introduce()
         with progress_until(deadline) as announce:
-            sweep = Sweep(generator, announce)
+            sweep = LoadSweep(generator, announce)
             async for run in sweep.runs():
                 line = RunLine(
                     model=endpoint.model,

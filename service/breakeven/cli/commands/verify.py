@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from breakeven.capacity.workload import Workload
     from breakeven.measuring.endpoint import Target
     from breakeven.measuring.run import Run
-    from breakeven.measuring.verification import Verdict
+    from breakeven.measuring.verification import Judgement
 
 _PREDICTED_PERCENTILES = 50, 90, 95, 99
 
@@ -143,7 +143,7 @@ def _figures(run: "Run", workload: "Workload", predicted: "EstimateAnswer") -> I
         yield _Figure(metric, name, tail, percentile(times, slo.percentile) if times else None, limit)
 
 
-def _as_json(verdict: "Verdict", run: "Run", figures: list[_Figure], predicted: "EstimateAnswer") -> bytes:
+def _as_json(verdict: "Judgement", run: "Run", figures: list[_Figure], predicted: "EstimateAnswer") -> bytes:
     return msgspec.json.encode(
         {
             "outcome": verdict.outcome.name.lower(),
@@ -160,15 +160,19 @@ def _as_json(verdict: "Verdict", run: "Run", figures: list[_Figure], predicted: 
 
 
 def _print(
-    verdict: "Verdict", run: "Run", figures: list[_Figure], workload: "Workload", predicted: "EstimateAnswer"
+    verdict: "Judgement",
+    run: "Run",
+    figures: list[_Figure],
+    workload: "Workload",
+    predicted: "EstimateAnswer",
 ) -> None:
-    from breakeven.measuring.verification import METRICS, Outcome
+    from breakeven.measuring.verification import METRICS, SloOutcome
 
     has_limits = any(each.limit_ms is not None for each in figures)
     headline = {
-        Outcome.HELD: "The SLO held" if has_limits else "No SLO is set, and the server kept up",
-        Outcome.MISSED: "The SLO did not hold" if has_limits else "The server did not keep up",
-        Outcome.UNKNOWN: "Cannot tell",
+        SloOutcome.HELD: "The SLO held" if has_limits else "No SLO is set, and the server kept up",
+        SloOutcome.MISSED: "The SLO did not hold" if has_limits else "The server did not keep up",
+        SloOutcome.UNKNOWN: "Cannot tell",
     }[verdict.outcome]
     paragraph(f"{headline}: {verdict.reason}.")
     rows = [
