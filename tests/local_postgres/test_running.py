@@ -130,15 +130,20 @@ def test_signals_to_the_process_group_leave_the_database_to_finish_requests(data
     assert not is_alive(server)
 
 
-def test_a_crashed_server_comes_back_even_if_its_watchdog_died_too(data_dir):
+def test_a_crashed_server_comes_back(data_dir):
     with running(data_dir) as url:
         sql(url, "CREATE TABLE kept AS SELECT 7")
         kill_postgres(data_dir)
         eventually(lambda: answers(url))
-        os.kill(parent_of(postmaster(data_dir)), signal.SIGKILL)
-        kill_postgres(data_dir)
-        eventually(lambda: answers(url))
         assert sql(url, "TABLE kept") == [(7,)]
+
+
+def test_a_server_outlives_a_killed_watchdog_and_is_stopped_by_its_last_user(data_dir):
+    with running(data_dir) as url:
+        server = postmaster(data_dir)
+        os.kill(parent_of(server), signal.SIGKILL)
+        assert answers(url)
+    eventually(lambda: not is_alive(server))
 
 
 def test_a_server_left_by_killing_all_else_is_replaced_at_the_next_start(data_dir, start_user):

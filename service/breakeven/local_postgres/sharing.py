@@ -23,7 +23,6 @@ from breakeven.local_postgres.folder import Folder
 _READY_TIMEOUT_SECONDS = 300  # Replaying the write-ahead log after a crash can take minutes.
 _STOP_SECONDS = 40  # The watchdog turns to an immediate shutdown after 30.
 _MAX_FAILED_STARTS = 3
-_WATCH_SECONDS = 1
 _LOG_LIMIT_BYTES = 10 * 2**20
 _NO_ROOM_BYTES = 2**20
 """With less free space than this, the server may not even manage to log why it fails."""
@@ -60,7 +59,6 @@ def using(folder: Folder, *, alone: bool = False, stop_seconds: float = _STOP_SE
             log_start = _start_unless_running(folder)
             if not alone:
                 startup.close()
-                stack.enter_context(_replacing_a_killed_watchdog(folder))
             _wait_until_ready(folder, log_start)
         yield
 
@@ -112,29 +110,6 @@ def _start_watchdog(folder: Folder, binaries: Path) -> None:
             start_new_session=True,
         )
     threading.Thread(target=watchdog.wait, daemon=True).start()  # Waiting for it leaves no zombie.
-
-
-@contextlib.contextmanager
-def _replacing_a_killed_watchdog(folder: Folder) -> Iterator[None]:
-    leaving = threading.Event()
-
-    def watch() -> None:
-        while not leaving.wait(_WATCH_SECONDS):
-            try:
-                with locks.open_private(folder.startup_lock) as startup:
-                    if locks.try_to_hold(startup) and not locks.is_held(folder.watchdog_lock):
-                        _log.warning("restarting_watchdog", log=str(folder.log))
-                        _start_watchdog(folder, find_binaries(folder))
-            except (OSError, SetupError) as error:
-                _log.error("watchdog_failed", cause=str(error))
-
-    watcher = threading.Thread(target=watch, daemon=True)
-    watcher.start()
-    try:
-        yield
-    finally:
-        leaving.set()
-        watcher.join()
 
 
 def _wait_until_ready(folder: Folder, log_start: int) -> None:
