@@ -1,4 +1,5 @@
 import asyncio
+import signal
 import uuid
 
 import pytest
@@ -7,6 +8,9 @@ import structlog
 from breakeven.cli.database import with_prepared
 from tests.support.postgres import create_database, running_postgres
 from tests.support.service import serving
+
+# A shell starts a background job with SIGINT ignored, which the tests and their processes would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # The app's lines go to pytest's log capture, apart from what the commands under test print.
 structlog.configure(
