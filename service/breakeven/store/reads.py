@@ -22,7 +22,7 @@ from sqlalchemy import (
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from breakeven.catalog.collections import SCENARIOS, Collection, V
-from breakeven.store.database import Database, Rows
+from breakeven.store.database import Database
 from breakeven.store.tables import VERSION_TABLES, heads
 from breakeven.store.versions import Query, VersionTable, has_action, versions_of
 from breakeven.values import Value
@@ -104,25 +104,23 @@ def _one_version(versions: VersionTable[Any]) -> Query:
 
 
 async def find(
-    connection: AsyncConnection, collection: Collection[V], record_id: str, version: int | None, day: date
+    source: AsyncConnection | Database,
+    collection: Collection[V],
+    record_id: str,
+    version: int | None,
+    day: date,
 ) -> Stored[V] | None:
-    """Find the given version, or else the one in force on the day."""
+    """Find the given version, or else the one in force on the day.
+
+    Given the database in place of a connection, it takes one round trip, outside any transaction.
+    """
     versions = versions_of(collection)
     query = _one_in_force(versions) if version is None else _one_version(versions)
-    result = await connection.execute(query, {"id": record_id, "version": version, "day": day})
-    return _stored(versions, result.all())
-
-
-async def fetch(
-    database: Database, collection: Collection[V], record_id: str, version: int | None, day: date
-) -> Stored[V] | None:
-    """The same as `find`, in one round trip and outside any transaction."""
-    versions = versions_of(collection)
-    query = _one_in_force(versions) if version is None else _one_version(versions)
-    return _stored(versions, await database.fetch(query, id=record_id, version=version, day=day))
-
-
-def _stored(versions: VersionTable[V], rows: Rows) -> Stored[V] | None:
+    parameters = {"id": record_id, "version": version, "day": day}
+    if isinstance(source, Database):
+        rows = await source.fetch(query, **parameters)
+    else:
+        rows = (await source.execute(query, parameters)).all()
     if not rows:
         return None
     row = rows[0]._mapping

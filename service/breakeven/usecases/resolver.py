@@ -217,7 +217,7 @@ class _RecordByRecordResolver(Resolver):
     async def _read(
         self, collection: Collection[V], record_id: str, version: int | None
     ) -> reads.Stored[V] | None:
-        return await reads.fetch(self._database, collection, record_id, version, self.day)
+        return await reads.find(self._database, collection, record_id, version, self.day)
 
 
 @asynccontextmanager
