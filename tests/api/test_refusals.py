@@ -149,8 +149,8 @@ def test_bad_parameters_are_named(api, url, field):
     assert api.refused(400, "GET", url)["field"] == field
 
 
-def test_a_number_in_a_query_may_have_leading_zeros(api):
-    assert len(api.ok("GET", "/v1/profiles?limit=002")["items"]) == 2
+def test_a_number_in_a_query_is_spelled_as_in_json(api):
+    assert api.refused(400, "GET", "/v1/profiles?limit=002")["field"] == "limit"
 
 
 def test_unknown_routes_and_methods_are_problems_too(api):

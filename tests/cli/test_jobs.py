@@ -31,9 +31,9 @@ def test_import_passes_any_query_parameter_on(run, api, tmp_path, new_id):
     assert "does not exist" in run("import", "profiles", tmp_path / "absent", status=2).stderr
 
 
-def test_import_takes_a_flag_as_the_query_spells_it(run, tmp_path):
+def test_import_passes_its_flags_on(run, tmp_path):
     (tmp_path / "file").write_text(FILES["profiles"])
-    flags = "--dry_run", "true", "--max_batch_size=32", "--json"
+    flags = "--dry-run", "--max-batch-size=32", "--json"
     [profile] = json.loads(run("import", "profiles", tmp_path / "file", *flags).stdout)["items"]
     assert (profile["version"], profile["max_batch_size"]) == (None, 32)
 

@@ -2,7 +2,6 @@
 
 import codecs
 import math
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
 from typing import Any
@@ -26,7 +25,6 @@ SMALL_BODY_BYTES = 2**17
 _STATIC_DEPTH = 2
 """A file of the pages may lie in one folder."""
 _NUMBER_TYPES = {"integer": int, "number": float}
-_LEADING_ZEROS = re.compile(r"^0+(?=[0-9])")
 
 
 def media_type(content_type: str) -> str:
@@ -189,8 +187,7 @@ def _typed(text: str, kind: str | None) -> Any:
     if kind not in _NUMBER_TYPES:
         return text
     try:
-        # msgspec reads numbers as JSON spells them, which is without the zero of `08`.
-        number: float = msgspec.convert(_LEADING_ZEROS.sub("", text), _NUMBER_TYPES[kind], strict=False)
+        number: float = msgspec.convert(text, _NUMBER_TYPES[kind], strict=False)
         return number if math.isfinite(number) else text
     except (msgspec.ValidationError, OverflowError):
         return text

@@ -38,8 +38,6 @@ def _options_for(name: str, schema: dict[str, Any], description: str | None) -> 
     else:
         metavar = schema.get("format", schema["type"]).replace("string", "text").upper()
         yield click.Option([flag], metavar=metavar, help=description)
-    if "_" in name:
-        yield click.Option([f"--{name}"], hidden=True)  # as the query spells it
 
 
 class _ImportCommand(click.Command):
