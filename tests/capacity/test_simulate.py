@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from breakeven.capacity.simulate import simulate, simulate_requests
-from breakeven.capacity.simulation.kernels import run_continuous, run_static
+from breakeven.capacity.simulation.kernels import play_fleet
 from breakeven.capacity.simulation.sampling import RandomSampler, RunLength
 from breakeven.capacity.simulation.traffic import DrawnTraffic
 from breakeven.capacity.workload import ListedRequest
@@ -204,4 +204,4 @@ def test_rare_requests_lose_nothing_to_rounding():
 def test_no_input_makes_the_kernels_compile_again():
     simulate(stepped(1, max_batched_tokens=9), traced([0, 7], 5, 5), request_count=None, batch_size=2)
     simulate(power_law(9, 1, batching="static"), traffic(1), request_count=9, batch_size=2, max_wait_ms=1)
-    assert len(run_continuous.signatures) == len(run_static.signatures) == 1
+    assert len(play_fleet.signatures) == 1

@@ -2,20 +2,15 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 
-from breakeven.arrays import Floats, Ints
+from breakeven.arrays import Floats
 from breakeven.capacity.latency.request import MeanRequest
 from breakeven.capacity.latency.timing import StepCosts, Timing, batch_sizes_up_to
-from breakeven.capacity.simulation.kernels import Engine, RequestArrays, run_continuous, run_static
-from breakeven.capacity.simulation.routing_kernels import route_continuous, route_static
+from breakeven.capacity.simulation.kernels import CONTINUOUS, STATIC
 from breakeven.capacity.simulation.traffic import Traffic
-
-Kernel = Callable[[Engine, RequestArrays, Ints, Floats, Ints], float]
-RoutingKernel = Callable[[Engine, RequestArrays, int, int], Ints]
 
 _RARE_PROMPT_SHARE = 0.01
 """If fewer prompts than this are split into chunks, the chunks' cost is left out."""
@@ -24,8 +19,7 @@ _RARE_PROMPT_SHARE = 0.01
 class Batching(ABC):
     """The arrays have one entry for each batch size from 1 to `most_running`."""
 
-    kernel: Kernel
-    routing_kernel: RoutingKernel
+    scheduler: int
     waits_to_fill: bool
     delay_holds_a_slot: bool
 
@@ -96,8 +90,7 @@ class Batching(ABC):
 
 
 class ContinuousBatching(Batching):
-    kernel = staticmethod(run_continuous)
-    routing_kernel = staticmethod(route_continuous)
+    scheduler = CONTINUOUS
     waits_to_fill = False
     delay_holds_a_slot = False
 
@@ -148,8 +141,7 @@ class ContinuousBatching(Batching):
 
 
 class StaticBatching(Batching):
-    kernel = staticmethod(run_static)
-    routing_kernel = staticmethod(route_static)
+    scheduler = STATIC
     waits_to_fill = True
     delay_holds_a_slot = True
 

@@ -1,14 +1,16 @@
-"""The two compiled loops that play requests through an engine.
+"""The compiled scheduler: it plays requests through the engines of a fleet.
 
-Both take requests sorted by replica and then by arrival, with `ends` marking where each replica's run stops.
-They fill the rows of `times`, in ms since each request's arrival. Entry n of `starts_by_batch` counts the
-requests that start as one of n running, so its last index is the batch size. They return the steps run.
+Each kind of batching has one function that plays a replica up to a given instant, and can take it up again
+from there. `play_fleet` calls it. Under a least-loaded balancer, it brings the replicas up to each arrival,
+to see which has the fewest requests. Under any other, it plays each replica to its end in one call.
 
-The clock restarts whenever the engine is idle, so that rare requests lose nothing to rounding.
+A replica's clock restarts whenever it is idle, so that rare requests lose nothing to rounding.
+
+Everything that the kernels call must stay in this file: Numba's cache does not notice a change in another.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 from numba import njit
@@ -18,6 +20,9 @@ from breakeven.arrays import Floats, Ints
 TIE_MS = 1e-7
 """Instants closer than this are one, whatever order their sums were rounded in."""
 
+_ROUNDING = 1e-15
+"""On a clock so late that `TIE_MS` is lost in rounding, this share of the time still is not."""
+
 INDEX_BITS = 22
 """A finish is one integer: its step, then its request in these bits, which hold twice the longest trace."""
 INDEX_MASK = 2**INDEX_BITS - 1
@@ -26,12 +31,17 @@ NEVER = 2**63 - 1
 MAX_STEPS = 2 ** (63 - INDEX_BITS) - 2**31
 """A heap key packs the step at which a request finishes above the request's index."""
 
+CONTINUOUS, STATIC = range(2)
+"""The schedulers."""
+
+LEAST_LOADED = -1
+"""In place of a request's replica, this leaves the choice to the kernel."""
 
 ROWS = 7
-QUEUE, TTFT, LATENCY, FIRST_ANSWER, _STEP_BEFORE, _STEP_AFTER, _LAST_JOINED = range(ROWS)
-"""The rows of `times`. The last three are what `longest_steps` needs: the longest step between the first
-token of the request before and this one's, the last request to get its first token before this one ended,
-and the longest step after that."""
+QUEUE, TTFT, LATENCY, FIRST_ANSWER, _STEP_BEFORE, _STEP_AFTER, _JOINED_LATER = range(ROWS)
+"""The rows of `Results.times`. The last three are what `longest_steps` needs: the longest step between the
+first token of the replica's previous request and this one's, the longest step after the last first token
+that this request saw, and the number of requests that got their first token while this one ran."""
 
 
 class RequestArrays(NamedTuple):
@@ -47,6 +57,7 @@ class RequestArrays(NamedTuple):
 class Engine(NamedTuple):
     """A replica as the kernels take it: its `StepCosts`, its limits and its `KvBudget`."""
 
+    scheduler: int
     base_ms: Floats
     per_decode_token_ms: float
     per_prompt_token_ms: float
@@ -61,6 +72,64 @@ class Engine(NamedTuple):
     kv_sliding: float
     kv_window: int
     kv_fixed: float
+
+
+class Results(NamedTuple):
+    """What a kernel fills in."""
+
+    times: Floats
+    """One column for each request, in ms since its arrival."""
+    starts_by_batch: Ints
+    """Entry n counts the requests that start as one of n running, so the last index is the batch size."""
+
+
+class _Queues(NamedTuple):
+    """The replicas' queues, as linked lists of requests. One entry past the last request means "none"."""
+
+    behind: Ints
+    """The next request that goes to the same replica."""
+    ready_ms: Floats
+    """When the engine gets the request: at its arrival, or else when the prefill pool is done with it."""
+    footprints: Floats
+    pool_waits_ms: Floats
+    """The wait for the prefill pool. It is empty if there is none."""
+    finishes: Ints
+    """A heap of the running requests for each replica, or one for all if they are played in turn."""
+    in_order: bool
+    """Whether requests finish in the order that they start. `finishes` then has a place for each request."""
+
+
+_STATE = np.dtype(
+    [
+        ("origin", np.float64),  # The instant from which `now` is counted.
+        ("now", np.float64),  # When the steps that have been started end.
+        ("context", np.float64),  # The cached tokens that a decode step reads.
+        ("kv_used", np.float64),
+        ("kv_waiting", np.float64),  # What the queued requests will need. Only static batching reads it.
+        ("longest_ms", np.float64),  # The longest step since the last first token.
+        ("steps_run", np.float64),
+        ("step", np.int64),  # The step count that finishes are stated in.
+        ("soonest", np.int64),  # The key of the next finish.
+        ("decoding", np.int64),
+        ("prefilling", np.int64),  # At most one request has its prompt part done.
+        ("prompt_left", np.int64),
+        ("joined", np.int64),  # The requests that have had their first token.
+        ("heap", np.int64),  # Its row of `finishes`.
+        ("head", np.int64),
+        ("tail", np.int64),
+        ("load", np.int64),  # The requests that run or wait.
+    ]
+)
+_State = Any
+"""One replica's record of `_STATE`."""
+
+_Function = TypeVar("_Function")
+
+
+def _allocates_nothing(function: _Function) -> _Function:
+    """Compile it without counting references to arrays, which would take longer than its work."""
+    compiler: Any = njit
+    return cast(_Function, compiler(function, error_model="numpy", forceinline=True, _nrt=False))
 
 
 @njit(inline="always")
@@ -111,20 +180,6 @@ def prompt_context_tokens(engine: Engine, input_tokens: int, cached_tokens: int)
 
 
 @njit(inline="always")
-def static_batch_ms(
-    engine: Engine, size: int, prompt_tokens: float, prompt_context: float, input_tokens: float, longest: int
-) -> tuple[float, float]:
-    """The time of a static batch's prefill, and of its decode."""
-    prefill_ms = (
-        np.ceil(prompt_tokens / engine.max_batched_tokens) * engine.base_ms[size]
-        + engine.per_prompt_token_ms * prompt_tokens
-        + engine.per_context_token_ms * prompt_context
-    )
-    first_ms = step_ms(engine, size, size, 0, input_tokens)
-    return prefill_ms, series_ms(longest - 1, first_ms, engine.per_context_token_ms * size)
-
-
-@njit(inline="always")
 def heap_push(heap: Ints, size: int, key: int) -> None:
     at = size + 1
     while at > 1 and heap[at >> 1] > key:
@@ -148,206 +203,342 @@ def heap_pop(heap: Ints, size: int) -> None:
     heap_push(heap, at - 1, last)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
-def run_continuous(  # noqa: C901
-    engine: Engine, requests: RequestArrays, ends: Ints, times: Floats, starts_by_batch: Ints
+@_allocates_nothing
+def _advance_continuous(  # noqa: C901
+    engine: Engine, requests: RequestArrays, queues: _Queues, results: Results, state: _State, until_ms: float
 ) -> float:
-    """Take the steps that compute prompts, then jump over those that only decode, and so on in turn.
+    """Take every step that no request arriving at `until_ms` could change. Returns when to call again.
 
-    Between two events the batch is constant, so the times of its steps form an arithmetic series.
+    Between two events the batch is constant, so the times of its steps form an arithmetic series, and they
+    are taken in one jump.
     """
-    at_ms, inputs, outputs, cached, reasoning = requests
-    batch_size = len(starts_by_batch) - 1
+    _, inputs, outputs, cached, reasoning = requests
+    behind, ready_ms, footprints, _, heaps, in_order = queues
+    finishes = heaps[state.heap]
+    times, starts_by_batch = results
+    batch_size, reasons = len(starts_by_batch) - 1, len(reasoning) > 0
     most_decoding = min(batch_size, engine.max_batched_tokens)
-    queue_ms, ttft_ms, latency_ms, first_answer_ms = (
-        times[QUEUE],
-        times[TTFT],
-        times[LATENCY],
-        times[FIRST_ANSWER],
-    )
-    step_before_ms, step_after_ms, last_joined = times[_STEP_BEFORE], times[_STEP_AFTER], times[_LAST_JOINED]
-    reasons = len(reasoning) > 0
-    # Answers of one length end in the order they started, so `finishes` is a plain queue and not a heap.
-    in_order, footprints = not reasons, np.empty(len(outputs))
-    for request in range(len(outputs)):
-        in_order &= outputs[request] == outputs[0]
-        footprints[request] = footprint(engine, inputs[request] + outputs[request])
-    finishes = np.full((len(outputs) if in_order else batch_size) + 2, NEVER)
-    soonest, steps_run, waiting, longest_ms = NEVER, 0.0, 0, 0.0
-    for end in ends:
-        origin = now = context = kv_used = 0.0
-        step = decoding = 0
-        prefilling = prompt_left = 0  # At most one request has its prompt part done.
-        while waiting < end or decoding or prompt_left:
-            if not decoding and not prompt_left:
-                if now < at_ms[waiting] - origin or not now:
-                    origin, now = at_ms[waiting], 0.0
-                step, context, kv_used = 0, 0.0, 0.0
+    # The state is copied into variables, which can stay in registers.
+    origin, now, context, kv_used = state.origin, state.now, state.context, state.kv_used
+    step, soonest, decoding, head = state.step, state.soonest, state.decoding, state.head
+    prefilling, prompt_left, joined = state.prefilling, state.prompt_left, state.joined
+    longest_ms, steps_run = state.longest_ms, state.steps_run
+    due_ms = now
+    while now <= until_ms - origin + TIE_MS:
+        # Retire the requests that the last step finished.
+        while soonest >> INDEX_BITS == step:
+            at = unsigned(soonest & INDEX_MASK)
+            times[LATENCY, at] = now - (ready_ms[at] - origin) + engine.delay_ms
+            if reasons and times[FIRST_ANSWER, at] < 0:  # Only its reasoning has ended.
+                times[FIRST_ANSWER, at] = max(0.0, times[LATENCY, at])
+                heap_pop(finishes, decoding)
+                heap_push(finishes, decoding - 1, soonest + (outputs[at] - 1 - reasoning[at] << INDEX_BITS))
+                soonest = finishes[1]
+                continue
+            times[_STEP_AFTER, at] = longest_ms
+            times[_JOINED_LATER, at] += joined
+            context -= inputs[at] + outputs[at] - 1
+            kv_used -= footprints[at]
+            if not in_order:
+                heap_pop(finishes, decoding)
+            soonest = finishes[unsigned(behind[at] if in_order else 1)]
+            decoding -= 1
+            state.load -= 1
 
-            # Fill a step with the rest of that prompt, and then with the requests that have arrived.
-            budget = engine.max_batched_tokens - decoding
-            running, joined, steps = decoding, waiting, 1
-            prompt_tokens, prompt_context = 0, 0.0
-            if prompt_left:
-                running, joined = running + 1, prefilling
-                prompt_context = inputs[prefilling] - prompt_left
-                prompt_tokens = min(prompt_left, budget)
-                steps = min((soonest >> INDEX_BITS) - step, max(1, (prompt_left - 1) // budget))
-                prompt_left -= steps * prompt_tokens
-            while waiting < end and running < batch_size and prompt_tokens < budget:
-                at = unsigned(waiting)
-                waited_ms, needed = now - (at_ms[at] - origin), footprints[at]
-                if waited_ms < -TIE_MS or (running and kv_used + needed > engine.kv_capacity):
-                    break
-                queue_ms[at] = max(0.0, waited_ms)
-                chunk = min(inputs[at] - cached[at], budget - prompt_tokens)
-                prefilling, prompt_left = waiting, inputs[at] - cached[at] - chunk
-                prompt_tokens += chunk
-                prompt_context += cached[at]
-                kv_used += needed
-                running, waiting = running + 1, waiting + 1
-                starts_by_batch[unsigned(running)] += 1
-
-            first_ms = step_ms(engine, running, decoding, prompt_tokens, context + prompt_context)
-            growth_ms = engine.per_context_token_ms * (decoding + prompt_tokens)
-            now += series_ms(steps, first_ms, growth_ms)
-            longest_ms = max(longest_ms, first_ms + (steps - 1) * growth_ms)
-            context += steps * decoding
-            step += steps if decoding else 0  # This keeps it under the sum of the outputs.
-            steps_run += steps
-            for request in range(joined, waiting - (prompt_left > 0)):
-                at = unsigned(request)
-                ttft_ms[at] = now - (at_ms[at] - origin) + engine.delay_ms
-                step_before_ms[at], longest_ms = longest_ms, 0.0
-                key = (step + outputs[at] - 1) << INDEX_BITS | request
-                if reasons:  # The end of its reasoning is an event before its finish.
-                    key, first_answer_ms[at] = (step + reasoning[at]) << INDEX_BITS | request, -1.0
-                if in_order:
-                    finishes[at] = key
-                else:
-                    heap_push(finishes, decoding, key)
-                soonest = min(soonest, key)
-                context += inputs[at]
-                decoding += 1
-
-            # Decode from one finish to the next, until the next request has arrived and has room.
-            next_ms, kv_allowed = math.inf, 0.0
-            if waiting < end:
-                at = unsigned(waiting)
-                next_ms = at_ms[at] - origin - TIE_MS
-                kv_allowed = engine.kv_capacity - footprints[at]
-            arrives_first = False
-            while not arrives_first:
-                while soonest >> INDEX_BITS == step:
-                    at = unsigned(soonest & INDEX_MASK)
-                    latency_ms[at] = now - (at_ms[at] - origin) + engine.delay_ms
-                    if reasons and first_answer_ms[at] < 0:
-                        first_answer_ms[at] = max(0.0, latency_ms[at])
-                        heap_pop(finishes, decoding)
-                        heap_push(
-                            finishes, decoding - 1, soonest + (outputs[at] - 1 - reasoning[at] << INDEX_BITS)
-                        )
-                        soonest = finishes[1]
-                        continue
-                    step_after_ms[at], last_joined[at] = longest_ms, waiting - 1 - (prompt_left > 0)
-                    context -= inputs[at] + outputs[at] - 1
-                    kv_used -= footprints[at]
-                    if not in_order:
-                        heap_pop(finishes, decoding)
-                    soonest = finishes[unsigned((soonest & INDEX_MASK) + 1 if in_order else 1)]
-                    decoding -= 1
-                gap_ms = next_ms - now if decoding < most_decoding and kv_used <= kv_allowed else math.inf
-                if prompt_left or not decoding or gap_ms <= 0:
-                    break
+        at = unsigned(head)
+        if not decoding and not prompt_left:
+            if head == len(inputs):
+                due_ms = math.inf
+                break
+            if now < ready_ms[at] - origin or not now:
+                origin, now = ready_ms[at], 0.0
+            step, context, kv_used = 0, 0.0, 0.0
+        elif not prompt_left:
+            # Decode until the next finish, or until the head of the queue has arrived and has room.
+            has_room = decoding < most_decoding and kv_used <= engine.kv_capacity - footprints[at]
+            gap_ms = ready_ms[at] - origin - TIE_MS - now if has_room else math.inf
+            if gap_ms > 0:
                 steps = (soonest >> INDEX_BITS) - step
                 first_ms = step_ms(engine, decoding, decoding, 0, context)
                 growth_ms = engine.per_context_token_ms * decoding
                 arrives_first = series_ms(steps - 1, first_ms, growth_ms) >= gap_ms
                 if arrives_first:
                     steps = steps_to_cover(gap_ms, first_ms, growth_ms)
-                now += series_ms(steps, first_ms, growth_ms)
-                longest_ms = max(longest_ms, first_ms + (steps - 1) * growth_ms)
+                due_ms = now + series_ms(steps, first_ms, growth_ms)
+                if due_ms > until_ms - origin + TIE_MS:
+                    break
+                now, longest_ms = due_ms, max(longest_ms, first_ms + (steps - 1) * growth_ms)
                 context += steps * decoding
                 step += steps
                 steps_run += steps
-    return steps_run
+                if not arrives_first:
+                    continue
+        if now >= until_ms - origin - TIE_MS:  # A request that arrives at this instant joins the next step.
+            due_ms = now
+            break
+
+        # Fill a step with the rest of the prompt that is part done, and then with requests that have arrived.
+        budget = engine.max_batched_tokens - decoding
+        running, joining, steps = decoding, head, 1
+        prompt_tokens, prompt_context = 0, 0.0
+        if prompt_left:
+            running, joining = running + 1, prefilling
+            prompt_context = inputs[prefilling] - prompt_left
+            prompt_tokens = min(prompt_left, budget)
+            steps = min((soonest >> INDEX_BITS) - step, max(1, (prompt_left - 1) // budget))
+            prompt_left -= steps * prompt_tokens
+        while running < batch_size and prompt_tokens < budget:
+            at = unsigned(head)
+            waited_ms, needed = now - (ready_ms[at] - origin), footprints[at]
+            if waited_ms < -TIE_MS or (running and kv_used + needed > engine.kv_capacity):
+                break
+            times[QUEUE, at] = max(0.0, waited_ms)
+            chunk = min(inputs[at] - cached[at], budget - prompt_tokens)
+            prefilling, prompt_left = head, inputs[at] - cached[at] - chunk
+            prompt_tokens += chunk
+            prompt_context += cached[at]
+            kv_used += needed
+            running, head = running + 1, behind[at]
+            starts_by_batch[unsigned(running)] += 1
+
+        first_ms = step_ms(engine, running, decoding, prompt_tokens, context + prompt_context)
+        growth_ms = engine.per_context_token_ms * (decoding + prompt_tokens)
+        due_ms = now = now + series_ms(steps, first_ms, growth_ms)
+        longest_ms = max(longest_ms, first_ms + (steps - 1) * growth_ms)
+        context += steps * decoding
+        step += steps if decoding else 0  # This keeps it under the sum of the outputs.
+        steps_run += steps
+
+        # Each request whose prompt is done has its first token, and now decodes.
+        while decoding < running - (prompt_left > 0):
+            at, joined = unsigned(joining), joined + 1
+            times[TTFT, at] = now - (ready_ms[at] - origin) + engine.delay_ms
+            times[_STEP_BEFORE, at], times[_JOINED_LATER, at], longest_ms = longest_ms, -joined, 0.0
+            key = (step + outputs[at] - 1) << INDEX_BITS | joining
+            if reasons:  # The end of its reasoning is an event before its finish.
+                key, times[FIRST_ANSWER, at] = (step + reasoning[at]) << INDEX_BITS | joining, -1.0
+            if in_order:
+                finishes[at] = key
+            else:
+                heap_push(finishes, decoding, key)
+            soonest = min(soonest, key)
+            context += inputs[at]
+            decoding, joining = decoding + 1, behind[at]
+
+    state.origin, state.now, state.context, state.kv_used = origin, now, context, kv_used
+    state.step, state.soonest, state.decoding, state.head = step, soonest, decoding, head
+    state.prefilling, state.prompt_left, state.joined = prefilling, prompt_left, joined
+    state.longest_ms, state.steps_run = longest_ms, steps_run
+    return float(origin + due_ms)
+
+
+@_allocates_nothing
+def _advance_static(
+    engine: Engine, requests: RequestArrays, queues: _Queues, results: Results, state: _State, until_ms: float
+) -> float:
+    """Run every batch that no request arriving at `until_ms` could join. Returns when to call again.
+
+    Every member is padded to the longest answer, and the delay holds the worker. Without a window, the run's
+    last batch starts with its last request, since no other will fill it.
+    """
+    _, inputs, outputs, cached, reasoning = requests
+    behind, ready_ms, footprints = queues.behind, queues.ready_ms, queues.footprints
+    times, starts_by_batch = results
+    batch_size, none = len(starts_by_batch) - 1, len(inputs)
+    while state.now <= until_ms - state.origin + TIE_MS:
+        state.load, state.decoding = state.load - state.decoding, 0
+        if state.head == none:
+            return math.inf
+        origin = ready_ms[state.head]  # Every time below runs from the arrival of the batch's first request.
+        free_ms, closes_ms = max(0.0, state.now - (origin - state.origin)), engine.max_wait_ms
+        could_be_full = state.load >= batch_size or state.kv_waiting > engine.kv_capacity
+        if not could_be_full and closes_ms > until_ms - origin:
+            return float(origin + closes_ms)
+
+        at, size, longest, latest_ms = state.head, 0, 0, max(free_ms, closes_ms)
+        kv_used = input_tokens = prompt_tokens = prompt_context = 0.0
+        while at != none and size < batch_size and ready_ms[at] - origin <= latest_ms + TIE_MS:
+            arrived_ms = ready_ms[at] - origin
+            if size and kv_used + footprints[at] > engine.kv_capacity:
+                closes_ms = min(closes_ms, arrived_ms)
+                break
+            kv_used += footprints[at]
+            prompt_context += prompt_context_tokens(engine, inputs[at], cached[at])
+            prompt_tokens += inputs[at] - cached[at]
+            input_tokens += inputs[at]
+            at, size, longest = behind[at], size + 1, max(longest, outputs[at])
+            if size == batch_size or (at == none and math.isinf(closes_ms) and math.isinf(until_ms)):
+                closes_ms = min(closes_ms, arrived_ms)
+        start_ms = max(free_ms, closes_ms)
+        if start_ms >= until_ms - origin - TIE_MS:
+            return float(origin + start_ms)
+
+        prefill_steps = np.ceil(prompt_tokens / engine.max_batched_tokens)
+        prefill_ms = (
+            prefill_steps * engine.base_ms[size]
+            + engine.per_prompt_token_ms * prompt_tokens
+            + engine.per_context_token_ms * prompt_context
+        )
+        first_ms, growth_ms = step_ms(engine, size, size, 0, input_tokens), engine.per_context_token_ms * size
+        decode_ms = series_ms(longest - 1, first_ms, growth_ms)
+        at = state.head
+        for _ in range(size):
+            times[QUEUE, at] = max(0.0, start_ms - (ready_ms[at] - origin))
+            times[TTFT, at] = times[QUEUE, at] + prefill_ms + engine.delay_ms
+            times[LATENCY, at] = times[TTFT, at] + decode_ms
+            times[_STEP_AFTER, at], times[_JOINED_LATER, at] = first_ms + (outputs[at] - 2) * growth_ms, 0
+            if len(reasoning):
+                times[FIRST_ANSWER, at] = times[TTFT, at] + series_ms(reasoning[at], first_ms, growth_ms)
+            at = behind[at]
+        starts_by_batch[size] += size
+        state.origin, state.now = origin, start_ms + prefill_ms + decode_ms + engine.delay_ms
+        state.head, state.decoding = at, size
+        state.kv_waiting = 0.0 if at == none else state.kv_waiting - kv_used
+        state.steps_run += prefill_steps + longest - 1
+    return float(state.origin + state.now)
+
+
+class _Tournament(NamedTuple):
+    """A tree in which each node names the replica with the lowest key below it. Node 1 is the root."""
+
+    winners: Ints
+    keys: Floats
+
+
+@njit
+def _new_tournament(replicas: int, key: float) -> _Tournament:
+    width = 1
+    while width < replicas:
+        width *= 2
+    winners = np.empty(2 * width, np.int64)
+    winners[width:] = np.minimum(np.arange(width), replicas - 1)
+    for node in range(width - 1, 0, -1):
+        winners[node] = winners[2 * node]
+    return _Tournament(winners, np.full(replicas, key))
+
+
+@_allocates_nothing
+def _set_key(tournament: _Tournament, replica: int, key: float) -> None:
+    """The lowest key wins, and then the lowest index."""
+    winners, keys = tournament
+    keys[unsigned(replica)] = key
+    node = (len(winners) >> 1) + replica
+    while node > 1:
+        left, right = winners[unsigned(node & ~1)], winners[unsigned(node | 1)]
+        node >>= 1
+        winners[unsigned(node)] = right if keys[unsigned(right)] < keys[unsigned(left)] else left
+
+
+@_allocates_nothing
+def _advance(
+    engine: Engine, requests: RequestArrays, queues: _Queues, results: Results, state: _State, until_ms: float
+) -> float:
+    if engine.scheduler == STATIC:
+        return _advance_static(engine, requests, queues, results, state, until_ms)
+    return _advance_continuous(engine, requests, queues, results, state, until_ms)
+
+
+@_allocates_nothing
+def _pool_ms(engine: Engine, requests: RequestArrays, queues: _Queues, at: int) -> float:
+    """The time from a request's arrival until the prefill pool has computed its prompt."""
+    prompt_tokens = requests.inputs[at] - requests.cached[at]
+    return float(queues.pool_waits_ms[at] + engine.pool_prompt_token_ms * prompt_tokens)
+
+
+@_allocates_nothing
+def _enqueue(engine: Engine, requests: RequestArrays, queues: _Queues, state: _State, at: int) -> None:
+    """A prefill pool computes one prompt at a time, so its waits follow Lindley's recursion."""
+    at_ms, last, none = requests.at_ms, state.tail, len(requests.at_ms)
+    if engine.pool_prompt_token_ms:
+        if last != none:
+            busy_ms = _pool_ms(engine, requests, queues, last) - (at_ms[at] - at_ms[last])
+            queues.pool_waits_ms[at] = max(0.0, busy_ms)
+        queues.ready_ms[at] += _pool_ms(engine, requests, queues, at)
+    if state.head == none:
+        state.head = at
+    queues.behind[unsigned(last)], state.tail = at, at
+
+
+@_allocates_nothing
+def _route_to_least_loaded(
+    engine: Engine,
+    requests: RequestArrays,
+    queues: _Queues,
+    results: Results,
+    states: Any,
+    next_due: _Tournament,
+    least_loaded: _Tournament,
+    chosen: Ints,
+) -> None:
+    """Bring the replicas up to each arrival, and give it to the one with the fewest requests."""
+    replica = 0
+    for at in range(len(chosen)):
+        arrival_ms = requests.at_ms[at]
+        after_ms = arrival_ms + TIE_MS + abs(arrival_ms) * _ROUNDING
+        next_due.keys[replica] = -math.inf  # It took the last request, which may have changed its plan.
+        while next_due.keys[replica] < after_ms:
+            due_ms = _advance(engine, requests, queues, results, states[replica], arrival_ms)
+            _set_key(next_due, replica, max(due_ms, after_ms))
+            if least_loaded.keys[replica] != states[replica].load:
+                _set_key(least_loaded, replica, states[replica].load)
+            replica = next_due.winners[1]
+        replica = chosen[at] = least_loaded.winners[1]
+        _enqueue(engine, requests, queues, states[replica], at)
+        states[replica].kv_waiting += queues.footprints[at]
+        states[replica].load += 1
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def run_static(
-    engine: Engine, requests: RequestArrays, ends: Ints, times: Floats, starts_by_batch: Ints
+def play_fleet(
+    engine: Engine, requests: RequestArrays, chosen: Ints, replicas: int, results: Results
 ) -> float:
-    """Play batch after batch. Every member is padded to the longest answer, and the delay holds the worker.
+    """Play each request on its `chosen` replica, or fill that in. Returns the steps that were run."""
+    at_ms, inputs, outputs, _, reasoning = requests
+    count, batch_size = len(at_ms), len(results.starts_by_batch) - 1
+    ready_ms, footprints = np.empty(count + 1), np.empty(count + 1)
+    in_order = engine.scheduler == CONTINUOUS and len(reasoning) == 0
+    for at in range(count):
+        ready_ms[at], footprints[at] = at_ms[at], footprint(engine, inputs[at] + outputs[at])
+        in_order &= outputs[at] == outputs[0]
+    ready_ms[count], footprints[count] = math.inf, 0.0
+    is_balanced = chosen[0] == LEAST_LOADED
+    heaps = replicas if is_balanced and not in_order else 1
+    # The least loaded replica never holds more than an even share of the requests, so that bounds its heap.
+    finishes = np.full((heaps, (count if in_order else min(batch_size, count // heaps + 1)) + 2), NEVER)
+    pool_waits_ms = np.zeros(count if engine.pool_prompt_token_ms else 0)
+    queues = _Queues(np.full(count + 1, count), ready_ms, footprints, pool_waits_ms, finishes, in_order)
+    states: Any = np.zeros(replicas, _STATE)
+    for replica, state in enumerate(states):
+        state.origin, state.soonest, state.heap = -math.inf, NEVER, replica % heaps
+        state.head = state.tail = count
 
-    Without a window, the last batch starts with its last request, since no other will fill it.
-    """
-    at_ms, inputs, outputs, cached, reasoning = requests
-    batch_size = len(starts_by_batch) - 1
-    steps_run, first = 0.0, 0
-    for end in ends:
-        free_ms = 0.0  # Every time below runs from the arrival of the batch's first request.
-        while first < end:
-            origin, latest_ms = at_ms[first], max(free_ms, engine.max_wait_ms)
-            stop, longest = first, 0
-            kv_used = input_tokens = prompt_tokens = prompt_context = 0.0
-            ready_ms = engine.max_wait_ms
-            while stop < end and at_ms[stop] - origin <= latest_ms + TIE_MS:
-                kv_used += footprint(engine, inputs[stop] + outputs[stop])
-                if stop > first and kv_used > engine.kv_capacity:
-                    ready_ms = min(ready_ms, at_ms[stop] - origin)
-                    break
-                prompt_context += prompt_context_tokens(engine, inputs[stop], cached[stop])
-                prompt_tokens += inputs[stop] - cached[stop]
-                input_tokens += inputs[stop]
-                longest = max(longest, outputs[stop])
-                stop += 1
-                if stop - first == batch_size or (stop == end and math.isinf(ready_ms)):
-                    ready_ms = min(ready_ms, at_ms[stop - 1] - origin)
-                    break
-
-            size, start_ms = stop - first, max(free_ms, ready_ms)
-            prefill_ms, decode_ms = static_batch_ms(
-                engine, size, prompt_tokens, prompt_context, input_tokens, longest
-            )
-            first_ms, growth_ms = (
-                step_ms(engine, size, size, 0, input_tokens),
-                engine.per_context_token_ms * size,
-            )
-            for at in range(first, stop):
-                times[QUEUE, at] = max(0.0, start_ms - (at_ms[at] - origin))
-                times[TTFT, at] = times[QUEUE, at] + prefill_ms + engine.delay_ms
-                times[LATENCY, at] = times[TTFT, at] + decode_ms
-                times[_STEP_AFTER, at], times[_LAST_JOINED, at] = first_ms + (outputs[at] - 2) * growth_ms, at
-                if len(reasoning):
-                    times[FIRST_ANSWER, at] = times[TTFT, at] + series_ms(reasoning[at], first_ms, growth_ms)
-            steps_run += np.ceil(prompt_tokens / engine.max_batched_tokens) + longest - 1
-            starts_by_batch[size] += size
-            if stop < end:
-                free_ms = max(
-                    0.0, start_ms + prefill_ms + decode_ms + engine.delay_ms - (at_ms[stop] - origin)
-                )
-            first = stop
+    if is_balanced:
+        next_due, least_loaded = _new_tournament(replicas, math.inf), _new_tournament(replicas, 0.0)
+        _route_to_least_loaded(engine, requests, queues, results, states, next_due, least_loaded, chosen)
+    else:
+        for at in range(count):
+            _enqueue(engine, requests, queues, states[unsigned(chosen[at])], at)
+    steps_run = 0.0
+    for state in states:
+        _advance(engine, requests, queues, results, state, math.inf)
+        steps_run += state.steps_run
+    for at in range(len(pool_waits_ms)):
+        results.times[QUEUE, at] += pool_waits_ms[at]
+        for row in range(TTFT, FIRST_ANSWER + 1):
+            results.times[row, at] += _pool_ms(engine, requests, queues, at)
     return steps_run
 
 
 @njit(cache=True, nogil=True, fastmath=True)
 def longest_steps(times: Floats) -> Floats:
-    """Each request's longest step between its first token and its last, from the rows that a run left."""
+    """Each request's longest step between its first token and its last, from the rows that a run left.
+
+    The columns must be in the order of replica, and then of arrival.
+    """
     before_ms, longest_ms = times[_STEP_BEFORE], times[_STEP_AFTER].copy()
     for request in range(len(longest_ms)):
         longest = longest_ms[request]
-        for later in range(request + 1, int(times[_LAST_JOINED, request]) + 1):
+        for later in range(request + 1, request + 1 + int(times[_JOINED_LATER, request])):
             longest = max(longest, before_ms[unsigned(later)])
         longest_ms[request] = longest
     return np.asarray(longest_ms)
-
-
-@njit(cache=True, nogil=True)
-def queue_waits(at_ms: Floats, service_ms: Floats, ends: Ints) -> Floats:
-    """The waits at one server for each replica, first come first served, by Lindley's recursion."""
-    waits_ms, first = np.zeros(len(at_ms)), 0
-    for end in ends:
-        for at in range(first + 1, end):
-            waits_ms[at] = max(0.0, waits_ms[at - 1] + service_ms[at - 1] - (at_ms[at] - at_ms[at - 1]))
-        first = end
-    return waits_ms

@@ -6,10 +6,9 @@ from breakeven.arrays import Floats, Ints
 from breakeven.capacity.latency.memory import KvBudget
 from breakeven.capacity.mix import parts_of
 from breakeven.capacity.simulation import kernels
-from breakeven.capacity.simulation.kernels import MAX_STEPS, Engine, RequestArrays
+from breakeven.capacity.simulation.kernels import MAX_STEPS, Engine, RequestArrays, Results
 from breakeven.capacity.simulation.outcome import Outcome
 from breakeven.capacity.simulation.replica import Replica
-from breakeven.capacity.simulation.routing_kernels import order_by_replica
 from breakeven.capacity.simulation.sampling import ranks_from
 from breakeven.capacity.simulation.traffic import Requests
 from breakeven.errors import InvalidError
@@ -37,30 +36,24 @@ class Player:
         count, tokens = len(requests.at_ms), int(requests.output_tokens.sum())
         if tokens >= MAX_STEPS:
             raise InvalidError(f"a run holds at most {MAX_STEPS:.1e} output tokens: simulate fewer requests")
-        arrays, size = self._arrays(requests), self._replica.running_limit(batch_size)
-        ends = np.array([count])
-        places: slice | Ints = requests.counted
-        if replicas > 1:
-            order, ends = order_by_replica(self._assign(arrays, size, replicas, seed), replicas)
-            arrays = RequestArrays._make(values[order] if len(values) else values for values in arrays)
-            places = ranks_from(order)[requests.counted]
-        arrays, prefill_times = self._after_prefill_pool(arrays, ends)
-        times, starts_by_batch = np.empty((kernels.ROWS, count)), np.zeros(size + 1, dtype=np.int64)
-        steps = self._replica.batching.kernel(self._engine, arrays, ends, times, starts_by_batch)
-        if prefill_times is not None:
-            waited_ms, done_ms = prefill_times
-            times[kernels.QUEUE] += waited_ms
-            times[kernels.TTFT : kernels.FIRST_ANSWER + self._has_reasoning] += done_ms
-        at_ms = requests.at_ms[requests.counted]
+        size, counted = self._replica.running_limit(batch_size), requests.counted
+        chosen = (
+            self._replica.balancer.assign(count, replicas, seed) if replicas > 1 else np.zeros(count, int)
+        )
+        times, starts_by_batch = results = Results(np.empty((kernels.ROWS, count)), np.zeros(size + 1, int))
+        steps = kernels.play_fleet(
+            self._engine, self._arrays(requests), chosen, min(replicas, count), results
+        )
+        at_ms = requests.at_ms[counted]
         return Outcome(
             workload=self._replica.workload,
-            queue_ms=times[kernels.QUEUE][places],
-            ttft_ms=times[kernels.TTFT][places],
-            latency_ms=times[kernels.LATENCY][places],
-            first_answer_ms=times[kernels.FIRST_ANSWER][places] if self._has_reasoning else None,
-            find_stalls_ms=lambda: kernels.longest_steps(times)[places],
-            output_tokens=requests.output_tokens[requests.counted],
-            parts=None if requests.parts is None else requests.parts[requests.counted],
+            queue_ms=times[kernels.QUEUE][counted],
+            ttft_ms=times[kernels.TTFT][counted],
+            latency_ms=times[kernels.LATENCY][counted],
+            first_answer_ms=times[kernels.FIRST_ANSWER][counted] if self._has_reasoning else None,
+            find_stalls_ms=lambda: _longest_steps(times, chosen if replicas > 1 else None)[counted],
+            output_tokens=requests.output_tokens[counted],
+            parts=None if requests.parts is None else requests.parts[counted],
             span_ms=float(at_ms[-1] - at_ms[0]),
             tokens_per_step=tokens / steps,
             starts_by_batch=starts_by_batch,
@@ -79,25 +72,13 @@ class Player:
         reasoning = _share_of(outputs, self._reasoning_shares[part]) if self._has_reasoning else _NONE
         return RequestArrays(requests.at_ms, inputs, outputs, cached, reasoning)
 
-    def _assign(self, arrays: RequestArrays, size: int, replicas: int, seed: int) -> Ints:
-        count, route = len(arrays.at_ms), self._replica.batching.routing_kernel
 
-        def least_loaded() -> Ints:
-            from_zero = arrays._replace(at_ms=arrays.at_ms - arrays.at_ms[0])
-            return route(self._engine, from_zero, size, min(replicas, count))
-
-        return self._replica.balancer.assign(count, replicas, seed, least_loaded)
-
-    def _after_prefill_pool(
-        self, arrays: RequestArrays, ends: Ints
-    ) -> tuple[RequestArrays, tuple[Floats, Floats] | None]:
-        """The requests as the decode GPUs get them, with how long each waited for the pool and was in it."""
-        if not self._engine.pool_prompt_token_ms:
-            return arrays, None
-        prefill_ms = self._engine.pool_prompt_token_ms * (arrays.inputs - arrays.cached)
-        waited_ms = kernels.queue_waits(arrays.at_ms, prefill_ms, ends)
-        done_ms = waited_ms + prefill_ms
-        return arrays._replace(at_ms=arrays.at_ms + done_ms), (waited_ms, done_ms)
+def _longest_steps(times: Floats, chosen: Ints | None) -> Floats:
+    """`chosen` is each request's replica, if there are several."""
+    if chosen is None:
+        return kernels.longest_steps(times)
+    by_replica = np.argsort(chosen, kind="stable")
+    return kernels.longest_steps(times.take(by_replica, axis=1))[ranks_from(by_replica)]
 
 
 def _share_of(tokens: Ints, share: Floats) -> Ints:
@@ -108,6 +89,7 @@ def _engine_of(replica: Replica) -> Engine:
     """Every field gets one fixed type, because Numba would compile the kernels afresh for another."""
     costs, memory = replica.batching.step_costs, replica.kv_budget or _NO_KV_LIMIT
     return Engine(
+        scheduler=replica.batching.scheduler,
         base_ms=np.array(replica.batching.base_step_ms, dtype=float),
         per_decode_token_ms=float(costs.per_decode_token_ms),
         per_prompt_token_ms=float(costs.per_prompt_token_ms),

@@ -1,11 +1,11 @@
 """The balancers: what part of a fleet a run must hold, and which replica each request goes to."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 
 import numpy as np
 
 from breakeven.arrays import Ints
+from breakeven.capacity.simulation.kernels import LEAST_LOADED
 from breakeven.capacity.simulation.sampling import RunLength
 from breakeven.capacity.simulation.traffic import Requests, Traffic
 from breakeven.values import MAX_REPLICAS, Routing
@@ -37,8 +37,11 @@ class Balancer(ABC):
         """What the replicas in a run receive, at `rate` a second each."""
 
     @abstractmethod
-    def assign(self, count: int, replicas: int, seed: int, least_loaded: Callable[[], Ints]) -> Ints:
-        """The replica of each of a whole fleet's requests."""
+    def assign(self, count: int, replicas: int, seed: int) -> Ints:
+        """The replica of each of a whole fleet's requests, or `LEAST_LOADED` if only the run can tell.
+
+        Replicas that get no request are not numbered, so every number is under `count`.
+        """
 
 
 class RandomBalancer(Balancer):
@@ -53,8 +56,9 @@ class RandomBalancer(Balancer):
     ) -> Requests:
         return traffic.at_replica(rate, replicas, length, rough=rough)
 
-    def assign(self, count: int, replicas: int, seed: int, least_loaded: Callable[[], Ints]) -> Ints:
-        return np.random.default_rng(seed).integers(replicas, size=count)
+    def assign(self, count: int, replicas: int, seed: int) -> Ints:
+        chosen = np.random.default_rng(seed).integers(replicas, size=count)
+        return chosen if replicas <= count else np.unique(chosen, return_inverse=True)[1]
 
 
 class RoundRobinBalancer(Balancer):
@@ -66,7 +70,7 @@ class RoundRobinBalancer(Balancer):
     ) -> Requests:
         return traffic.at_replica(rate, replicas, length, rough=rough, in_turn=True)
 
-    def assign(self, count: int, replicas: int, seed: int, least_loaded: Callable[[], Ints]) -> Ints:
+    def assign(self, count: int, replicas: int, seed: int) -> Ints:
         return np.arange(count) % replicas
 
 
@@ -88,8 +92,8 @@ class LeastLoadedBalancer(Balancer):
     ) -> Requests:
         return traffic.at_replica(rate * replicas, 1, length, rough=rough)
 
-    def assign(self, count: int, replicas: int, seed: int, least_loaded: Callable[[], Ints]) -> Ints:
-        return least_loaded()
+    def assign(self, count: int, replicas: int, seed: int) -> Ints:
+        return np.full(count, LEAST_LOADED)
 
 
 BALANCERS: dict[Routing, Balancer] = {
