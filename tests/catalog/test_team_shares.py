@@ -1,7 +1,6 @@
 import random
 
 import pytest
-from msgspec.structs import replace
 
 from breakeven.budget import Budget
 from breakeven.catalog.team_shares import bill_parts
@@ -83,14 +82,6 @@ def test_no_cent_is_lost_to_thirds():
     server = SERVER | {"gpus": 3, "price_per_hour": 1}
     answer = ask(*(load(1, team=team) for team in "abc"), self_hosted=[ours(hardware=server)])
     assert sorted(parts(answer).values()) == [money("243.33"), money("243.33"), money("243.34")]
-
-
-def test_a_result_without_shares_is_shared_by_its_pools_safe_rates():
-    """Release 0.1.0 saved none. Two pools on two servers are 75% and 50% full."""
-    answer = ask(SEARCH, SUPPORT | {"output_tokens": 100}, self_hosted=[ours()])
-    [option] = answer.options
-    old = replace(option, pools=tuple(replace(pool, capacity_share=None) for pool in option.pools))
-    assert parts(replace(answer, options=(old,))) == {"web": 1095, "care": 730, "idle": 1095}
 
 
 def test_an_option_that_cannot_serve_has_no_parts():

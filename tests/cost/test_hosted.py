@@ -138,7 +138,7 @@ def test_rate_limits_are_checked_at_the_peak_without_batch_work(limit, exceeded)
 @pytest.mark.parametrize(
     ("slo", "latency", "status"),
     [
-        (None, {"ttft_ms": 300}, "unknown"),
+        (None, {"ttft_ms": 300}, "none"),
         ({"ttft_ms": 400}, {}, "unknown"),
         ({"ttft_ms": 400, "tpot_ms": 30}, {"ttft_ms": 300}, "unknown"),
         ({"ttft_ms": 400}, {"ttft_ms": 300}, "met"),

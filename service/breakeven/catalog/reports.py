@@ -12,7 +12,7 @@ from msgspec import Meta, inspect
 
 from breakeven.catalog.team_shares import bill_parts
 from breakeven.codes import Code
-from breakeven.cost.comparison import Chart, Comparison, Interval, Option
+from breakeven.cost.comparison import Chart, Comparison, Interval, Option, Verdict
 from breakeven.values import SECONDS_PER_MONTH, Amount, Notice, Value
 
 _Codes = Annotated[str, Meta(description="Codes, separated by spaces.")]
@@ -68,13 +68,14 @@ class OptionRow(ReportRow, frozen=True, kw_only=True):
     npv: Annotated[Amount, Meta(description="Null without a horizon.")] | None
     warnings: _Codes
     reasons: _Codes
-    title: Annotated[str, Meta(description="What the option is, in words.")]
+    title: Annotated[str, Meta(description="The name to show.")]
     scenario_name: str | None
     monthly_saving: Annotated[Amount, Meta(description="Against today's bill, if that is known.")] | None
     cost_per_million_tokens: Annotated[Amount, Meta(description="Input and output together.")] | None
     chance_cheapest: Annotated[float, Meta(description="From 0 to 1. Null without uncertainty.")] | None
     is_cheapest_over_horizon: Annotated[bool, Meta(description="By npv. Null without a horizon.")] | None
     reason_details: Annotated[str, Meta(description="The reasons, in words.")]
+    is_winner: Annotated[bool, Meta(description="By the verdict: over the job, the horizon or a month.")]
 
 
 class LineRow(ReportRow, frozen=True, kw_only=True):
@@ -92,7 +93,7 @@ class LineRow(ReportRow, frozen=True, kw_only=True):
     price: str | None
     source: str | None
     source_date: date | None
-    list_price: Annotated[Amount, Meta(description="Null in a result that release 0.1.0 saved.")] | None
+    list_price: Annotated[Amount, Meta(description="The unit price before discounts.")] | None
     discount: Annotated[Amount, Meta(description="The share taken off list_price. Null for none.")] | None
     reasons: _Failure = ""
 
@@ -210,6 +211,7 @@ def failed_result(saved: Comparison, as_of: date, traffic_factor: float, detail:
         for option in saved.options
     )
     return Comparison(
+        verdict=Verdict(option=None, period=saved.verdict.period, summary=detail),
         as_of=as_of,
         currency=saved.currency,
         exchange_rates={},
@@ -258,13 +260,14 @@ def _option_rows(subject: Subject) -> Iterator[OptionRow]:
             npv=npvs.get(option.name),
             warnings=" ".join(sorted(shared | {warning.code for warning in option.warnings})),
             reasons=" ".join(sorted({reason.code for reason in option.reasons})),
-            title=option.title or option.name,
+            title=option.title,
             scenario_name=subject.name,
             monthly_saving=option.monthly_saving,
             cost_per_million_tokens=option.cost_per_million_tokens,
             chance_cheapest=chances.get(option.name),
             is_cheapest_over_horizon=option.name == result.horizon.cheapest if result.horizon else None,
             reason_details=" ".join(reason.detail for reason in option.reasons),
+            is_winner=option.name == result.verdict.option,
         )
 
 

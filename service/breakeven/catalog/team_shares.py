@@ -1,6 +1,6 @@
 """An option's monthly bill, shared out among the workloads to the cent."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from typing import Literal, NamedTuple
@@ -33,7 +33,7 @@ def bill_parts(option: Option, workloads: Sequence[WorkloadTotals]) -> Iterator[
             common = EXACT.add(common, line.amount)
         else:
             capacity = EXACT.add(capacity, line.amount)
-    shares = _capacity_shares(option, workloads)
+    shares = {pool.workload: pool.capacity_share for pool in option.pools} or option.provisioned_shares or {}
     weights = [Fraction(str(shares.get(workload.name, 0))) for workload in workloads]
     *used, idle = _apportioned(capacity, [*weights, max(1 - sum(weights, Fraction(0)), Fraction(0))])
     for workload, amount in zip(workloads, used, strict=True):
@@ -42,26 +42,6 @@ def bill_parts(option: Option, workloads: Sequence[WorkloadTotals]) -> Iterator[
         yield BillPart("idle", None, idle)
     if common:
         yield BillPart("common", None, common)
-
-
-def _capacity_shares(option: Option, workloads: Sequence[WorkloadTotals]) -> Mapping[str, float]:
-    """Of the capacity that is paid for, the part that each workload uses.
-
-    Release 0.1.0 saved no shares. Its pools serve one workload each at a constant safe rate, so the fleet's
-    utilization divides in proportion to requests × (1 − overflow share) / safe rate.
-    """
-    if not option.pools:
-        return option.provisioned_shares or {}
-    saved = {pool.workload: pool.capacity_share for pool in option.pools if pool.capacity_share is not None}
-    if saved:
-        return saved
-    requests = {workload.name: workload.requests for workload in workloads}
-    loads = {
-        pool.workload: requests[pool.workload] * max(1 - pool.overflow_share, 0) / pool.safe_requests_per_s
-        for pool in option.pools
-    }
-    share_per_load = (option.fleet_utilization or 0) / (sum(loads.values()) or 1)
-    return {name: load * share_per_load for name, load in loads.items()}
 
 
 def _apportioned(amount: Decimal, weights: Sequence[Fraction]) -> list[Decimal]:

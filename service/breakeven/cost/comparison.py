@@ -1,6 +1,7 @@
 """What a comparison answers. Amounts are in the comparison's currency, and a month is 730 hours."""
 
 from datetime import date
+from decimal import Decimal
 from typing import Annotated, Literal
 
 from msgspec import Meta
@@ -9,7 +10,8 @@ from breakeven.capacity.profile import Basis, Setup
 from breakeven.values import Amount, Answer, Notice, Value
 
 OptionKind = Literal["self_hosted", "hosted"]
-SloStatus = Literal["met", "missed", "unknown"]
+SloStatus = Literal["met", "missed", "unknown", "none"]
+Period = Literal["job", "horizon", "month"]
 
 _Label = Annotated[str, Meta(description="`id@version`, or null for a value given inline.")]
 
@@ -24,7 +26,7 @@ class Line(Value, frozen=True, kw_only=True):
     unit: str
     unit_price: Annotated[Amount, Meta(description="After discounts and exchange.")]
     amount: Amount
-    list_price: Annotated[Amount, Meta(description="The unit price before discounts.")] | None = None
+    list_price: Annotated[Amount, Meta(description="The unit price before discounts.")]
     discount: Annotated[Amount, Meta(description="The share taken off list_price. Null for none.")] | None = (
         None
     )
@@ -36,7 +38,7 @@ class Line(Value, frozen=True, kw_only=True):
 
 
 class Pool(Value, frozen=True, kw_only=True):
-    """The replicas that serve one workload."""
+    """The replicas that serve one workload, and its latencies in their busiest hour."""
 
     workload: str
     batch_size: Annotated[int, Meta(description="In its busiest hour.")]
@@ -45,13 +47,15 @@ class Pool(Value, frozen=True, kw_only=True):
     fills_idle_hours: bool
     overflow_share: Annotated[float, Meta(description="Of its requests, sent to the hosted option.")]
     basis: Basis
-    capacity_share: (
-        Annotated[
-            float,
-            Meta(description="Of the safe capacity paid for, the part that it uses. The rest is idle."),
-        ]
-        | None
+    capacity_share: Annotated[
+        float, Meta(description="Of the safe capacity paid for, the part that it uses. The rest is idle.")
+    ] = 0
+    percentile: (
+        Annotated[float, Meta(description="Of the three latencies: the SLO's, or 95 without one.")] | None
     ) = None
+    ttft_ms: float | None = None
+    tpot_ms: float | None = None
+    latency_ms: Annotated[float, Meta(description="For an agent, of all its steps.")] | None = None
 
 
 class CostRange(Value, frozen=True, kw_only=True):
@@ -68,16 +72,24 @@ class Option(Value, frozen=True, kw_only=True):
     kind: OptionKind
     monthly_cost: Annotated[Amount, Meta(description="The sum of the lines.")] | None
     cost_per_1k_requests: Amount | None
-    slo_status: SloStatus
-    title: Annotated[str, Meta(description="What the option is, in words.")] | None = None
+    slo_status: Annotated[
+        SloStatus, Meta(description="Of the workloads that move. none if they have no SLO.")
+    ]
+    title: Annotated[
+        str, Meta(description="The name to show: the one that the request gave, or else what it is in words.")
+    ] = ""
     monthly_saving: (
         Annotated[Amount, Meta(description="Today's bill less monthly_cost, if today's is known.")] | None
     ) = None
     monthly_cost_range: CostRange | None = None
     cost_per_million_tokens: Annotated[Amount, Meta(description="Input and output together.")] | None = None
     one_off_cost: (
-        Annotated[Amount, Meta(description="The extra costs paid once. Only the horizon counts them.")] | None
+        Annotated[Amount, Meta(description="The extra costs paid once. A job or a horizon counts them.")]
+        | None
     ) = None
+    commitment: Annotated[
+        Amount, Meta(description="What signing binds you to: purchases, upfront prices and the terms' rent.")
+    ] = Decimal(0)
     serves: (
         Annotated[tuple[str, ...], Meta(description="The workloads that move. Null when all do.")] | None
     ) = None
@@ -88,6 +100,7 @@ class Option(Value, frozen=True, kw_only=True):
     replicas: Annotated[int, Meta(description="In the busiest hour, without spares.")] | None = None
     spare_replicas: int | None = None
     servers: Annotated[int, Meta(description="In the busiest hour, with spares.")] | None = None
+    gpus: Annotated[int, Meta(description="In all of those servers.")] | None = None
     spare_servers: int | None = None
     base_servers: Annotated[int, Meta(description="Kept all month, with spares.")] | None = None
     provisioned_units: int | None = None
@@ -295,20 +308,56 @@ class WorkloadTotals(Value, frozen=True, kw_only=True):
     output_tokens: float
 
 
+class Verdict(Value, frozen=True, kw_only=True):
+    """Which option wins, and by how much. Options are given by `name`."""
+
+    option: Annotated[str, Meta(description="The winner. Null if nothing can serve the traffic.")] | None
+    period: Annotated[Period, Meta(description="What cost and saving are for.")]
+    summary: Annotated[str, Meta(description="The verdict in a few plain sentences.")]
+    cost: Annotated[Amount, Meta(description="The winner's. For a horizon it is the npv.")] | None = None
+    baseline: (
+        Annotated[
+            str,
+            Meta(description="Today's bill, or else the best option of the other kind, or the runner-up."),
+        ]
+        | None
+    ) = None
+    saving: Annotated[Amount, Meta(description="The baseline's cost less the winner's.")] | None = None
+    confidence: Annotated[
+        Literal["clear", "close"],
+        Meta(description="close if the winner's range of cost overlaps that of the best of the other kind."),
+    ] = "clear"
+    commitment: Annotated[Amount, Meta(description="The winner's.")] = Decimal(0)
+    break_even_requests_per_s: (
+        Annotated[float, Meta(description="The volume nearest today's at which winner and baseline swap.")]
+        | None
+    ) = None
+    ranking: Annotated[tuple[str, ...], Meta(description="The options that have a cost, winner first.")] = ()
+    sensitive_to: (
+        Annotated[
+            tuple[str, ...],
+            Meta(
+                description="The inputs of sensitivity that change the winner between their low and high "
+                "factors. Null if that was not tested."
+            ),
+        ]
+        | None
+    ) = None
+
+
 class Comparison(Answer, frozen=True, kw_only=True):
     """Self-hosted and hosted ways to serve the same workloads, priced on one day."""
 
+    verdict: Verdict
     as_of: date
     currency: str
     exchange_rates: Annotated[dict[str, Amount], Meta(description="The rates that were used.")]
     requests_per_s: Annotated[float, Meta(description="The mean rate of all workloads together.")]
     options: tuple[Option, ...]
-    cheapest: Annotated[str, Meta(description="An option's name. Null if none has a cost.")] | None
+    cheapest: Annotated[str, Meta(description="By monthly_cost. Null if no option has one.")] | None
     break_even: tuple[BreakEven, ...]
     chart: Chart
     horizon: Projection | None = None
     sensitivity: tuple[InputSensitivity, ...] | None = None
     uncertainty: Risk | None = None
-    workloads: Annotated[
-        tuple[WorkloadTotals, ...], Meta(description="Empty in a result that release 0.1.0 saved.")
-    ] = ()
+    workloads: tuple[WorkloadTotals, ...] = ()

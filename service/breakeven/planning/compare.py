@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from decimal import localcontext
 
+from msgspec.structs import replace
+
 from breakeven.budget import Budget, OverBudgetError
 from breakeven.cost.analysis.break_even import break_even
 from breakeven.cost.analysis.chart import chart
@@ -28,16 +30,17 @@ from breakeven.planning.planner import FOUND, Offer, Planner
 from breakeven.planning.question import Question
 from breakeven.planning.search import Shortlist, shortlist
 from breakeven.planning.summaries import summaries, workload_totals
+from breakeven.planning.verdict import UNDECIDED, verdict_on
 
 _MAX_LINES = 10_000
 """This limits the size of an answer, which a scenario stores, to a few megabytes."""
 
 _WHAT_TO_CUT = {
-    "self_hosted": "give fewer profiles or workloads, or lower their max_batch_size",
+    "self_hosted": "give fewer profiles or workloads, or lower their largest batch",
     "search": "give fewer workloads or options, or list the options yourself",
     "workloads": "give fewer workloads or options, and above all fewer overflow fleets",
     "horizon": "give fewer months, or ask for the horizon on a shortlist of the options",
-    "uncertainty": "give fewer months or options, or give each overflow or blend its base_servers",
+    "uncertainty": "give fewer months or options, or give each overflow or blend the servers in its base",
     "sensitivity": "leave out sensitivity, or ask for it on a shortlist of the options",
 }
 
@@ -75,7 +78,7 @@ def _answer(planner: Planner, found: Shortlist) -> Comparison:
 
     with _if_over_budget("workloads"):
         searched = [offer.name for offer in planner.offers if offer.field == FOUND]
-        options = tuple(summaries(plans, searched, mix))
+        options = summaries(plans, searched, mix)
         pairs = break_even(fleets, hosts, rate, budget)
         cost_chart = chart(plans, pairs, rate)
     # Moving is not worth a saving of nothing, so a tie goes to today's bill.
@@ -101,7 +104,8 @@ def _answer(planner: Planner, found: Shortlist) -> Comparison:
             sensitivity = analysis.inputs(mix, pairs, planner.for_workloads)
 
     rates = sorted((terms.exchange_rates or {}).items())
-    return Comparison(
+    answer = Comparison(
+        verdict=UNDECIDED,
         as_of=question.as_of,
         currency=terms.currency,
         exchange_rates={currency: rate for currency, rate in rates if currency in planner.currencies},
@@ -115,15 +119,19 @@ def _answer(planner: Planner, found: Shortlist) -> Comparison:
         uncertainty=risk,
         workloads=workload_totals(mix),
         warnings=(
-            *unscored_winner_warnings(options, winner, fleets, terms.currency),
-            *close_call_warnings(options, winner, fleets),
-            *(horizon_warnings(projection, winner, terms.currency) if projection else ()),
+            *(horizon_warnings(projection, options, winner, terms.currency) if projection else ()),
             *planner.warnings,
             *overall_warnings(question, mix, options, pairs),
             *found.warnings,
             *gathered_warnings(options),
         ),
     )
+    verdict = verdict_on(answer, is_job=mix.workloads[0].volume.period == "job")
+    doubts = (
+        *unscored_winner_warnings(options, verdict.option, fleets, terms.currency),
+        *close_call_warnings(verdict),
+    )
+    return replace(answer, verdict=verdict, warnings=(*doubts, *answer.warnings))
 
 
 @contextmanager

@@ -6,11 +6,10 @@ from msgspec.structs import replace
 
 from breakeven.capacity.latency.roofline import is_unscored_guess
 from breakeven.codes import Code
-from breakeven.cost.analysis.plans import TODAY, FleetPlan
-from breakeven.cost.comparison import BreakEven, Option, Projection
+from breakeven.cost.analysis.plans import FleetPlan
+from breakeven.cost.comparison import BreakEven, Option, Projection, Verdict
 from breakeven.cost.option import WorkloadMix
 from breakeven.planning.question import Question
-from breakeven.planning.replica_setup import ReplicaSetup
 from breakeven.values import Notice, split_reference
 
 _MAX_NAMES_IN_WARNING = 2
@@ -24,7 +23,7 @@ def unscored_winner_warnings(
     guesses = {each.name for each in fleets if is_unscored_guess(each.moved.given.profile)}
     if winner not in guesses:
         return
-    costs = {o.name: o.monthly_cost for o in options if o.monthly_cost is not None and o.name not in guesses}
+    costs = {o.title: o.monthly_cost for o in options if o.monthly_cost is not None and o.name not in guesses}
     safer = min(costs, key=costs.__getitem__, default=None)
     advice = (
         f"The cheapest option that rests on no such guess is {safer}, at {costs[safer]:,} {currency} a month."
@@ -32,49 +31,28 @@ def unscored_winner_warnings(
         else "Or compare it with a measured profile, or an estimate on an H100, H200, B200 or B300."
     )
     detail = (
-        f"{winner} is a guess on an accelerator where estimates were never checked with a recent engine. "
+        "The winner is a guess on an accelerator where estimates were never checked with a recent engine. "
         f"Older runs on one such GPU took three times their estimate, so measure it before deciding. {advice}"
     )
-    yield Notice(code=Code.TOO_CLOSE_TO_CALL, detail=detail)
+    yield Notice(code=Code.ROOFLINE_ESTIMATE, detail=detail)
 
 
-def close_call_warnings(
-    options: Sequence[Option], winner: str | None, fleets: Sequence[FleetPlan]
-) -> Iterator[Notice]:
-    """Two options that differ only in the price of a server share an error, so it cannot reorder them."""
-    designs = {
-        each.name: (
-            ReplicaSetup.of(given := each.moved.given),
-            given.hardware.gpus,
-            given.terms.scaling,
-            given.terms.serves,
-            each.extra_cost,
+def close_call_warnings(verdict: Verdict) -> Iterator[Notice]:
+    if verdict.confidence == "close":
+        detail = (
+            "The cheapest fleet and the cheapest API are so close that either may win. "
+            "Measure at this workload's lengths and load before deciding."
         )
-        for each in fleets
-    }
-    costs = {option.name: option.monthly_cost for option in options if option.monthly_cost}
-    errors = {option.name: option.relative_error or 0 for option in options}
-    if winner not in costs:
-        return
-    best = next(option for option in options if option.name == winner)
-    is_estimated = best.basis == "estimated"
-    at_worst = best.monthly_cost_range.high if best.monthly_cost_range else costs[winner]
-    for rival in sorted(costs.keys() - {winner}, key=lambda name: (costs[name], name)):
-        lead, error = float(1 - costs[winner] / costs[rival]), max(errors[winner], errors[rival])
-        within_error = lead <= error or (is_estimated and costs[rival] < at_worst)
-        if within_error and designs.get(winner) != designs.get(rival):
-            detail = (
-                f"{winner} leads {rival} by {lead:.1%}, within the profile's error of {error:.1%}. "
-                "Measure at this workload's lengths and load before deciding."
-            )
-            yield Notice(code=Code.TOO_CLOSE_TO_CALL, detail=detail)
-            return
+        yield Notice(code=Code.TOO_CLOSE_TO_CALL, detail=detail)
 
 
-def horizon_warnings(projection: Projection, winner: str | None, currency: str) -> Iterator[Notice]:
+def horizon_warnings(
+    projection: Projection, options: Sequence[Option], winner: str | None, currency: str
+) -> Iterator[Notice]:
+    titles = {option.name: option.title for option in options}
     npvs = {flow.option: flow.npv for flow in projection.options}
     if winner and projection.cheapest and projection.cheapest != winner:
-        first, last = ("today's bill" if name == TODAY else name for name in (winner, projection.cheapest))
+        first, last = titles[winner], titles[projection.cheapest]
         if lead := npvs[winner] - npvs[projection.cheapest]:
             outcome = f"{last} is cheaper over the horizon, by {lead:,} {currency} at present value"
         else:
@@ -84,8 +62,8 @@ def horizon_warnings(projection: Projection, winner: str | None, currency: str) 
     for flow in projection.options:
         if flow.remaining_commitment:
             detail = (
-                f"{flow.option} still owes {flow.remaining_commitment:,} {currency} after the last month, "
-                "which its present value leaves out. Look as far ahead as the term runs before signing."
+                f"{titles[flow.option]} still owes {flow.remaining_commitment:,} {currency} after the last "
+                "month, which its present value leaves out. Look as far ahead as the term runs."
             )
             yield Notice(code=Code.COMMITMENT_OUTLASTS_HORIZON, detail=detail, field="horizon.months")
 
@@ -104,11 +82,11 @@ def overall_warnings(
         yield Notice(code=Code.DIFFERENT_MODELS, detail=detail)
     for index, workload in enumerate(mix.workloads):
         if workload.kind == "offline" and workload.deadline_hours is None:
-            detail = (
-                "Offline work with no deadline_hours is served as it comes: no idle hours, no batch price."
-            )
-            yield from mix.about(index, [Notice(code=Code.NO_DEADLINE, detail=detail)])
-    if pairs := [f"{entry.self_hosted} against {entry.hosted}" for entry in intervals if entry.unresolved]:
+            detail = "Offline work with no deadline is served as it comes: no idle hours, no batch price."
+            notice = Notice(code=Code.NO_DEADLINE, detail=detail, field=f"workloads[{index}].deadline_hours")
+            yield from mix.about(index, [notice])
+    titles = {option.name: option.title for option in options}
+    if pairs := [f"{titles[p.self_hosted]} against {titles[p.hosted]}" for p in intervals if p.unresolved]:
         detail = f"{_some_of(pairs)}: the costs run so close that one range of volume is left unresolved."
         yield Notice(code=Code.BREAK_EVEN_UNRESOLVED, detail=detail)
 
@@ -133,7 +111,7 @@ def _subject(some: Sequence[Option], options: Sequence[Option]) -> str:
     kinds = {option.kind for option in some}
     if len(some) > _MAX_NAMES_IN_WARNING and len(some) == sum(option.kind in kinds for option in options):
         return "Every option" if len(kinds) > 1 else f"Every {some[0].kind.replace('_', '-')} option"
-    return _some_of([option.name for option in some])
+    return _some_of([option.title for option in some])
 
 
 def _some_of(names: Sequence[str]) -> str:

@@ -1,12 +1,13 @@
 """Each plan as the answer shows it, with what stays behind and what it saves."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
 from msgspec.structs import replace
 
 from breakeven.cost.analysis.plans import TODAY, FleetPlan, HostedPlan, Plan
-from breakeven.cost.billing.money import per_1k_requests, shown, to_decimal, total
+from breakeven.cost.billing.money import cents, per_1k_requests, shown, to_decimal, total
 from breakeven.cost.comparison import CostRange, Option, SloStatus, WorkloadTotals
 from breakeven.cost.option import Factors, WorkloadMix
 from breakeven.planning.descriptions import described
@@ -29,20 +30,29 @@ def workload_totals(mix: WorkloadMix) -> tuple[WorkloadTotals, ...]:
     )
 
 
-def summaries(plans: Sequence[Plan], found: Sequence[str], mix: WorkloadMix) -> Iterator[Option]:
-    """`found` names those that a search added."""
+def summaries(plans: Sequence[Plan], found: Sequence[str], mix: WorkloadMix) -> tuple[Option, ...]:
+    """`found` names those that a search added. Options that would share a title go by their names."""
+    options = list(_summaries(plans, found, mix))
+    uses = Counter(option.title for option in options)
+    return tuple(each if uses[each.title] == 1 else replace(each, title=each.name) for each in options)
+
+
+def _summaries(plans: Sequence[Plan], found: Sequence[str], mix: WorkloadMix) -> Iterator[Option]:
     todays_bill = next((total(plan.lines(Factors())) for plan in plans if type(plan) is Plan), None)
     millions = to_decimal(sum(each.input_tokens + each.output_tokens for each in workload_totals(mix)) / 1e6)
     for plan in plans:
         moved = moved_workloads(mix.workloads, plan.terms.serves)
+        option = _moved_part(plan, mix.only(moved), plan.name in found)
         option = replace(
-            _moved_part(plan, mix.only(moved), plan.name in found),
+            option,
+            title=plan.terms.name or option.title,
+            slo_status=option.slo_status if any(mix.workloads[index].slo for index in moved) else "none",
             serves=tuple(mix.names[index] for index in moved) if len(moved) < len(mix.names) else None,
             starts_in_month=plan.terms.starts_in_month,
             one_off_cost=plan.one_off_cost or None,
         )
         if not plan.reasons:
-            option = _with_whole_bill(option, plan)
+            option = replace(_with_whole_bill(option, plan), commitment=_commitment(plan))
         yield _with_ratios(option, mix.requests_per_s, millions, todays_bill)
 
 
@@ -51,7 +61,7 @@ def _moved_part(plan: Plan, mix: WorkloadMix, found_by_search: bool) -> Option:
         return _today(plan)
     option = described(plan.moved, mix, found_by_search=found_by_search)
     if plan.gone is None:
-        return option
+        return _with_gpus(option, plan) if isinstance(plan, FleetPlan) else option
     return Option(
         name=option.name,
         kind=option.kind,
@@ -62,6 +72,21 @@ def _moved_part(plan: Plan, mix: WorkloadMix, found_by_search: bool) -> Option:
         provider=option.provider,
         reasons=(plan.gone,),
     )
+
+
+def _with_gpus(option: Option, plan: FleetPlan) -> Option:
+    if option.servers is None:
+        return option
+    base, peak = plan.moved.given.hardware, plan.moved.given.peak_hardware
+    rented = option.servers - (option.base_servers or 0) if peak else 0
+    return replace(option, gpus=(option.servers - rented) * base.gpus + rented * (peak or base).gpus)
+
+
+def _commitment(plan: Plan) -> Decimal:
+    """Units × (prepaid + monthly rent × the term's months). With no set term, nothing is owed."""
+    if (terms := plan.contract) is None:
+        return cents(0)
+    return cents(int(plan.units(Factors())[0]) * (terms.prepaid + terms.rent * (terms.months or 0)))
 
 
 def _today(plan: Plan) -> Option:
@@ -78,7 +103,7 @@ def _today(plan: Plan) -> Option:
         title="Today's bill",
         monthly_cost=None,
         cost_per_1k_requests=None,
-        slo_status="met",
+        slo_status=min((part.slo_status for part in parts), key=_WORST_FIRST.index),
         provider=common("provider"),
         model=common("model"),
         price=common("price"),
@@ -90,13 +115,11 @@ def _with_whole_bill(option: Option, plan: Plan) -> Option:
     if not plan.staying and isinstance(plan, FleetPlan):
         return option
     lines, parts = plan.lines(Factors()), [part.summary() for part in plan.staying]
-    statuses = [each.slo_status for each in (option, *parts)]
     added, span = total(lines) - (option.monthly_cost or 0), option.monthly_cost_range
     return replace(
         option,
         monthly_cost=total(lines),
         monthly_cost_range=span and CostRange(low=span.low + added, high=span.high + added),
-        slo_status=min(statuses, key=_WORST_FIRST.index),
         lines=tuple(lines),
         warnings=(
             *option.warnings,

@@ -10,11 +10,13 @@ import msgspec
 from sqlalchemy import (
     ColumnElement,
     FromClause,
+    Integer,
     RowMapping,
     Select,
     Text,
     case,
     cast,
+    column,
     exists,
     false,
     func,
@@ -27,18 +29,25 @@ from sqlalchemy import (
 from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from breakeven.catalog.collections import COLLECTIONS, Collection, PriceCollection, V
+from breakeven.catalog.collections import (
+    COLLECTIONS,
+    HARDWARE_PRICES,
+    HOSTED_PRICES,
+    SCENARIOS,
+    WORKLOADS,
+    Collection,
+    PriceCollection,
+    V,
+)
 from breakeven.errors import UnavailableError
 from breakeven.store.tables import VERSION_TABLES
+from breakeven.store.upgrades import upgraded_scenario
 from breakeven.values import Versioned
 
 Query = Select[*tuple[Any, ...]]
 
-SCHEMA_VERSION = 2
-"""The version of the JSON in a row. A release that adds or changes a field raises it.
-
-Version 1 needs no upgrade in `from_row`, since every field that it lacks has a default.
-"""
+SCHEMA_VERSION = 3
+"""The version of the JSON in a row. A release that adds or changes a field raises it."""
 
 _STAMP = Versioned.__struct_fields__
 _BOOKKEEPING = {*_STAMP, "action", "withdrawn_version", "schema_version"}
@@ -127,7 +136,7 @@ class _Documents(VersionTable[V]):
 
     def columns(self, row: FromClause) -> Sequence[ColumnElement[Any]]:
         # The document comes as text, so that it is parsed only once.
-        return [cast(column, Text).label("body") if column.name == "body" else column for column in row.c]
+        return [cast(each, Text).label("body") if each.name == "body" else each for each in row.c]
 
     def entries_of(self, source: str) -> Query:
         table, later = self.table, self.table.alias("later")
@@ -176,13 +185,52 @@ class _Documents(VersionTable[V]):
         return select(entry).order_by(entry.c.version.desc())
 
 
+class _Scenarios(_Documents[V]):
+    """A result of an earlier release is upgraded as it is read, from the records that it rested on."""
+
+    def columns(self, row: FromClause) -> Sequence[ColumnElement[Any]]:
+        rows = {
+            each.name: _rows_used_by(row, each.name) for each in (WORKLOADS, HARDWARE_PRICES, HOSTED_PRICES)
+        }
+        used = func.jsonb_build_object(*(part for pair in rows.items() for part in pair))
+        if_older = case((row.c.schema_version < SCHEMA_VERSION, cast(used, Text)))
+        return [*super().columns(row), if_older.label("rows_used")]
+
+    def _decode(self, row: RowMapping) -> V:
+        if row["schema_version"] == SCHEMA_VERSION:
+            return super()._decode(row)
+        body = upgraded_scenario(row["body"], row["schema_version"], row["rows_used"])
+        value: V = msgspec.json.decode(body, type=self.collection.shape)
+        return value
+
+
+def _rows_used_by(scenario: FromClause, collection: str) -> ColumnElement[Any]:
+    """The rows of this collection that a saved result lists in its `records`, as JSON by `id@version`."""
+    table = VERSION_TABLES[collection]
+    records = (
+        func.jsonb_to_recordset(scenario.c.body["result"]["records"])
+        .table_valued(column("collection", Text), column("id", Text), column("version", Integer))
+        .render_derived(with_types=True)
+    )
+    label = func.concat(table.c.id, "@", table.c.version)
+    return (
+        select(func.jsonb_object_agg(label, func.to_jsonb(table.table_valued())))
+        .select_from(
+            records.join(table, (table.c.id == records.c.id) & (table.c.version == records.c.version))
+        )
+        .where(records.c.collection == collection)
+        .correlate(scenario)
+        .scalar_subquery()
+    )
+
+
 class _Timelines(VersionTable[V]):
     """Each version is a dated entry of a price, with a column for each field."""
 
     def __init__(self, collection: Collection[V]) -> None:
         super().__init__(collection)
         # SQLAlchemy's column names are of a subclass of str, which msgspec refuses.
-        self._fields = [str(column.name) for column in self.table.c if column.name not in _BOOKKEEPING]
+        self._fields = [str(each.name) for each in self.table.c if each.name not in _BOOKKEEPING]
 
     def columns(self, row: FromClause) -> Sequence[ColumnElement[Any]]:
         return list(row.c)
@@ -221,10 +269,10 @@ class _Timelines(VersionTable[V]):
         return value
 
     def _field_text(self, row: FromClause, field: str) -> ColumnElement[Any]:
-        column = row.c[field]
-        if isinstance(column.type, JSONB):
-            return column.op("#>>", return_type=Text)(literal_column("'{}'"))
-        return column
+        cell = row.c[field]
+        if isinstance(cell.type, JSONB):
+            return cell.op("#>>", return_type=Text)(literal_column("'{}'"))
+        return cell
 
     def _by_precedence(self, entry: FromClause, day: ColumnElement[date]) -> Query:
         """The latest `valid_from` that is not after the day wins, and then the highest version.
@@ -240,7 +288,7 @@ class _Timelines(VersionTable[V]):
         )
         action = case((ended.where(retires, ending.c.valid_from <= day), "retire"), else_=entry.c.action)
         return (
-            select(*(action.label("action") if column is entry.c.action else column for column in entry.c))
+            select(*(action.label("action") if each is entry.c.action else each for each in entry.c))
             .where(has_action(entry, "put"), entry.c.valid_from <= day, ~ended.where(cancels))
             .order_by(entry.c.valid_from.desc(), entry.c.version.desc())
         )
@@ -249,7 +297,7 @@ class _Timelines(VersionTable[V]):
 _TABLES: dict[str, VersionTable[Any]] = {
     name: _Timelines(collection) if isinstance(collection, PriceCollection) else _Documents(collection)
     for name, collection in COLLECTIONS.items()
-}
+} | {SCENARIOS.name: _Scenarios(SCENARIOS)}
 
 
 def versions_of(collection: Collection[V]) -> VersionTable[V]:

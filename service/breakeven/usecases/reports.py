@@ -8,25 +8,19 @@ from dataclasses import dataclass, replace
 from datetime import date
 
 from cachetools import RRCache
-from msgspec import structs
 
-from breakeven.catalog.collections import COLLECTIONS, SCENARIOS, WORKLOADS
+from breakeven.catalog.collections import COLLECTIONS, SCENARIOS
 from breakeven.catalog.report_formats import ReportFormat
 from breakeven.catalog.reports import REPORTS, Subject, failed_result
 from breakeven.catalog.scenario import Scenario
 from breakeven.catalog.workbook.inputs import records_shown
 from breakeven.catalog.workbook.sheets import workbook
-from breakeven.cost.billing.money import shown, to_decimal
-from breakeven.cost.comparison import Comparison
-from breakeven.cost.option import WorkloadMix
 from breakeven.errors import InvalidError
-from breakeven.planning.names import workload_names
-from breakeven.planning.summaries import workload_totals
 from breakeven.store import reads
 from breakeven.usecases import records
 from breakeven.usecases.comparing import recompute
 from breakeven.usecases.context import Context
-from breakeven.usecases.resolver import pins_of, resolving
+from breakeven.usecases.resolver import resolving
 from breakeven.usecases.unknown_ids import absence
 from breakeven.values import split_reference
 
@@ -170,27 +164,7 @@ async def _stamps(context: Context, references: Sequence[str], every_version: bo
 async def _saved(context: Context, stamp: reads.Stamp) -> Scenario:
     scenario_id, version, _ = stamp
     scenario, _ = await records.get(context, SCENARIOS, f"{scenario_id}@{version}", context.today)
-    if scenario.result.workloads:
-        return scenario
-    return structs.replace(scenario, result=await _with_workload_totals(context, scenario))
-
-
-async def _with_workload_totals(context: Context, scenario: Scenario) -> Comparison:
-    """Release 0.1.0 saved no totals of the workloads, so they come from the versions that it pinned."""
-    result = scenario.result
-    async with resolving(
-        context.database, result.as_of, pins_of(scenario.pins, [WORKLOADS.name])
-    ) as resolver:
-        workloads = tuple([await resolver.get(WORKLOADS, w, "scenario") for w in scenario.request.workloads])
-    totals = workload_totals(WorkloadMix(workloads, workload_names(workloads), result.as_of))
-    millions = to_decimal(sum(each.input_tokens + each.output_tokens for each in totals) / 1e6)
-    options = (
-        option
-        if option.monthly_cost is None
-        else structs.replace(option, cost_per_million_tokens=shown(option.monthly_cost / millions))
-        for option in result.options
-    )
-    return structs.replace(result, workloads=totals, options=tuple(options))
+    return scenario
 
 
 def _subject(stamp: reads.Stamp, scenario: Scenario) -> Subject:
