@@ -10,11 +10,13 @@ from breakeven.budget import Budget
 from breakeven.capacity.profile import Profile
 from breakeven.capacity.workload import Workload
 from breakeven.cost.billing.prices import Hardware, HostedPrice
-from breakeven.cost.billing.terms import Hosted, HostedTerms
-from breakeven.cost.fleets.terms import FleetTerms, SelfHosted
+from breakeven.cost.billing.terms import AskedApi, HostedTerms
+from breakeven.cost.fleets.terms import AskedFleet, FleetTerms
+from breakeven.planning.builder import PlanBuilder
 from breakeven.planning.candidates import SearchCandidates
 from breakeven.planning.compare import compare
-from breakeven.planning.options import OptionBuilder
+from breakeven.planning.names import with_names
+from breakeven.planning.planner import Planner
 from breakeven.planning.question import ComparisonTerms, Question
 
 # A request of 50 output tokens takes a quarter of a second, so at a quarter of its capacity a replica
@@ -60,7 +62,7 @@ def decoded(value, shape):
 
 def options(self_hosted, hosted):
     def fleet(profile, hardware, peak_hardware=None, **terms):
-        return SelfHosted(
+        return AskedFleet(
             decoded(profile, Profile),
             decoded(hardware, Hardware),
             decoded(terms, FleetTerms),
@@ -68,7 +70,7 @@ def options(self_hosted, hosted):
         )
 
     def host(price, **terms):
-        return Hosted(decoded(price, HostedPrice), decoded(terms, HostedTerms))
+        return AskedApi(decoded(price, HostedPrice), decoded(terms, HostedTerms))
 
     return {
         "self_hosted": tuple(fleet(**each) for each in self_hosted),
@@ -93,10 +95,15 @@ def ask(*workloads, budget=None, **terms):
 
 
 def built(workloads, fleet, host):
-    asked = question(*workloads, self_hosted=[fleet], hosted=[host])
-    builder = OptionBuilder(asked, Budget())
-    target = builder.hosted("api", asked.hosted[0]) if fleet.get("overflow_to") else None
-    return builder.self_hosted("ours", asked.self_hosted[0], target)
+    asked = with_names(question(*workloads, self_hosted=[fleet], hosted=[host]))
+    return PlanBuilder(asked, Budget()).self_hosted(asked.self_hosted[0])
+
+
+def planned(asked):
+    planner = Planner(asked := with_names(asked), Budget())
+    for option in *asked.self_hosted, *asked.hosted:
+        planner.add(option)
+    return planner
 
 
 def costs(answer):

@@ -5,10 +5,19 @@ import random
 import numpy as np
 import pytest
 
-from breakeven.budget import Budget
 from breakeven.cost.option import Factors
-from breakeven.planning.planner import Offer, Planner
-from tests.cost.cases import PRICE, SERVER, api, ask, load, ours, random_fleet, random_workloads, staff
+from tests.cost.cases import (
+    PRICE,
+    SERVER,
+    api,
+    ask,
+    load,
+    ours,
+    planned,
+    random_fleet,
+    random_workloads,
+    staff,
+)
 from tests.planning.todays_bill import ask_billed, billed_question
 
 
@@ -55,9 +64,7 @@ def test_the_intervals_agree_with_both_bills_at_any_volume(seed):
     fleet = random_fleet(rng, rng.choice(["fixed", "autoscale"])) | {"serves": rng.choice([None, ["w0"]])}
     terms = {"self_hosted": [fleet], "hosted": [host]}
     answer, asked = ask_billed(*workloads, **terms), billed_question(*workloads, **terms)
-    planner = Planner(asked, Budget())
-    for field, [given] in ("self_hosted[0]", asked.self_hosted), ("hosted[0]", asked.hosted):
-        planner.add(Offer(field, given, field))
+    planner = planned(asked)
     scales = np.exp([rng.uniform(-6, 7) for _ in range(400)])
     own, other = (plan.costs(Factors(volume=scales)) for plan in planner.plans)
 

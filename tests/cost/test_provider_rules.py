@@ -11,7 +11,7 @@ from breakeven.capacity.lengths import lengths_with
 from breakeven.capacity.workload import Workload
 from breakeven.catalog.starter import starter_records
 from breakeven.cost.billing.prices import HostedPrice
-from breakeven.cost.billing.terms import Hosted, HostedTerms
+from breakeven.cost.billing.terms import AskedApi, HostedTerms
 from breakeven.cost.billing.tokens import as_billed_today, token_charges
 from tests.cost.cases import PRICE, amounts, api, ask, codes, decoded, load
 from tests.cost.test_hosted import LONG, bill, monthly
@@ -34,7 +34,7 @@ def test_every_starter_price_costs_what_genai_prices_says_with_caching_batches_a
             tokens = {"input_tokens": prompt, "output_tokens": 300, "cache_read_tokens": prompt // 2}
             tokens |= {"cache_write_tokens": 3000, "cache_write_1h_tokens": 1000}
             workload = Workload(requests_per_month=1, **tokens, **(BATCH if batched else {}))
-            charges = token_charges(Hosted(price, HostedTerms()), workload, "w", Decimal(1))
+            charges = token_charges(AskedApi(price, HostedTerms()), workload, "w", Decimal(1))
             ours = sum(float(charge.unit_price) * quantity for charge, quantity in charges)
             sets = (
                 model.get_prices(moment, {"processing": "batch"} if batched else None) for moment in moments

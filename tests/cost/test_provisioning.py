@@ -7,7 +7,7 @@ import pytest
 
 from breakeven.budget import Budget
 from breakeven.capacity.workload import Workload
-from breakeven.cost.billing.hosted import HostedOption
+from breakeven.cost.billing.hosted import HostedBill
 from breakeven.cost.billing.money import total
 from breakeven.cost.option import Factors, WorkloadMix
 from breakeven.errors import InvalidError
@@ -22,7 +22,7 @@ def host(*workloads, provisioning="peak", minimum=0, units=None, **price):
     [given] = options([], [api(provisioned=UNITS | (units or {}), **price) | terms])["hosted"]
     names = tuple(f"w{index}" for index in range(len(workloads)))
     mix = WorkloadMix(decoded(workloads, tuple[Workload, ...]), names, date(2026, 6, 1))
-    return HostedOption("api", given, mix, Decimal(1), Budget())
+    return HostedBill(given, mix, Decimal(1), Budget())
 
 
 @pytest.mark.parametrize(

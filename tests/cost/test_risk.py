@@ -11,8 +11,18 @@ import pytest
 from breakeven.budget import Budget
 from breakeven.cost.analysis import risk
 from breakeven.cost.analysis.terms import Uncertainty
-from breakeven.planning.planner import Offer, Planner
-from tests.cost.cases import SERVER, api, ask, decoded, load, ours, question, random_fleet, random_workloads
+from tests.cost.cases import (
+    SERVER,
+    api,
+    ask,
+    decoded,
+    load,
+    ours,
+    planned,
+    question,
+    random_fleet,
+    random_workloads,
+)
 
 RESERVED = SERVER | {"billing": "reserved", "term_months": 12}
 UNITS = {"price_per_unit_month": 100, "tokens_per_minute": 3900}  # A tenth of a request a second.
@@ -87,9 +97,7 @@ def test_options_on_one_profile_share_its_draw_of_throughput():
     asked = question(
         load(100), self_hosted=[ours(), ours(name="dearer", hardware=SERVER | {"price_per_hour": 2.02})]
     )
-    planner = Planner(asked, Budget())
-    for given in asked.self_hosted:
-        planner.add(Offer(given.terms.name, given, "self_hosted[0]"))
+    planner = planned(asked)
     errors = {"ours": 0.3, "dearer": 0.3}
     own, _ = risk.RiskAnalysis(Uncertainty(), planner.plans, errors, Budget()).of_one_month().options
     slowest_tenth = 1.3 ** (NormalDist().inv_cdf(0.9) / NormalDist().inv_cdf(0.95))
@@ -141,8 +149,7 @@ def test_a_draw_of_throughput_does_not_move_the_idle_time_of_a_serverless_fleet(
     """Half of each day has 0.002 requests a second, each of which holds the server for 90.25 s."""
     workload = load(0.001, hourly_shape=[0] * 12 + [1] * 12)
     asked = question(workload, self_hosted=[ours(scaling="serverless")], horizon={"months": 3})
-    planner = Planner(asked, Budget())
-    planner.add(Offer("ours", asked.self_hosted[0], "self_hosted[0]"))
+    planner = planned(asked)
     draws = risk.RiskAnalysis(Uncertainty(), planner.plans, {"ours": 0.5}, Budget())
-    [option] = draws.over(asked.terms.horizon, planner.courses).options
+    [option] = draws.over(asked.terms.horizon, planner.projections).options
     assert spread(option) == pytest.approx([3 * 730 * (1 - math.exp(-0.002 * 90.25))] * 3, rel=0.002)

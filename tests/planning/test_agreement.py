@@ -13,7 +13,7 @@ from breakeven.budget import Budget
 from breakeven.capacity.profile import Accelerator, Model
 from breakeven.capacity.sizing.constraints import Constraints
 from breakeven.cost.billing.prices import OnDemandHardware, OwnedHardware
-from breakeven.cost.fleets.terms import FleetTerms, SelfHosted
+from breakeven.cost.fleets.terms import AskedFleet, FleetTerms
 from breakeven.planning import recommend as planning
 from breakeven.planning.compare import compare
 from breakeven.planning.question import ComparisonTerms, Question
@@ -119,7 +119,7 @@ def test_an_estimate_and_a_comparison_give_the_recommended_fleet_and_price(seed)
     assert again.meets_slo
     assert all(value == getattr(best, name, value) for name, value in asdict(again).items())
 
-    option = SelfHosted(profile=profile, hardware=OWNED, terms=FleetTerms())
+    option = AskedFleet(profile=profile, hardware=OWNED, terms=FleetTerms())
     question = Question(terms=ComparisonTerms(), as_of=DAY, workloads=(workload,), self_hosted=(option,))
     [priced] = compare(question, Budget()).options
     for field in "batch_size", "replicas", "servers", "cost_per_1k_requests":
@@ -155,7 +155,7 @@ def test_a_job_has_one_price_when_its_servers_start_at_once(seed, hardware):
         profile=profile, workload=job, hardware=hardware, as_of=DAY, constraints=Constraints()
     )
     best = planning.recommend(asked, None, Budget()).recommended
-    option = SelfHosted(profile=profile, hardware=hardware, terms=FleetTerms(scale_up_minutes=Decimal(0)))
+    option = AskedFleet(profile=profile, hardware=hardware, terms=FleetTerms(scale_up_minutes=Decimal(0)))
     question = Question(terms=ComparisonTerms(), as_of=DAY, workloads=(job,), self_hosted=(option,))
     [priced] = compare(question, Budget()).options
     assert (priced.replicas, priced.monthly_cost) == (best.replicas, best.monthly_cost)

@@ -8,7 +8,7 @@ import pytest
 from breakeven.budget import Budget
 from breakeven.cost.comparison import Comparison
 from breakeven.errors import InvalidError, UnavailableError
-from breakeven.planning import options
+from breakeven.planning.replica_setup import ReplicaSetup
 from breakeven.schemas import encode
 from tests.cost.cases import (
     PRICE,
@@ -184,9 +184,9 @@ def test_the_chart_passes_through_what_comparisons_give():
 
 
 def test_options_that_differ_only_in_hardware_or_scaling_are_sized_once(monkeypatch):
-    calls, size = [], options.ReplicaSetup.capacity
+    calls, size = [], ReplicaSetup.capacity
     monkeypatch.setattr(
-        options.ReplicaSetup, "capacity", lambda *args, **more: calls.append(1) or size(*args, **more)
+        ReplicaSetup, "capacity", lambda *args, **more: calls.append(1) or size(*args, **more)
     )
     dearer = ours(name="dearer", hardware=SERVER | {"price_per_hour": 3}, scaling="autoscale")
     ask(load(3), load(1), self_hosted=[ours(), dearer], horizon={"months": 24}, sensitivity={})

@@ -16,7 +16,7 @@ from breakeven.capacity.time_factor import time_factor
 from breakeven.capacity.workload import Slo, Workload
 from breakeven.catalog.records import ProfileRecord
 from breakeven.catalog.starter import starter_records
-from breakeven.cost.fleets.terms import FleetTerms, SelfHosted
+from breakeven.cost.fleets.terms import AskedFleet, FleetTerms
 from breakeven.planning.candidates import ModelRecords, Search, contending_servers, needs_estimates
 from breakeven.planning.compare import compare
 from breakeven.planning.question import ComparisonTerms, Question
@@ -117,7 +117,7 @@ def test_an_estimate_is_put_in_words_with_its_commands_and_a_setup_that_gives_it
 
     sent_back = msgspec.convert(msgspec.to_builtins(setup), ProfileRecord)
     server = replace(STARTER["hardware-prices"][found.price.removesuffix("@1")], accelerator=GPUS["h200-sxm"])
-    named = SelfHosted(sent_back.resolved(MODELS["qwen3-32b"], GPUS["h200-sxm"]), server, FleetTerms())
+    named = AskedFleet(sent_back.resolved(MODELS["qwen3-32b"], GPUS["h200-sxm"]), server, FleetTerms())
     assert ask(BATCH, self_hosted=(named,)).options[0].monthly_cost == found.monthly_cost
 
 

@@ -9,7 +9,7 @@ from breakeven.capacity.estimate import estimate
 from breakeven.capacity.mix import mix_of
 from breakeven.capacity.sizing.constraints import Constraints
 from breakeven.cost.option import Factors
-from breakeven.planning.options import OptionBuilder
+from breakeven.planning.builder import PlanBuilder
 from breakeven.planning.replica_setup import ReplicaSetup
 from tests.cost.cases import (
     SERVER,
@@ -99,9 +99,9 @@ def test_break_even_is_approximate_where_work_that_may_wait_could_join_the_mix()
 
 def bound_and_cost(workloads, fleet):
     asked = question(*workloads, self_hosted=[fleet | {"pooling": "shared"}])
-    builder, [given] = OptionBuilder(asked, Budget()), asked.self_hosted
+    builder, [given] = PlanBuilder(asked, Budget()), asked.self_hosted
     [bound] = builder.lowest_costs(ReplicaSetup.of(given), [given])
-    return bound, builder.self_hosted("ours", given).costs(Factors())[0]
+    return bound, builder.self_hosted(given).costs(Factors())[0]
 
 
 def test_the_lower_bound_of_shared_replicas_counts_every_workload_of_the_busiest_hour():

@@ -5,14 +5,12 @@ from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 from functools import cached_property
-from typing import Protocol
 
 import numpy as np
 from msgspec.structs import replace
 
 from breakeven.arrays import Floats
 from breakeven.capacity.workload import Workload
-from breakeven.cost.comparison import Line, Option
 from breakeven.values import Notice
 
 Factor = float | Floats
@@ -52,33 +50,13 @@ class WorkloadMix:
 
 @dataclass(frozen=True)
 class Factors:
-    """Multiples of the inputs as given. In `CostedOption.costs`, any of them may be an array."""
+    """Multiples of the inputs as given. In `Plan.costs`, any of them may be an array."""
 
     volume: Factor = 1.0
     hosted_prices: Factor = 1.0
     hardware_prices: Factor = 1.0
     throughput: Factor = 1.0
     extra_costs: Factor = 1.0
-
-
-class CostedOption(Protocol):
-    """One way to serve the workloads. Unless it has reasons, it can be billed at any volume and prices."""
-
-    name: str
-    reasons: list[Notice]
-
-    @property
-    def line_count(self) -> int:
-        """The most lines that its bill can have."""
-
-    def lines(self, factors: Factors) -> list[Line]:
-        """A month's bill."""
-
-    def costs(self, factors: Factors) -> Floats:
-        """The monthly cost before rounding to cents, for many factors at once."""
-
-    def summary(self) -> Option:
-        """The option as the answer shows it, at today's volume and prices."""
 
 
 def cheapest(costs: MonthlyCosts, incumbent: str | None = None) -> str | None:

@@ -1,5 +1,6 @@
 """What a request may say about any option, hosted or not."""
 
+from dataclasses import dataclass
 from decimal import Decimal
 from typing import Annotated
 
@@ -44,3 +45,16 @@ class OptionTerms(Value, frozen=True, kw_only=True):
         Meta(ge=1, le=MAX_HORIZON_MONTHS, description="In the horizon, it pays today's bill until then."),
     ] = 1
     extra_costs: Annotated[tuple[ExtraCost, ...], Meta(max_length=20)] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class AskedOption:
+    """An option as it was asked for, with its records looked up. It is named when the comparison starts."""
+
+    name: str = ""
+    field: str = "search"
+    """Where the request lists it, such as `hosted[0]`."""
+
+    @property
+    def found_by_search(self) -> bool:
+        return self.field == "search"

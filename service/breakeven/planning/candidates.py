@@ -11,8 +11,8 @@ from breakeven.capacity.latency.weights import same_format, weight_precision
 from breakeven.capacity.profile import Accelerator, MeasuredCurve, Model, Precision, Profile
 from breakeven.codes import Code
 from breakeven.cost.billing.prices import Hardware, HostedPrice, OnDemandHardware, Quote, SpotHardware
-from breakeven.cost.billing.terms import Hosted, HostedTerms
-from breakeven.cost.fleets.terms import FleetTerms, Pooling, SelfHosted, Spares
+from breakeven.cost.billing.terms import AskedApi, HostedTerms
+from breakeven.cost.fleets.terms import AskedFleet, FleetTerms, Pooling, Spares
 from breakeven.cost.terms import ExtraCost
 from breakeven.planning.estimated_setups import EstimatedSetups
 from breakeven.values import Name, Notice, Reference, Routing, Utilization, Value, split_reference
@@ -79,9 +79,9 @@ class Search(Value, frozen=True, kw_only=True):
 class SearchCandidates:
     """Every way to run the model that the catalog has. The best `limit` of each kind join the comparison."""
 
-    self_hosted: tuple[SelfHosted, ...]
+    self_hosted: tuple[AskedFleet, ...]
     """Those with a stored profile."""
-    hosted: tuple[Hosted, ...]
+    hosted: tuple[AskedApi, ...]
     limit: int
     estimated: EstimatedSetups | None = None
     terms: FleetTerms = field(default_factory=FleetTerms)
@@ -113,12 +113,12 @@ class ModelRecords:
         )
         return SearchCandidates(
             self_hosted=tuple(
-                SelfHosted(profile, server, terms)
+                AskedFleet(profile, server, terms)
                 for profile in self._allowed_profiles
                 for server in self._servers_for(profile)
             ),
             hosted=tuple(
-                Hosted(price, HostedTerms()) for price in self.prices if search.allows_seller(price)
+                AskedApi(price, HostedTerms()) for price in self.prices if search.allows_seller(price)
             ),
             limit=search.limit,
             estimated=estimated if self.to_estimate else None,

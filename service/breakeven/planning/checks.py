@@ -1,12 +1,11 @@
 """Refuses a comparison that makes no sense. No check simulates, so a refusal is quick."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from decimal import Decimal
 
 from breakeven.cost.analysis.terms import TRENDS
 from breakeven.cost.billing.prices import Quote
-from breakeven.cost.billing.terms import Hosted
 from breakeven.cost.fleets.hardware import check_hardware
 from breakeven.cost.fleets.kinds import check_scaling
 from breakeven.cost.terms import OptionTerms
@@ -15,7 +14,7 @@ from breakeven.planning.names import moved_workloads, workload_names
 from breakeven.planning.question import Question
 
 
-def check_question(question: Question, hosted: Mapping[str, Hosted]) -> None:
+def check_question(question: Question) -> None:
     if not question.workloads:
         raise InvalidError("give at least one", field="workloads")
     if not (question.self_hosted or question.hosted or question.found or question.knows_todays_bill):
@@ -29,18 +28,18 @@ def check_question(question: Question, hosted: Mapping[str, Hosted]) -> None:
         if getattr(question.terms.uncertainty, trend, None) and question.terms.horizon is None:
             detail = "a trend needs months to act over; add a horizon, or leave this out"
             raise InvalidError(detail, field=f"uncertainty.{trend}")
-    for index, host in enumerate(question.hosted):
-        with within(f"hosted[{index}]"):
+    for host in question.hosted:
+        with within(host.field):
             checked_exchange_rate(question, host.price, "price")
             _check_move(question, host.terms)
-    for index, fleet in enumerate(question.self_hosted):
-        with within(f"self_hosted[{index}]"):
-            check_scaling(fleet, list(hosted))
+    for fleet in question.self_hosted:
+        with within(fleet.field):
+            check_scaling(fleet, question.workloads, [host.name for host in question.hosted])
             checked_exchange_rate(question, fleet.hardware, "hardware")
             check_hardware(fleet.profile, fleet.hardware)
             if fleet.peak_hardware:
                 checked_exchange_rate(question, fleet.peak_hardware, "peak_hardware")
-            if fleet.terms.overflow_to and not hosted[fleet.terms.overflow_to].terms.is_by_the_token:
+            if fleet.overflow_to and not fleet.overflow_to.terms.is_by_the_token:
                 detail = "overflow is paid by the token; name an option with no provisioning or minimum spend"
                 raise InvalidError(detail, field="overflow_to")
             _check_move(question, fleet.terms)

@@ -10,12 +10,13 @@ from breakeven.budget import Budget, OverBudgetError
 from breakeven.cost.analysis.break_even import break_even
 from breakeven.cost.analysis.chart import chart
 from breakeven.cost.analysis.horizon import project
-from breakeven.cost.analysis.plans import TODAY, FleetPlan
 from breakeven.cost.analysis.risk import RiskAnalysis
 from breakeven.cost.analysis.sensitivity import SensitivityAnalysis
 from breakeven.cost.billing.money import EXACT
 from breakeven.cost.comparison import Comparison
+from breakeven.cost.fleets.plan import FleetPlan
 from breakeven.cost.option import cheapest
+from breakeven.cost.plans import TODAY
 from breakeven.errors import InvalidError
 from breakeven.planning.checks import check_question
 from breakeven.planning.comparison_warnings import (
@@ -25,8 +26,8 @@ from breakeven.planning.comparison_warnings import (
     overall_warnings,
     unscored_winner_warnings,
 )
-from breakeven.planning.names import named_options
-from breakeven.planning.planner import FOUND, Offer, Planner
+from breakeven.planning.names import with_names
+from breakeven.planning.planner import Planner
 from breakeven.planning.question import Question
 from breakeven.planning.search import Shortlist, shortlist
 from breakeven.planning.summaries import summaries, workload_totals
@@ -46,24 +47,19 @@ _WHAT_TO_CUT = {
 
 
 def compare(question: Question, budget: Budget) -> Comparison:
-    self_hosted, hosted = named_options(question)
-    check_question(question, hosted)
-    hosts = {name: Offer(name, given, f"hosted[{i}]") for i, (name, given) in enumerate(hosted.items())}
-    fleets = [
-        Offer(name, given, f"self_hosted[{index}]", hosts.get(given.terms.overflow_to or ""))
-        for index, (name, given) in enumerate(self_hosted.items())
-    ]
-    today = [Offer()] if question.knows_todays_bill else []
+    question = with_names(question)
+    check_question(question)
+    today = [None] if question.knows_todays_bill else []
     with localcontext(EXACT):
         planner = Planner(question, budget)
-        with _if_over_budget("self_hosted" if fleets else "workloads"):
-            for offer in *fleets, *hosts.values(), *today:
-                planner.add(offer)
-        found = Shortlist([], [], [])
+        with _if_over_budget("self_hosted" if question.self_hosted else "workloads"):
+            for asked in *question.self_hosted, *question.hosted, *today:
+                planner.add(asked)
+        found = Shortlist([], [])
         if question.found:
             with _if_over_budget("search"):
-                found = shortlist(planner.builder, question.found, [each.name for each in planner.offers])
-            planner.add_found(found.fleets, found.hosts)
+                found = shortlist(planner.builder, question.found, [plan.name for plan in planner.plans])
+            planner.add_found(found.plans)
         return _answer(planner, found)
 
 
@@ -77,8 +73,7 @@ def _answer(planner: Planner, found: Shortlist) -> Comparison:
     hosts = [plan for plan in plans if not isinstance(plan, FleetPlan)]
 
     with _if_over_budget("workloads"):
-        searched = [offer.name for offer in planner.offers if offer.field == FOUND]
-        options = summaries(plans, searched, mix)
+        options = summaries(plans, mix)
         pairs = break_even(fleets, hosts, rate, budget)
         cost_chart = chart(plans, pairs, rate)
     # Moving is not worth a saving of nothing, so a tie goes to today's bill.
@@ -88,13 +83,13 @@ def _answer(planner: Planner, found: Shortlist) -> Comparison:
     projection = sensitivity = risk = None
     if terms.horizon:
         with _if_over_budget("horizon"):
-            projection = project(terms.horizon, planner.courses, rate, winner)
+            projection = project(terms.horizon, planner.projections, rate, winner)
     if terms.uncertainty:
         with _if_over_budget("uncertainty"):
             draws = RiskAnalysis(
                 terms.uncertainty, plans, {o.name: o.relative_error for o in options}, budget
             )
-            risk = draws.over(terms.horizon, planner.courses) if terms.horizon else draws.of_one_month()
+            risk = draws.over(terms.horizon, planner.projections) if terms.horizon else draws.of_one_month()
     if terms.sensitivity:
         with _if_over_budget("sensitivity"):
             in_the_end = projection.cheapest if projection else None

@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from breakeven.capacity.latency.roofline import is_unscored_guess
 from breakeven.codes import Code
-from breakeven.cost.analysis.plans import FleetPlan
 from breakeven.cost.comparison import BreakEven, Option, Projection, Verdict
+from breakeven.cost.fleets.plan import FleetPlan
 from breakeven.cost.option import WorkloadMix
 from breakeven.planning.question import Question
 from breakeven.values import Notice, split_reference
@@ -20,7 +20,7 @@ def unscored_winner_warnings(
     options: Sequence[Option], winner: str | None, fleets: Sequence[FleetPlan], currency: str
 ) -> Iterator[Notice]:
     """No lead is safe for a guess whose error was never measured, so the best other option is named."""
-    guesses = {each.name for each in fleets if is_unscored_guess(each.moved.given.profile)}
+    guesses = {each.name for each in fleets if is_unscored_guess(each.asked.profile)}
     if winner not in guesses:
         return
     costs = {o.title: o.monthly_cost for o in options if o.monthly_cost is not None and o.name not in guesses}

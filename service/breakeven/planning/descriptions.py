@@ -6,13 +6,14 @@ from msgspec.structs import replace
 
 from breakeven.capacity.latency.weights import weight_precision
 from breakeven.capacity.profile import Accelerator, Model, Profile, Serving, Setup
-from breakeven.cost.billing.hosted import HostedOption
 from breakeven.cost.billing.money import label
 from breakeven.cost.billing.prices import HostedPrice
 from breakeven.cost.comparison import Option
-from breakeven.cost.fleets.option import SelfHostedOption
-from breakeven.cost.fleets.terms import SelfHosted
-from breakeven.cost.option import CostedOption, WorkloadMix
+from breakeven.cost.fleets.answer import fleet_option
+from breakeven.cost.fleets.plan import FleetPlan
+from breakeven.cost.fleets.terms import AskedFleet
+from breakeven.cost.option import WorkloadMix
+from breakeven.cost.plans import HostedPlan
 from breakeven.engines.commands import measure_command, serve_command
 from breakeven.planning.estimated_setups import setup_id
 from breakeven.values import Versioned, split_reference
@@ -22,17 +23,17 @@ _USUAL_WORDS = re.compile(r"^(NVIDIA|AMD) | SXM$")
 _OTHER_ENGINES = {"sglang": "SGLang", "trtllm": "TensorRT-LLM", "llama_cpp": "llama.cpp"}
 
 
-def described(option: CostedOption, mix: WorkloadMix, *, found_by_search: bool) -> Option:
-    """The option's summary, with its title, commands and setup."""
-    summary = replace(option.summary(), found_by_search=found_by_search)
-    if isinstance(option, HostedOption):
-        return replace(summary, title=_hosted_title(option.given.price) or option.name)
-    if not isinstance(option, SelfHostedOption):
-        return summary
-    profile = option.given.profile
+def described(plan: FleetPlan | HostedPlan, mix: WorkloadMix) -> Option:
+    """What the answer says about the workloads that move, with a title, commands and a setup."""
+    found_by_search = plan.asked.found_by_search
+    if isinstance(plan, HostedPlan):
+        title = _hosted_title(plan.asked.price) or plan.name
+        return replace(plan.moved.summary(), name=plan.name, title=title, found_by_search=found_by_search)
+    profile = plan.asked.profile
     summary = replace(
-        summary,
-        title=_fleet_title(option.given) or option.name,
+        fleet_option(plan),
+        title=_fleet_title(plan.asked) or plan.name,
+        found_by_search=found_by_search,
         setup=_setup(profile) if found_by_search else None,
     )
     if summary.batch_size is None:
@@ -55,7 +56,7 @@ def _hosted_title(price: HostedPrice) -> str | None:
     return f"{model} at {price.provider}" if model and price.provider else model
 
 
-def _fleet_title(fleet: SelfHosted) -> str | None:
+def _fleet_title(fleet: AskedFleet) -> str | None:
     """Such as "Qwen3 32B FP8 on 2 x H200 at Crusoe". None if neither the model nor the GPU has a name."""
     profile, hardware = fleet.profile, fleet.hardware
     priced = hardware.accelerator if isinstance(hardware.accelerator, Accelerator) else None

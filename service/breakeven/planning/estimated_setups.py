@@ -12,7 +12,7 @@ from breakeven.capacity.profile import Accelerator, MeasuredCurve, Model, Precis
 from breakeven.capacity.time_factor import time_factor
 from breakeven.codes import Code
 from breakeven.cost.billing.prices import Hardware
-from breakeven.cost.fleets.terms import FleetTerms, SelfHosted
+from breakeven.cost.fleets.terms import AskedFleet, FleetTerms
 from breakeven.values import Notice
 
 _GPU_COUNTS = (1, 2, 4, 8)
@@ -33,13 +33,13 @@ class EstimatedSetups:
     """The model's stored profiles."""
     terms: FleetTerms
 
-    def fleets(self, request_tokens: float) -> tuple[list[SelfHosted], list[Notice]]:
+    def fleets(self, request_tokens: float) -> tuple[list[AskedFleet], list[Notice]]:
         """Each setup that holds a request of this length, on each server that has its GPUs. If there
         is none, the notice says why."""
         possible = list(self._setups(time_factor(self.profiles)))
         unmeasured = [(profile, servers) for profile, servers in possible if not self._was_measured(profile)]
         fleets = [
-            SelfHosted(profile, server, self.terms)
+            AskedFleet(profile, server, self.terms)
             for profile, servers in unmeasured
             if misfit(profile, request_tokens) is None
             for server in servers

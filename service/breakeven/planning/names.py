@@ -1,21 +1,25 @@
 """The names of a comparison's options and workloads."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from difflib import get_close_matches
+from typing import TypeVar
 
 from breakeven.capacity.workload import Workload
-from breakeven.cost.analysis.plans import TODAY
-from breakeven.cost.billing.terms import Hosted
-from breakeven.cost.fleets.terms import SelfHosted
+from breakeven.cost.billing.terms import AskedApi
+from breakeven.cost.fleets.terms import AskedFleet
+from breakeven.cost.plans import TODAY
 from breakeven.errors import InvalidError
 from breakeven.planning.question import Question
+
+_Asked = TypeVar("_Asked", AskedFleet, AskedApi)
 
 _MOST_NAMES_LISTED = 10
 
 
-def default_name(option: SelfHosted | Hosted) -> str:
+def default_name(option: AskedFleet | AskedApi) -> str:
     """Name an option by ids without versions, so that the name survives repricing."""
-    if isinstance(option, Hosted):
+    if isinstance(option, AskedApi):
         price = option.price
         described = " ".join(filter(None, (price.provider, price.provider_model)))
         return price.id or price.name or described or "hosted"
@@ -36,8 +40,8 @@ def claim_name(wanted: str, taken: set[str]) -> str:
     return name
 
 
-def named_options(question: Question) -> tuple[dict[str, SelfHosted], dict[str, Hosted]]:
-    """The options that the caller listed, by name. A name that the caller chose is never changed."""
+def with_names(question: Question) -> Question:
+    """Give each listed option its name and its field. A name that the caller chose is never changed."""
     taken = {TODAY} if question.knows_todays_bill else set()
     for field, options in ("self_hosted", question.self_hosted), ("hosted", question.hosted):
         for index, name in enumerate(option.terms.name for option in options):
@@ -50,10 +54,15 @@ def named_options(question: Question) -> tuple[dict[str, SelfHosted], dict[str, 
                 )
             if name:
                 taken.add(name)
-    return (
-        {each.terms.name or claim_name(default_name(each), taken): each for each in question.self_hosted},
-        {each.terms.name or claim_name(default_name(each), taken): each for each in question.hosted},
-    )
+
+    def named(option: _Asked, field: str) -> _Asked:
+        return replace(option, name=option.terms.name or claim_name(default_name(option), taken), field=field)
+
+    fleets = [named(each, f"self_hosted[{index}]") for index, each in enumerate(question.self_hosted)]
+    hosts = [named(each, f"hosted[{index}]") for index, each in enumerate(question.hosted)]
+    by_name: dict[str | None, AskedApi] = {host.name: host for host in hosts}
+    fleets = [replace(each, overflow_to=by_name.get(each.terms.overflow_to)) for each in fleets]
+    return replace(question, self_hosted=tuple(fleets), hosted=tuple(hosts))
 
 
 def workload_names(workloads: Sequence[Workload]) -> tuple[str, ...]:

@@ -1,7 +1,7 @@
 """Makes each option's plan, at today's prices and at those of each month of the horizon."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import date
 from functools import cached_property
 from typing import Any, TypeVar
@@ -11,38 +11,26 @@ import msgspec
 from breakeven.budget import Budget
 from breakeven.capacity.workload import Workload
 from breakeven.codes import Code
-from breakeven.cost.analysis.course import Course
-from breakeven.cost.analysis.plans import TODAY, FleetPlan, HostedPlan, Plan
-from breakeven.cost.billing.hosted import HostedOption
+from breakeven.cost.analysis.projection import PlanProjection
+from breakeven.cost.billing.hosted import HostedBill
 from breakeven.cost.billing.prices import HostedPrice, Quote, Server
-from breakeven.cost.billing.terms import Hosted, HostedTerms
+from breakeven.cost.billing.terms import AskedApi, HostedTerms
 from breakeven.cost.billing.tokens import as_billed_today
-from breakeven.cost.fleets.option import SelfHostedOption
-from breakeven.cost.fleets.terms import SelfHosted
+from breakeven.cost.fleets.plan import FleetPlan
+from breakeven.cost.fleets.terms import AskedFleet
+from breakeven.cost.plans import TODAY, Asked, HostedPlan, Plan
 from breakeven.errors import InvalidError
+from breakeven.planning.builder import PlanBuilder
 from breakeven.planning.checks import within
 from breakeven.planning.names import moved_workloads
-from breakeven.planning.options import OptionBuilder
 from breakeven.planning.question import Question
 from breakeven.planning.timelines import last_begun, month_days
 from breakeven.values import Notice
 
-FOUND = "search"
-"""The field of the options that a search found."""
-
 _Q = TypeVar("_Q", bound=Quote)
+_Asked = TypeVar("_Asked", AskedFleet, AskedApi)
 _Prices = Mapping[str, Quote]
 """By the request's field, as in `hosted[0].price`."""
-
-
-@dataclass(frozen=True)
-class Offer:
-    """An option as it was asked for or found. Today's bill has nothing `given`."""
-
-    name: str = TODAY
-    given: SelfHosted | Hosted | None = None
-    field: str = "workloads"
-    overflow_to: "Offer | None" = None
 
 
 class Planner:
@@ -50,66 +38,60 @@ class Planner:
 
     def __init__(self, question: Question, budget: Budget) -> None:
         self.question, self.budget = question, budget
-        self.builder = OptionBuilder(question, budget)
-        self.offers: list[Offer] = []
+        self.builder = PlanBuilder(question, budget)
         self.plans: list[Plan] = []
         self.warnings: dict[Notice, None] = {}
-        """About the prices of later months, each once. They are known when `courses` is."""
+        """About the prices of later months, each once. They are known when `projections` is."""
         self._builders = {tuple(range(len(question.workloads))): self.builder}
-        self._staying: dict[tuple[tuple[int, ...], HostedPrice], HostedOption] = {}
+        self._staying: dict[tuple[tuple[int, ...], HostedPrice], HostedBill] = {}
 
-    def add(self, offer: Offer) -> None:
-        with within(offer.field):
-            self.plans.append(self._plan(offer, self._prices(offer)))
-        self.offers.append(offer)
+    def add(self, asked: Asked | None) -> None:
+        """None stands for today's bill."""
+        with within(asked.field if asked else "workloads"):
+            self.plans.append(self._plan(asked, self._prices(asked)))
 
-    def add_found(self, fleets: Sequence[SelfHostedOption], hosts: Sequence[HostedOption]) -> None:
+    def add_found(self, found: Sequence[Plan]) -> None:
         """Add what a search built. Fleets come before hosts, and today's bill comes last."""
-        found: list[FleetPlan | HostedPlan] = [
-            *(FleetPlan(name=each.name, terms=each.given.terms, moved=each) for each in fleets),
-            *(HostedPlan(name=each.name, terms=each.given.terms, moved=each) for each in hosts),
-        ]
-        pairs = [*zip(self.offers, self.plans, strict=True)]
-        pairs += [(Offer(plan.name, plan.moved.given, FOUND), plan) for plan in found]
-        pairs.sort(key=lambda pair: (FleetPlan, HostedPlan, Plan).index(type(pair[1])))
-        self.offers, self.plans = [offer for offer, _ in pairs], [plan for _, plan in pairs]
+        self.plans += found
+        self.plans.sort(key=lambda plan: (FleetPlan, HostedPlan, Plan).index(type(plan)))
 
     def for_workloads(self, workloads: tuple[Workload, ...]) -> "Planner":
         """The same options, with their fleets sized again."""
         planner = Planner(replace(self.question, workloads=workloads), self.budget)
-        for offer in self.offers:
-            planner.add(offer)
+        for plan in self.plans:
+            planner.add(plan.asked)
         return planner
 
     @cached_property
     def currencies(self) -> set[str]:
         """Of every price that was used."""
         timelines = self.question.timelines
-        prices = (each for offer in self.offers for each in self._prices(offer).items())
+        prices = (each for plan in self.plans for each in self._prices(plan.asked).items())
         return {entry.currency for field, quote in prices for entry in timelines.entries(quote, field)}
 
     @cached_property
-    def courses(self) -> list[Course]:
+    def projections(self) -> list[PlanProjection]:
         """Over the horizon, for the plans that have a cost."""
         horizon = self.question.terms.horizon
         days = month_days(self.question.as_of, horizon.months if horizon else 0)
         starts = max((plan.terms.starts_in_month - 1 for plan in self.plans), default=0)
-        waiting = list(self._by_month(Offer(), None, days[:starts])) if starts else []
-        courses = []
-        for offer, plan in zip(self.offers, self.plans, strict=True):
+        waiting = list(self._by_month(self._plan(None, self._prices(None)), days[:starts])) if starts else []
+        projections = []
+        for plan in self.plans:
             if not plan.reasons:
                 start = plan.terms.starts_in_month - 1
-                courses.append(Course(plan, (*waiting[:start], *self._by_month(offer, plan, days[start:]))))
-        return courses
+                months = *waiting[:start], *self._by_month(plan, days[start:])
+                projections.append(PlanProjection(plan, months))
+        return projections
 
-    def _by_month(self, offer: Offer, plan: Plan | None, days: Sequence[date]) -> Iterator[Plan]:
+    def _by_month(self, plan: Plan, days: Sequence[date]) -> Iterator[Plan]:
         """A plan is made again only when one of its prices changes."""
-        prices = first = self._prices(offer)
-        plan = plan or self._plan(offer, prices)
+        asked = plan.asked
+        prices = first = self._prices(asked)
         for day in days:
             later = {field: self._price_on(day, field, quote) for field, quote in first.items()}
             if later != prices:
-                plan, prices = self._repriced(offer, later, day) or plan, later
+                plan, prices = self._repriced(asked, later, day) or plan, later
             yield plan
 
     def _price_on(self, day: date, field: str, quote: _Q) -> _Q:
@@ -125,15 +107,16 @@ class Planner:
         # A builder takes only prices that are in force on as_of.
         return msgspec.structs.replace(entry, valid_from=None, valid_to=None)
 
-    def _repriced(self, offer: Offer, prices: _Prices, day: date) -> Plan | None:
+    def _repriced(self, asked: Asked | None, prices: _Prices, day: date) -> Plan | None:
         try:
-            plan = self._plan(offer, prices)
+            plan = self._plan(asked, prices)
             if not plan.reasons:
                 return plan
             cause = plan.reasons[0].detail
         except InvalidError as error:
             cause = f"{error.detail[:1].upper()}{error.detail[1:]}."
-        detail = f"{offer.name} cannot use the prices in force on {day}, so it keeps the ones before. {cause}"
+        name = asked.name if asked else TODAY
+        detail = f"{name} cannot use the prices in force on {day}, so it keeps the ones before. {cause}"
         self.warnings[Notice(code=Code.PRICE_ENDS_WITHIN_HORIZON, detail=detail)] = None
         return None
 
@@ -142,45 +125,37 @@ class Planner:
         detail = f"{subject} {change}, within the horizon. Later months keep its last entry: get a new quote."
         self.warnings[Notice(code=Code.PRICE_ENDS_WITHIN_HORIZON, detail=detail)] = None
 
-    def _prices(self, offer: Offer) -> dict[str, Quote]:
+    def _prices(self, asked: Asked | None) -> dict[str, Quote]:
         """Every price that the option's bill rests on."""
-        moved = self._moved(offer)
+        moved = self._moved(asked)
         current = self.question.current_prices.items()
         prices: dict[str, Quote] = {_current(index): price for index, price in current if index not in moved}
-        for each in filter(None, (offer, offer.overflow_to)):
-            for name in "price", "hardware", "peak_hardware":
-                if quote := getattr(each.given, name, None):
-                    prices[f"{each.field}.{name}"] = quote
+        for each in _with_overflow(asked):
+            prices |= {f"{each.field}.{name}": getattr(each, name) for name in _price_fields(each)}
         return prices
 
-    def _moved(self, offer: Offer) -> tuple[int, ...]:
-        return moved_workloads(self.question.workloads, offer.given.terms.serves) if offer.given else ()
+    def _moved(self, asked: Asked | None) -> tuple[int, ...]:
+        return moved_workloads(self.question.workloads, asked.terms.serves) if asked else ()
 
-    def _plan(self, offer: Offer, prices: _Prices) -> Plan:
-        moved = self._moved(offer)
-        staying, gone = self._at_current_prices(moved, prices), self._why_gone(offer)
-        given = _at(offer, prices)
-        if given is None:
+    def _plan(self, asked: Asked | None, prices: _Prices) -> Plan:
+        moved = self._moved(asked)
+        staying = self._at_current_prices(moved, prices)
+        if asked is None:
             return Plan(staying=staying)
-        builder = self._builder_for(moved)
-        if isinstance(given, Hosted):
-            host = builder.hosted(offer.name, given)
-            return HostedPlan(name=offer.name, terms=given.terms, staying=staying, gone=gone, moved=host)
-        target = None
-        if offer.overflow_to and isinstance(hosted := _at(offer.overflow_to, prices), Hosted):
-            target = builder.hosted(offer.overflow_to.name, hosted)
-        fleet = builder.self_hosted(offer.name, given, target)
-        return FleetPlan(name=offer.name, terms=given.terms, staying=staying, gone=gone, moved=fleet)
+        builder, gone = self._builder_for(moved), self._why_gone(asked)
+        if isinstance(asked, AskedApi):
+            return replace(builder.hosted(_at(prices, asked)), staying=staying, gone=gone)
+        asked = replace(_at(prices, asked), overflow_to=asked.overflow_to and _at(prices, asked.overflow_to))
+        return replace(builder.self_hosted(asked), staying=staying, gone=gone)
 
-    def _why_gone(self, offer: Offer) -> Notice | None:
-        overflow = [offer.overflow_to.field] if offer.overflow_to else []
-        for field in f"{offer.field}.profile", offer.field, *overflow:
+    def _why_gone(self, asked: Asked) -> Notice | None:
+        for field in f"{asked.field}.profile", *(each.field for each in _with_overflow(asked)):
             if cause := self.question.gone.get(field):
                 detail = f"{cause} Give the option another, or remove it."
                 return Notice(code=Code.OPTION_GONE, detail=detail, field=field)
         return None
 
-    def _at_current_prices(self, moved: Sequence[int], prices: _Prices) -> list[HostedOption]:
+    def _at_current_prices(self, moved: Sequence[int], prices: _Prices) -> list[HostedBill]:
         """One bill for the workloads that stay at each price, since they share its rate limits."""
         by_price: dict[HostedPrice, tuple[int, ...]] = {}
         for index, workload in enumerate(self.question.workloads):
@@ -189,16 +164,16 @@ class Planner:
                 by_price[billed] = (*by_price.get(billed, ()), index)
         for price, indexes in by_price.items():
             if (indexes, price) not in self._staying:
-                given = Hosted(price, HostedTerms())
-                self._staying[indexes, price] = self._builder_for(indexes).hosted(TODAY, given)
+                asked = AskedApi(price, HostedTerms(), name=TODAY)
+                self._staying[indexes, price] = self._builder_for(indexes).bill(asked)
         return [self._staying[indexes, price] for price, indexes in by_price.items()]
 
-    def _builder_for(self, indexes: tuple[int, ...]) -> OptionBuilder:
+    def _builder_for(self, indexes: tuple[int, ...]) -> PlanBuilder:
         """For some of the workloads, under the names that they have among all."""
         if indexes not in self._builders:
             mix = self.builder.mix
             some = (msgspec.structs.replace(mix.workloads[i], id=None, name=mix.names[i]) for i in indexes)
-            self._builders[indexes] = OptionBuilder(
+            self._builders[indexes] = PlanBuilder(
                 replace(self.question, workloads=tuple(some)), self.budget, is_part=True
             )
         return self._builders[indexes]
@@ -208,15 +183,19 @@ def _current(index: int) -> str:
     return f"workloads[{index}].current_price"
 
 
-def _at(offer: Offer, prices: _Prices) -> SelfHosted | Hosted | None:
-    """What was given, with these prices in place of its own."""
-    if offer.given is None:
-        return None
-    prefix = f"{offer.field}."
-    own: dict[str, Any] = {
-        f.removeprefix(prefix): quote for f, quote in prices.items() if f.startswith(prefix)
-    }
-    return replace(offer.given, **own)
+def _with_overflow(asked: Asked | None) -> list[Asked]:
+    """The option, and the one that it overflows to."""
+    return [each for each in (asked, asked.overflow_to if isinstance(asked, AskedFleet) else None) if each]
+
+
+def _price_fields(asked: Asked) -> list[str]:
+    return [name for name in ("price", "hardware", "peak_hardware") if getattr(asked, name, None)]
+
+
+def _at(prices: _Prices, asked: _Asked) -> _Asked:
+    """What was asked, with these prices in place of its own."""
+    own: dict[str, Any] = {name: prices[f"{asked.field}.{name}"] for name in _price_fields(asked)}
+    return replace(asked, **own)
 
 
 def _goods(entry: Quote) -> tuple[str, int] | None:

@@ -13,8 +13,8 @@ from breakeven.capacity.workload import VOLUME_FIELDS, Workload
 from breakeven.cost.analysis.terms import Horizon, Sensitivity, Uncertainty
 from breakeven.cost.billing.money import ONE
 from breakeven.cost.billing.prices import HostedPrice, Quote
-from breakeven.cost.billing.terms import Hosted
-from breakeven.cost.fleets.terms import SelfHosted
+from breakeven.cost.billing.terms import AskedApi
+from breakeven.cost.fleets.terms import AskedFleet
 from breakeven.planning.candidates import SearchCandidates
 from breakeven.planning.timelines import Timelines
 from breakeven.values import Currency, Value, number
@@ -42,8 +42,8 @@ class Question:
     terms: ComparisonTerms
     as_of: date
     workloads: tuple[Workload, ...]
-    self_hosted: tuple[SelfHosted, ...] = ()
-    hosted: tuple[Hosted, ...] = ()
+    self_hosted: tuple[AskedFleet, ...] = ()
+    hosted: tuple[AskedApi, ...] = ()
     found: SearchCandidates | None = None
     current_prices: Mapping[int, HostedPrice] = field(default_factory=dict)
     """By the workload's index."""

@@ -14,9 +14,9 @@ from breakeven.capacity.simulation.replica import Replica
 from breakeven.capacity.sizing.constraints import Constraints
 from breakeven.capacity.workload import Workload
 from breakeven.codes import Code
-from breakeven.cost.fleets.option import SizedPools
+from breakeven.cost.fleets.demand import SizedPools
 from breakeven.cost.fleets.sized import Member, SizedPool
-from breakeven.cost.fleets.terms import Pooling, SelfHosted
+from breakeven.cost.fleets.terms import AskedFleet, Pooling
 from breakeven.cost.option import WorkloadMix
 from breakeven.cost.output_length import with_output_times
 from breakeven.errors import InvalidError
@@ -34,7 +34,7 @@ class ReplicaSetup:
     output_multiplier: Decimal
 
     @classmethod
-    def of(cls, option: SelfHosted) -> "ReplicaSetup":
+    def of(cls, option: AskedFleet) -> "ReplicaSetup":
         terms = option.terms
         constraints = Constraints(
             max_utilization=terms.max_utilization,

@@ -1,5 +1,6 @@
 """Chooses the best of a search's candidates, and sizes only the profiles that can be among them."""
 
+import dataclasses
 import math
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -13,22 +14,23 @@ from breakeven.budget import OverBudgetError
 from breakeven.capacity.latency.roofline import is_unscored_guess
 from breakeven.capacity.profile import MeasuredCurve
 from breakeven.codes import Code
-from breakeven.cost.billing.hosted import HostedOption
 from breakeven.cost.billing.prices import Quote
-from breakeven.cost.billing.terms import Hosted
-from breakeven.cost.fleets.option import SelfHostedOption
-from breakeven.cost.fleets.terms import SelfHosted
-from breakeven.cost.option import CostedOption, Factors
+from breakeven.cost.billing.terms import AskedApi
+from breakeven.cost.fleets.answer import fleet_option
+from breakeven.cost.fleets.plan import FleetPlan
+from breakeven.cost.fleets.terms import AskedFleet
+from breakeven.cost.option import Factors
+from breakeven.cost.plans import HostedPlan, Plan
 from breakeven.cost.work import holding_back
 from breakeven.errors import InvalidError
+from breakeven.planning.builder import PlanBuilder
 from breakeven.planning.candidates import SearchCandidates
 from breakeven.planning.names import claim_name, default_name
-from breakeven.planning.options import OptionBuilder
 from breakeven.planning.replica_setup import ReplicaSetup
 from breakeven.values import Notice
 
-_Option = TypeVar("_Option", bound=CostedOption)
-_Given = TypeVar("_Given", SelfHosted, Hosted)
+_Plan = TypeVar("_Plan", bound=Plan)
+_Asked = TypeVar("_Asked", AskedFleet, AskedApi)
 
 _ALIKE_BEFORE_OTHERS = 2
 """A family's best and its runner-up show how close it is. A third would crowd out other families."""
@@ -45,27 +47,26 @@ _NO_PROFILE_SERVES = Notice(
 
 @dataclass(frozen=True)
 class Shortlist:
-    fleets: list[SelfHostedOption]
-    hosts: list[HostedOption]
+    plans: list[Plan]
     warnings: list[Notice]
 
 
 @dataclass(frozen=True)
-class _Ranked(Generic[_Option]):
-    """A candidate in the ranking. Until it is sized, it has no option and its cost is a lower bound."""
+class _Ranked(Generic[_Plan]):
+    """A candidate in the ranking. Until it is sized, it has no plan and its cost is a lower bound."""
 
     cost: float
     price: Hashable
     family: Hashable
-    option: _Option | None = None
+    plan: _Plan | None = None
     is_measured: bool = False
     is_unscored_guess: bool = False
 
 
-def shortlist(builder: OptionBuilder, found: SearchCandidates, taken: Iterable[str]) -> Shortlist:
+def shortlist(builder: PlanBuilder, found: SearchCandidates, taken: Iterable[str]) -> Shortlist:
     """The best `limit` of each kind that the question does not list already, named apart from `taken`."""
     question, search = builder.question, _Search(builder, found.limit)
-    estimated: list[SelfHosted] = []
+    estimated: list[AskedFleet] = []
     warnings: list[Notice] = []
     if found.estimated:
         longest = max(workload.input_tokens + workload.output_tokens for workload in builder.mix.workloads)
@@ -78,48 +79,48 @@ def shortlist(builder: OptionBuilder, found: SearchCandidates, taken: Iterable[s
         warnings.append(_NO_PROFILE_SERVES)
     hosts = search.hosts([option for option in found.hosted if option.price not in listed_prices])
     names = set(taken)
-    chosen: list[CostedOption] = [*fleets, *hosts]
-    for option in chosen:
-        option.name = claim_name(option.name, names)
-    return Shortlist(fleets, hosts, warnings + search.warnings())
+    chosen: list[FleetPlan | HostedPlan] = [*fleets, *hosts]
+    return Shortlist(
+        [_named(plan, claim_name(plan.name, names)) for plan in chosen], warnings + search.warnings()
+    )
 
 
 class _Search:
-    def __init__(self, builder: OptionBuilder, limit: int) -> None:
+    def __init__(self, builder: PlanBuilder, limit: int) -> None:
         self._builder, self._limit = builder, limit
         self._left_out: Counter[Notice] = Counter()
         self._failures: dict[str, list[Notice]] = {}
 
-    def hosts(self, candidates: Sequence[Hosted]) -> list[HostedOption]:
+    def hosts(self, candidates: Sequence[AskedApi]) -> list[HostedPlan]:
         entries = [
-            _Ranked(_cost(option), given.price, given.price.provider, option)
-            for given in candidates
-            if self._can_exchange(given.price) and (option := self._working(self._builder.hosted, given))
+            _Ranked(_cost(option), asked.price, asked.price.provider, option)
+            for asked in candidates
+            if self._can_exchange(asked.price) and (option := self._working(self._builder.hosted, asked))
         ]
-        return [entry.option for entry in _best(entries, self._limit) if entry.option]
+        return [entry.plan for entry in _best(entries, self._limit) if entry.plan]
 
-    def fleets(self, candidates: Sequence[SelfHosted]) -> list[SelfHostedOption]:
+    def fleets(self, candidates: Sequence[AskedFleet]) -> list[FleetPlan]:
         """Rank by lower bounds, and size the cheapest unsized setup in the shortlist, until there is none.
 
         Sizing only raises a cost, so that is the shortlist that sizing every candidate would give.
         """
-        unsized: dict[ReplicaSetup, list[SelfHosted]] = {}
-        for given in candidates:
-            if self._can_exchange(given.hardware):
-                unsized.setdefault(ReplicaSetup.of(given), []).append(given)
+        unsized: dict[ReplicaSetup, list[AskedFleet]] = {}
+        for asked in candidates:
+            if self._can_exchange(asked.hardware):
+                unsized.setdefault(ReplicaSetup.of(asked), []).append(asked)
         entries = {setup: self._bounded(setup, options) for setup, options in unsized.items()}
 
-        def best() -> list[_Ranked[SelfHostedOption]]:
+        def best() -> list[_Ranked[FleetPlan]]:
             ranked = [entry for each in entries.values() for entry in each]
             return _with_a_scored_fleet(_with_a_measured_fleet(_best(ranked, self._limit), ranked), ranked)
 
         budget = self._builder.budget
         with suppress(OverBudgetError), holding_back(budget, _BUDGET_HELD_BACK * budget.remaining):
-            while bound := next((entry for entry in best() if entry.option is None), None):
+            while bound := next((entry for entry in best() if entry.plan is None), None):
                 setup = next(setup for setup in unsized if any(entry is bound for entry in entries[setup]))
                 entries[setup] = self._sized(unsized[setup])
                 del unsized[setup]
-        if any(entry.option is None for entry in best()):
+        if any(entry.plan is None for entry in best()):
             least = min(entry.cost for setup in unsized for entry in entries[setup])
             detail = (
                 f"None of them costs under {math.floor(least):,} a month, but sizing them all takes too much "
@@ -129,19 +130,19 @@ class _Search:
                 map(len, unsized.values())
             )
             entries = {setup: each for setup, each in entries.items() if setup not in unsized}
-        return [entry.option for entry in best() if entry.option]
+        return [entry.plan for entry in best() if entry.plan]
 
-    def _bounded(self, setup: ReplicaSetup, options: Sequence[SelfHosted]) -> list[_Ranked[SelfHostedOption]]:
+    def _bounded(self, setup: ReplicaSetup, options: Sequence[AskedFleet]) -> list[_Ranked[FleetPlan]]:
         try:
             costs = self._builder.lowest_costs(setup, options)
         except InvalidError:
             # With no cost they are sized first, and that reports the fault.
             costs = [0.0] * len(options)
-        return [_fleet_entry(given, cost) for given, cost in zip(options, costs, strict=True)]
+        return [_fleet_entry(asked, cost) for asked, cost in zip(options, costs, strict=True)]
 
-    def _sized(self, options: Sequence[SelfHosted]) -> list[_Ranked[SelfHostedOption]]:
-        working = (self._working(self._builder.self_hosted, given) for given in options)
-        return [_fleet_entry(option.given, _cost(option), option) for option in working if option]
+    def _sized(self, options: Sequence[AskedFleet]) -> list[_Ranked[FleetPlan]]:
+        working = (self._working(self._builder.self_hosted, asked) for asked in options)
+        return [_fleet_entry(option.asked, _cost(option), option) for option in working if option]
 
     def _can_exchange(self, quote: Quote) -> bool:
         known = self._builder.question.exchange_rate(quote) is not None
@@ -150,11 +151,11 @@ class _Search:
             self._left_out[Notice(code=Code.NO_EXCHANGE_RATE, detail=detail)] += 1
         return known
 
-    def _working(self, build: Callable[[str, _Given], _Option], given: _Given) -> _Option | None:
+    def _working(self, build: Callable[[_Asked], _Plan], asked: _Asked) -> _Plan | None:
         """Build the option. Those that cannot serve are kept by their reason."""
-        name = default_name(given)
+        name = default_name(asked)
         try:
-            option = build(name, given)
+            option = build(dataclasses.replace(asked, name=name))
             if not option.reasons:
                 return option
             reason = option.reasons[0]
@@ -176,22 +177,24 @@ class _Search:
         ]
 
 
-def _cost(option: CostedOption) -> float:
+def _named(plan: Plan, name: str) -> Plan:
+    return dataclasses.replace(plan, asked=plan.asked and dataclasses.replace(plan.asked, name=name))
+
+
+def _cost(option: Plan) -> float:
     return float(option.costs(Factors())[0])
 
 
-def _fleet_entry(
-    given: SelfHosted, cost: float, option: SelfHostedOption | None = None
-) -> _Ranked[SelfHostedOption]:
-    profile, server = given.profile, given.hardware
+def _fleet_entry(asked: AskedFleet, cost: float, option: FleetPlan | None = None) -> _Ranked[FleetPlan]:
+    profile, server = asked.profile, asked.hardware
     family = (profile.accelerator and (profile.accelerator.id or profile.accelerator), server.billing)
     is_measured = isinstance(profile.curve, MeasuredCurve)
     return _Ranked(cost, server.id or server, family, option, is_measured, is_unscored_guess(profile))
 
 
 def _with_a_measured_fleet(
-    best: list[_Ranked[SelfHostedOption]], entries: Sequence[_Ranked[SelfHostedOption]]
-) -> list[_Ranked[SelfHostedOption]]:
+    best: list[_Ranked[FleetPlan]], entries: Sequence[_Ranked[FleetPlan]]
+) -> list[_Ranked[FleetPlan]]:
     """Guesses never crowd out the cheapest measured fleet: it takes the last place.
 
     Where there is only one place, a guess keeps it if it is cheaper even at the top of its band.
@@ -205,8 +208,8 @@ def _with_a_measured_fleet(
 
 
 def _with_a_scored_fleet(
-    best: list[_Ranked[SelfHostedOption]], entries: Sequence[_Ranked[SelfHostedOption]]
-) -> list[_Ranked[SelfHostedOption]]:
+    best: list[_Ranked[FleetPlan]], entries: Sequence[_Ranked[FleetPlan]]
+) -> list[_Ranked[FleetPlan]]:
     """Guesses whose error is unknown never fill a list of two or more: the cheapest other fleet ends it."""
     scored = min(
         (entry for entry in entries if not entry.is_unscored_guess), key=lambda e: e.cost, default=None
@@ -216,13 +219,13 @@ def _with_a_scored_fleet(
     return sorted([*best[:-1], scored], key=lambda entry: entry.cost)
 
 
-def _highest_cost(entry: _Ranked[SelfHostedOption]) -> float:
+def _highest_cost(entry: _Ranked[FleetPlan]) -> float:
     """The top of its band, or its lower bound until it is sized."""
-    band = entry.option.summary().monthly_cost_range if entry.option else None
+    band = fleet_option(entry.plan).monthly_cost_range if entry.plan else None
     return float(band.high) if band else entry.cost
 
 
-def _best(entries: Sequence[_Ranked[_Option]], limit: int) -> list[_Ranked[_Option]]:
+def _best(entries: Sequence[_Ranked[_Plan]], limit: int) -> list[_Ranked[_Plan]]:
     """Cheapest first, but a second use of one price, or a third of one family, waits for the others."""
     by_cost = sorted(entries, key=lambda entry: entry.cost)
     prices: Counter[Hashable] = Counter()

@@ -6,10 +6,11 @@ from decimal import Decimal
 
 from msgspec.structs import replace
 
-from breakeven.cost.analysis.plans import TODAY, FleetPlan, HostedPlan, Plan
 from breakeven.cost.billing.money import cents, per_1k_requests, shown, to_decimal, total
-from breakeven.cost.comparison import CostRange, Option, SloStatus, WorkloadTotals
+from breakeven.cost.comparison import Option, SloStatus, WorkloadTotals
+from breakeven.cost.fleets.plan import FleetPlan
 from breakeven.cost.option import Factors, WorkloadMix
+from breakeven.cost.plans import TODAY, HostedPlan, Plan
 from breakeven.planning.descriptions import described
 from breakeven.planning.names import moved_workloads
 from breakeven.values import SECONDS_PER_MONTH
@@ -30,19 +31,19 @@ def workload_totals(mix: WorkloadMix) -> tuple[WorkloadTotals, ...]:
     )
 
 
-def summaries(plans: Sequence[Plan], found: Sequence[str], mix: WorkloadMix) -> tuple[Option, ...]:
-    """`found` names those that a search added. Options that would share a title go by their names."""
-    options = list(_summaries(plans, found, mix))
+def summaries(plans: Sequence[Plan], mix: WorkloadMix) -> tuple[Option, ...]:
+    """Options that would share a title go by their names."""
+    options = list(_summaries(plans, mix))
     uses = Counter(option.title for option in options)
     return tuple(each if uses[each.title] == 1 else replace(each, title=each.name) for each in options)
 
 
-def _summaries(plans: Sequence[Plan], found: Sequence[str], mix: WorkloadMix) -> Iterator[Option]:
+def _summaries(plans: Sequence[Plan], mix: WorkloadMix) -> Iterator[Option]:
     todays_bill = next((total(plan.lines(Factors())) for plan in plans if type(plan) is Plan), None)
     millions = to_decimal(sum(each.input_tokens + each.output_tokens for each in workload_totals(mix)) / 1e6)
     for plan in plans:
         moved = moved_workloads(mix.workloads, plan.terms.serves)
-        option = _moved_part(plan, mix.only(moved), plan.name in found)
+        option = _moved_part(plan, mix.only(moved))
         option = replace(
             option,
             title=plan.terms.name or option.title,
@@ -56,12 +57,12 @@ def _summaries(plans: Sequence[Plan], found: Sequence[str], mix: WorkloadMix) ->
         yield _with_ratios(option, mix.requests_per_s, millions, todays_bill)
 
 
-def _moved_part(plan: Plan, mix: WorkloadMix, found_by_search: bool) -> Option:
+def _moved_part(plan: Plan, mix: WorkloadMix) -> Option:
     if not isinstance(plan, FleetPlan | HostedPlan):
         return _today(plan)
-    option = described(plan.moved, mix, found_by_search=found_by_search)
+    option = described(plan, mix)
     if plan.gone is None:
-        return _with_gpus(option, plan) if isinstance(plan, FleetPlan) else option
+        return option
     return Option(
         name=option.name,
         kind=option.kind,
@@ -74,17 +75,9 @@ def _moved_part(plan: Plan, mix: WorkloadMix, found_by_search: bool) -> Option:
     )
 
 
-def _with_gpus(option: Option, plan: FleetPlan) -> Option:
-    if option.servers is None:
-        return option
-    base, peak = plan.moved.given.hardware, plan.moved.given.peak_hardware
-    rented = option.servers - (option.base_servers or 0) if peak else 0
-    return replace(option, gpus=(option.servers - rented) * base.gpus + rented * (peak or base).gpus)
-
-
 def _commitment(plan: Plan) -> Decimal:
     """Units × (prepaid + monthly rent × the term's months). With no set term, nothing is owed."""
-    if (terms := plan.contract) is None:
+    if (terms := plan.commitment_terms) is None:
         return cents(0)
     return cents(int(plan.units(Factors())[0]) * (terms.prepaid + terms.rent * (terms.months or 0)))
 
@@ -112,19 +105,11 @@ def _today(plan: Plan) -> Option:
 
 def _with_whole_bill(option: Option, plan: Plan) -> Option:
     """What stays is being paid for already, so it keeps its cost even where it falls short, and warns."""
-    if not plan.staying and isinstance(plan, FleetPlan):
-        return option
-    lines, parts = plan.lines(Factors()), [part.summary() for part in plan.staying]
-    added, span = total(lines) - (option.monthly_cost or 0), option.monthly_cost_range
+    lines = list(option.lines) if isinstance(plan, FleetPlan) else plan.lines(Factors())
+    parts = [part.summary() for part in plan.staying]
+    notices = (notice for part in parts for notice in (*part.reasons, *part.warnings))
     return replace(
-        option,
-        monthly_cost=total(lines),
-        monthly_cost_range=span and CostRange(low=span.low + added, high=span.high + added),
-        lines=tuple(lines),
-        warnings=(
-            *option.warnings,
-            *(notice for part in parts for notice in (*part.reasons, *part.warnings)),
-        ),
+        option, monthly_cost=total(lines), lines=tuple(lines), warnings=(*option.warnings, *notices)
     )
 
 

@@ -8,9 +8,9 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from breakeven.codes import Code
-from breakeven.cost.analysis.plans import TODAY
 from breakeven.cost.billing.money import EXACT
 from breakeven.cost.comparison import BreakEven, Comparison, Option, Period, Verdict
+from breakeven.cost.plans import TODAY
 
 UNDECIDED = Verdict(option=None, period="month", summary="")
 """Holds the verdict's place in an answer until the answer's other figures are known."""

@@ -20,8 +20,8 @@ from breakeven.catalog.requests import ComparisonRequest, HostedChoice, SelfHost
 from breakeven.catalog.scenario import Scenario
 from breakeven.codes import Code
 from breakeven.cost.billing.prices import Hardware, HostedPrice, Quote
-from breakeven.cost.billing.terms import Hosted
-from breakeven.cost.fleets.terms import SelfHosted
+from breakeven.cost.billing.terms import AskedApi
+from breakeven.cost.fleets.terms import AskedFleet
 from breakeven.errors import InvalidError
 from breakeven.planning.checks import within
 from breakeven.planning.question import Question
@@ -102,9 +102,9 @@ class QuestionResolver:
             self._resolver.warnings.append(warning)
         return price
 
-    async def _fleet(self, choice: SelfHostedChoice, path: str) -> SelfHosted:
+    async def _fleet(self, choice: SelfHostedChoice, path: str) -> AskedFleet:
         peak = choice.peak_hardware
-        return SelfHosted(
+        return AskedFleet(
             profile=await self._profile(choice.profile, f"{path}.profile"),
             hardware=await self._hardware(choice.hardware, path, "hardware"),
             peak_hardware=None if peak is None else await self._hardware(peak, path, "peak_hardware"),
@@ -115,10 +115,10 @@ class QuestionResolver:
         price = await self._price(HARDWARE_PRICES, given, path, name)
         return await self._resolver.hardware(price, f"{path}.{name}")
 
-    async def _host(self, choice: HostedChoice, path: str) -> Hosted:
+    async def _host(self, choice: HostedChoice, path: str) -> AskedApi:
         price = await self._price(HOSTED_PRICES, choice.price, path, "price")
         with within(path):
-            return Hosted(price=price, terms=choice)
+            return AskedApi(price=price, terms=choice)
 
     async def _price(self, prices: Collection[_Q], given: str | _Q, path: str, name: str) -> _Q:
         """A price that has ended is returned as if it had not, so that its option keeps its name."""

@@ -23,9 +23,9 @@ from breakeven.catalog.workbook.cells import (
     Sheet,
 )
 from breakeven.catalog.workbook.inputs import input_rows
-from breakeven.cost.analysis.plans import TODAY
 from breakeven.cost.billing.money import EXACT
 from breakeven.cost.comparison import CashFlow, Comparison, Flip, Line, Option
+from breakeven.cost.plans import TODAY
 from breakeven.values import Value
 
 _OPTION = Column("No.", 6, "0"), Column("Option", 34)

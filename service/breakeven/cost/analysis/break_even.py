@@ -13,10 +13,11 @@ import numpy as np
 from breakeven.arrays import Floats
 from breakeven.budget import Budget
 from breakeven.capacity.safe_rates import ROUNDING_NOISE
-from breakeven.cost.analysis.plans import FleetPlan, HostedPlan, Plan
-from breakeven.cost.billing.hosted import HostedOption
+from breakeven.cost.billing.hosted import HostedBill
 from breakeven.cost.comparison import BreakEven, Interval
 from breakeven.cost.fleets.fleet import CostBounds, CostSegments, Fleet
+from breakeven.cost.fleets.plan import FleetPlan
+from breakeven.cost.plans import HostedPlan, Plan
 from breakeven.cost.work import CELLS_PER_UNIT, allowance
 
 _Range = tuple[float, float]
@@ -49,8 +50,7 @@ _AT_ZERO = 1e-30
 
 
 class _Lines(NamedTuple):
-    """Costs of intercept + slope × scale, from each start to its end.
-    They run end to end, rising."""
+    """Costs of intercept + slope × scale, each from its start to its end. They adjoin, in rising order."""
 
     start: Floats
     end: Floats
@@ -70,7 +70,7 @@ class _Lines(NamedTuple):
 class _Rival:
     """What a fleet's own cost must stay under: a hosted plan's, less all else in the fleet's plan."""
 
-    committed: HostedOption | None
+    committed: HostedBill | None
     """The part of the hosted bill that is not a line through zero."""
     intercept: float
     slope: float
@@ -107,20 +107,20 @@ class _Window(NamedTuple):
     fleet_wins_above: bool
 
 
-class _Verdict(NamedTuple):
+class _WinningRanges(NamedTuple):
     """The ranges of scale in which the fleet is cheaper, and the range in which that is not known."""
 
     cheaper: list[_Range]
     unresolved: _Range | None = None
     is_coarse: bool = False
 
-    def from_scale(self, least: float) -> "_Verdict":
+    def from_scale(self, least: float) -> "_WinningRanges":
         """Leave out the scales below this one."""
         ranges = self.cheaper, [self.unresolved] if self.unresolved else []
         cheaper, unresolved = ([(max(low, least), high) for low, high in rs if high > least] for rs in ranges)
         return self._replace(cheaper=cheaper, unresolved=next(iter(unresolved), None))
 
-    def cut_to(self, count: int) -> "_Verdict":
+    def cut_to(self, count: int) -> "_WinningRanges":
         """Keep the first ranges and the last, and call those between them unresolved."""
         if len(self.cheaper) <= count:
             return self
@@ -130,7 +130,7 @@ class _Verdict(NamedTuple):
         return self._replace(cheaper=kept, unresolved=(start, end))
 
 
-class _Traced(NamedTuple):
+class _KnownCosts(NamedTuple):
     """A fleet's cost over the first `width` of each range that is in doubt."""
 
     width: float
@@ -155,24 +155,24 @@ class _Contest:
             (float(starts[in_doubt][0]), float(ends[in_doubt][-1])) if in_doubt.any() else (self._reach,) * 2
         )
 
-    def verdict(self, traced: _Traced, budget: Budget) -> _Verdict:
+    def ranges(self, known: _KnownCosts, budget: Budget) -> _WinningRanges:
         (low, high), window = self.doubt, self._window
-        solved_to = min(high, low + traced.width)
+        solved_to = min(high, low + known.width)
         unsolved_to = window.high if self._reach * (1 + _SAME_EDGE_WITHIN) < window.high else high
         sure_from, sure_to = self._sure
         found = [
             (sure_from, np.minimum(sure_to, low)),
-            _below(traced.segments, self._lines, low, solved_to, budget),
+            _below(known.segments, self._lines, low, solved_to, budget),
             (np.maximum(sure_from, unsolved_to), sure_to),
         ]
         if window.fleet_wins_above:
             found.append((np.array([window.high]), np.array([np.inf])))
         starts, ends = np.concatenate(found, axis=1)
         is_resolved = unsolved_to <= solved_to * (1 + _SAME_EDGE_WITHIN)
-        return _Verdict(
+        return _WinningRanges(
             _merged(starts[starts < ends], ends[starts < ends]),
             None if is_resolved else (solved_to, unsolved_to),
-            any(start < solved_to and low < end for start, end in traced.coarse_spans),
+            any(start < solved_to and low < end for start, end in known.coarse_spans),
         )
 
 
@@ -190,37 +190,39 @@ def break_even(
 
     entries = []
     for option in fleets:
-        for host, verdict in zip(hosts, _against_each(option, hosts, max_cells, budget), strict=True):
-            cheaper, unresolved, is_coarse = verdict.cut_to(max_intervals)
+        for host, ranges in zip(hosts, _against_each(option, hosts, max_cells, budget), strict=True):
+            cheaper, unresolved, is_coarse = ranges.cut_to(max_intervals)
             entries.append(
                 BreakEven(
                     self_hosted=option.name,
                     hosted=host.name,
                     cheaper_at=tuple(interval(*scales) for scales in cheaper),
                     unresolved=interval(*unresolved) if unresolved else None,
-                    approximate=option.moved.depends_on_volume or is_coarse,
+                    approximate=option.depends_on_volume or is_coarse,
                 )
             )
     return tuple(entries)
 
 
-def _against_each(own: FleetPlan, hosts: Sequence[Plan], max_cells: float, budget: Budget) -> list[_Verdict]:
+def _against_each(
+    own: FleetPlan, hosts: Sequence[Plan], max_cells: float, budget: Budget
+) -> list[_WinningRanges]:
     """A fleet that cannot serve never wins, and a host that cannot serve always loses to one that can."""
-    if own.moved.fleet is None or own.gone:
-        return [_Verdict([])] * len(hosts)
-    fleet, bounds = own.moved.fleet, own.moved.fleet.cost_bounds()
+    if own.fleet is None or own.gone:
+        return [_WinningRanges([])] * len(hosts)
+    fleet, bounds = own.fleet, own.fleet.cost_bounds()
     rivals = [None if host.reasons else _Rival.of(host, own) for host in hosts]
     contests = {
         rival: _Contest(bounds, rival, window)
         for rival in dict.fromkeys(rivals)
         if rival and (window := _window(fleet, bounds, rival))
     }
-    traced = _affordable_segments(fleet, [each.doubt for each in contests.values()], max_cells)
+    known = _affordable_segments(fleet, [each.doubt for each in contests.values()], max_cells)
 
-    def against(rival: _Rival | None) -> _Verdict:
+    def against(rival: _Rival | None) -> _WinningRanges:
         if rival is None:
-            return _Verdict([(0, np.inf)])
-        return contests[rival].verdict(traced, budget) if rival in contests else _Verdict([])
+            return _WinningRanges([(0, np.inf)])
+        return contests[rival].ranges(known, budget) if rival in contests else _WinningRanges([])
 
     return [against(rival).from_scale(fleet.least_scale) for rival in rivals]
 
@@ -247,7 +249,7 @@ def _window(fleet: Fleet, bounds: CostBounds, rival: _Rival) -> _Window | None:
     return _Window(0, high, fleet_wins_above=not error and lead >= 0 and bounds.ceiling < other.ceiling)
 
 
-def _affordable_segments(fleet: Fleet, windows: list[_Range], max_cells: float) -> _Traced:
+def _affordable_segments(fleet: Fleet, windows: list[_Range], max_cells: float) -> _KnownCosts:
     lows, highs = np.array(windows).reshape(-1, 2).T
     for halvings in range(_MAX_WINDOW_GROUPS.bit_length()):
         width = (_MAX_WINDOW_GROUPS >> halvings) * fleet.scale_per_group
@@ -257,8 +259,8 @@ def _affordable_segments(fleet: Fleet, windows: list[_Range], max_cells: float) 
         if all_cells <= max_cells and sum(count for count, _ in work) <= _MAX_SEGMENTS:
             parts = [np.empty((4, 0)), *(np.array(fleet.segments(*span)) for span in spans)]
             coarse = [span for span in spans if fleet.segments_are_coarse(*span)]
-            return _Traced(width, CostSegments(*np.concatenate(parts, axis=1)), coarse)
-    return _Traced(0, CostSegments(*np.empty((4, 0))))
+            return _KnownCosts(width, CostSegments(*np.concatenate(parts, axis=1)), coarse)
+    return _KnownCosts(0, CostSegments(*np.empty((4, 0))))
 
 
 def _below(segments: CostSegments, lines: _Lines, low: float, high: float, budget: Budget) -> _Ranges:

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from breakeven.cost.analysis.plans import Plan
 from breakeven.cost.billing.money import cents
 from breakeven.cost.comparison import BreakEven, Chart, ChartSeries
 from breakeven.cost.option import Factors
+from breakeven.cost.plans import Plan
 
 _POINTS = 48
 """Over the usual span these are about 10% apart, which draws as a smooth line."""

@@ -5,25 +5,28 @@ from decimal import Decimal
 from itertools import zip_longest
 from typing import Literal
 
-from breakeven.cost.analysis.course import Course, Outlook, Signing, compounded
-from breakeven.cost.analysis.plans import FleetPlan
+from breakeven.cost.analysis.projection import Commitment, Forecast, PlanProjection, compounded
 from breakeven.cost.analysis.terms import Horizon
 from breakeven.cost.billing.money import cents, to_decimal, total
 from breakeven.cost.comparison import CashFlow, Month, Payback, Projection
+from breakeven.cost.fleets.plan import FleetPlan
 from breakeven.cost.option import Factors, cheapest
 
 
 def project(
-    horizon: Horizon, courses: Sequence[Course], requests_per_s: float, cheapest_month: str | None
+    horizon: Horizon, projections: Sequence[PlanProjection], requests_per_s: float, cheapest_month: str | None
 ) -> Projection:
     """A tie in NPV goes to the option with the cheapest month. One that starts after the end cannot win."""
-    outlook = Outlook.of(horizon, Factors())
-    flows = {course.plan.name: _cash_flow(course, horizon, outlook, requests_per_s) for course in courses}
-    fleets = [course for course in courses if isinstance(course.plan, FleetPlan)]
-    hosts = [course for course in courses if not isinstance(course.plan, FleetPlan)]
-    committed = [course for course in fleets if course.plan.contract]
-    rented = [course for course in fleets if not course.plan.contract]
-    too_late = {course.plan.name for course in courses if course.start >= horizon.months}
+    forecast = Forecast.of(horizon, Factors())
+    flows = {
+        projection.plan.name: _cash_flow(projection, horizon, forecast, requests_per_s)
+        for projection in projections
+    }
+    fleets = [projection for projection in projections if isinstance(projection.plan, FleetPlan)]
+    hosts = [projection for projection in projections if not isinstance(projection.plan, FleetPlan)]
+    committed = [projection for projection in fleets if projection.plan.commitment_terms]
+    rented = [projection for projection in fleets if not projection.plan.commitment_terms]
+    too_late = {projection.plan.name for projection in projections if projection.start >= horizon.months}
     npvs = {name: flow.npv for name, flow in flows.items() if name not in too_late}
     return Projection(
         cheapest=cheapest(npvs, cheapest_month),
@@ -35,49 +38,51 @@ def project(
     )
 
 
-def _cash_flow(course: Course, horizon: Horizon, outlook: Outlook, requests_per_s: float) -> CashFlow:
+def _cash_flow(
+    projection: PlanProjection, horizon: Horizon, forecast: Forecast, requests_per_s: float
+) -> CashFlow:
     """Payments fall at the start of their month, and the residual value at the end of the last."""
-    end, signings = horizon.months, course.signings(outlook)
-    months = list(_months(course, outlook, signings, requests_per_s))
+    end, commitments = horizon.months, projection.commitments(forecast)
+    months = list(_months(projection, forecast, commitments, requests_per_s))
     growth = compounded(float(horizon.discount_rate_per_year), end)[:, 0]
     discounts = [to_decimal(1 / factor) for factor in growth]
     present = sum(month.cash_cost * discounts[month.month - 1] for month in months)
-    running = [each for each in signings if each.end > end]
-    residual = cents(sum(_worth(course, each, end, outlook) for each in running))
+    running = [each for each in commitments if each.end > end]
+    residual = cents(sum(_worth(projection, each, end, forecast) for each in running))
     return CashFlow(
-        option=course.plan.name,
+        option=projection.plan.name,
         total_cash_cost=months[-1].cumulative_cash_cost,
         total_amortized_cost=sum((month.amortized_cost for month in months), cents(0)),
         residual_value=residual,
         npv=cents(present - residual * discounts[end]),
         months=tuple(months),
-        remaining_commitment=cents(sum(_at_price(e, e.contract.rent) * (e.end - end) for e in running)),
+        remaining_commitment=cents(sum(_at_price(e, e.terms.rent) * (e.end - end) for e in running)),
     )
 
 
 def _months(
-    course: Course, outlook: Outlook, signings: Sequence[Signing], requests_per_s: float
+    projection: PlanProjection, forecast: Forecast, commitments: Sequence[Commitment], requests_per_s: float
 ) -> Iterator[Month]:
     paid = cents(0)
-    for month, plan in enumerate(course.months):
-        factors = outlook.month(month)
-        held = [each for each in signings if each.month <= month < each.end]
-        units = float(sum(each.units[0] for each in held)) if plan.contract else None
+    for month, plan in enumerate(projection.months):
+        factors = forecast.month(month)
+        held = [each for each in commitments if each.month <= month < each.end]
+        units = float(sum(each.units[0] for each in held)) if plan.commitment_terms else None
         if units is None:
             cash = total(plan.lines(factors))
         else:
-            rent = sum((_at_price(each, each.contract.rent) for each in held), Decimal(0))
+            rent = sum((_at_price(each, each.terms.rent) for each in held), Decimal(0))
             cash = plan.cash_cost(factors, units, rent)
         # Each write-off is one line of the bill, so it is rounded once for all the servers.
-        write_offs = ([_at_price(each, amount) for amount in each.contract.write_offs] for each in held)
+        write_offs = ([_at_price(each, amount) for amount in each.terms.write_offs] for each in held)
         amortized = cash + sum(cents(sum(line)) for line in zip_longest(*write_offs, fillvalue=Decimal(0)))
         if month == 0:
-            cash += course.plan.one_off_cost
+            cash += projection.plan.one_off_cost
         for each in held:
             if each.month == month:
-                cash += cents(_at_price(each, each.contract.prepaid))
+                cash += cents(_at_price(each, each.terms.prepaid))
             if each.end == month + 1:
-                cash -= cents(_worth(course, each, each.end, outlook))
+                cash -= cents(_worth(projection, each, each.end, forecast))
         paid += cash
         yield Month(
             month=month + 1,
@@ -89,17 +94,20 @@ def _months(
         )
 
 
-def _at_price(signing: Signing, each_unit: Decimal) -> Decimal:
-    return each_unit * Decimal(signing.units[0]) * to_decimal(signing.price[0])
+def _at_price(commitment: Commitment, each_unit: Decimal) -> Decimal:
+    return each_unit * Decimal(commitment.units[0]) * to_decimal(commitment.price[0])
 
 
-def _worth(course: Course, signing: Signing, month: int, outlook: Outlook) -> Decimal:
-    factor = to_decimal(course.resale_factor(signing, month, outlook)[0])
-    return signing.book_share(month) * Decimal(signing.units[0]) * factor
+def _worth(projection: PlanProjection, commitment: Commitment, month: int, forecast: Forecast) -> Decimal:
+    factor = to_decimal(projection.resale_factor(commitment, month, forecast)[0])
+    return commitment.book_value(month) * Decimal(commitment.units[0]) * factor
 
 
 def _payback(
-    own: Course, other: Course, against: Literal["hosted", "rented"], flows: dict[str, CashFlow]
+    own: PlanProjection,
+    other: PlanProjection,
+    against: Literal["hosted", "rented"],
+    flows: dict[str, CashFlow],
 ) -> Payback:
     """The month, from its move on, in which `own` catches up in cash. It must again if it falls behind.
 

@@ -9,13 +9,14 @@ from scipy.special import ndtri
 
 from breakeven.arrays import Floats
 from breakeven.budget import Budget
-from breakeven.cost.analysis.course import CELLS_PER_MONTH, Course, Outlook
-from breakeven.cost.analysis.plans import FleetPlan, Plan
+from breakeven.cost.analysis.projection import CELLS_PER_MONTH, Forecast, PlanProjection
 from breakeven.cost.analysis.tabulated import tabulated
 from breakeven.cost.analysis.terms import TRENDS, Horizon, Uncertainty
 from breakeven.cost.billing.money import cents
 from breakeven.cost.comparison import CostSpread, OptionRisk, Risk
+from breakeven.cost.fleets.plan import FleetPlan
 from breakeven.cost.option import Factor, Factors
+from breakeven.cost.plans import Plan
 from breakeven.cost.work import CELLS_PER_UNIT
 
 DRAWS = 4096
@@ -36,7 +37,7 @@ class RiskAnalysis:
         self._plans, self._budget = [plan for plan in plans if not plan.reasons], budget
         ranges = {name: span for name in terms.__struct_fields__ if (span := getattr(terms, name))}
         profiles: dict[str, Hashable] = {
-            plan.name: plan.moved.given.profile
+            plan.name: plan.asked.profile
             for plan in self._plans
             if isinstance(plan, FleetPlan) and errors[plan.name]
         }
@@ -56,18 +57,20 @@ class RiskAnalysis:
         self._budget.spend(len(self._plans) * DRAWS * CELLS_PER_MONTH / CELLS_PER_UNIT)
         return self._summary([plan.costs_once_signed(self._drawn_for(plan)) for plan in self._plans])
 
-    def over(self, horizon: Horizon, courses: Sequence[Course]) -> Risk:
+    def over(self, horizon: Horizon, projections: Sequence[PlanProjection]) -> Risk:
         """The first contract is signed for the stated traffic, before anything is drawn."""
-        stated, drawn = Outlook.of(horizon, Factors()), Outlook.of(horizon, self._factors, self._trends)
+        stated, drawn = Forecast.of(horizon, Factors()), Forecast.of(horizon, self._factors, self._trends)
         costs = []
-        for course in courses:
+        for projection in projections:
             self._budget.spend(horizon.months * DRAWS * CELLS_PER_MONTH / CELLS_PER_UNIT)
-            moves = course.plan.contract and course.start < horizon.months
-            signed = course.months[course.start].units(stated.month(course.start))[0] if moves else 0
-            outlook = drawn.with_throughput(self._throughputs.get(course.plan.name, 1.0))
-            quick = {plan: tabulated(plan) for plan in set(course.months)}
-            quick_course = replace(course, months=tuple(quick[plan] for plan in course.months))
-            costs.append(quick_course.npv(horizon, outlook, at_least=signed))
+            moves = projection.plan.commitment_terms and projection.start < horizon.months
+            signed = (
+                projection.months[projection.start].units(stated.month(projection.start))[0] if moves else 0
+            )
+            forecast = drawn.with_throughput(self._throughputs.get(projection.plan.name, 1.0))
+            quick = {plan: tabulated(plan) for plan in set(projection.months)}
+            quick_projection = replace(projection, months=tuple(quick[plan] for plan in projection.months))
+            costs.append(quick_projection.npv(horizon, forecast, at_least=signed))
         return self._summary(costs)
 
     def _drawn_for(self, plan: Plan) -> Factors:

@@ -12,12 +12,13 @@ from msgspec.structs import replace
 from breakeven.arrays import Floats
 from breakeven.budget import Budget
 from breakeven.capacity.workload import Workload
-from breakeven.cost.analysis.course import CELLS_PER_MONTH, Course, Outlook
-from breakeven.cost.analysis.plans import FleetPlan, Plan
+from breakeven.cost.analysis.projection import CELLS_PER_MONTH, Forecast, PlanProjection
 from breakeven.cost.analysis.terms import Horizon, Sensitivity
 from breakeven.cost.billing.money import cents, to_decimal, total
 from breakeven.cost.comparison import BreakEven, Flip, InputSensitivity, Swing
+from breakeven.cost.fleets.plan import FleetPlan
 from breakeven.cost.option import Factors, MonthlyCosts, WorkloadMix, cheapest
+from breakeven.cost.plans import Plan
 from breakeven.cost.work import CELLS_PER_UNIT, allowance
 
 
@@ -28,7 +29,7 @@ class Choices(Protocol):
     def plans(self) -> Sequence[Plan]: ...
 
     @property
-    def courses(self) -> Sequence[Course]:
+    def projections(self) -> Sequence[PlanProjection]:
         """Over the horizon, for the plans that have a cost."""
 
 
@@ -131,13 +132,13 @@ class SensitivityAnalysis:
         self._plans, self._horizon = choices.plans, horizon
         self._winner, self._horizon_winner = winner, horizon_winner
         self._priced = [plan for plan in self._plans if not plan.reasons]
-        self._fleets = [plan.moved.sized_fleet for plan in self._priced if isinstance(plan, FleetPlan)]
+        self._fleets = [plan.sized_fleet for plan in self._priced if isinstance(plan, FleetPlan)]
         names = [plan.name for plan in self._priced]
         self._by_month = self._by_npv = None
         if winner:
             self._by_month = _Ranking(winner, names, self._costs, 1, self._probes(1))
         if horizon and horizon_winner:
-            npvs = partial(self._npvs, horizon, choices.courses)
+            npvs = partial(self._npvs, horizon, choices.projections)
             self._by_npv = _Ranking(horizon_winner, names, npvs, horizon.months, self._probes(horizon.months))
 
     def inputs(
@@ -177,10 +178,15 @@ class SensitivityAnalysis:
     def _costs(self, factors: Factors) -> list[Floats]:
         return [_where_it_serves(plan, factors, plan.costs(factors)) for plan in self._priced]
 
-    def _npvs(self, horizon: Horizon, courses: Sequence[Course], factors: Factors) -> list[Floats]:
-        outlook = Outlook.of(horizon, factors)
-        self._budget.spend(len(courses) * outlook.volume.size * CELLS_PER_MONTH / CELLS_PER_UNIT)
-        return [_where_it_serves(course.plan, factors, course.npv(horizon, outlook)) for course in courses]
+    def _npvs(
+        self, horizon: Horizon, projections: Sequence[PlanProjection], factors: Factors
+    ) -> list[Floats]:
+        forecast = Forecast.of(horizon, factors)
+        self._budget.spend(len(projections) * forecast.volume.size * CELLS_PER_MONTH / CELLS_PER_UNIT)
+        return [
+            _where_it_serves(projection.plan, factors, projection.npv(horizon, forecast))
+            for projection in projections
+        ]
 
     def _scanned(self, moved: _Input, edges: Floats | None = None) -> InputSensitivity:
         reach = max(_REACH[moved.name], 1 / self._low)
@@ -216,9 +222,9 @@ class SensitivityAnalysis:
         def npvs_at(factor: float) -> MonthlyCosts:
             if self._horizon is None:
                 return {}
-            courses = resized(factor).courses
-            npvs = self._npvs(self._horizon, courses, Factors())
-            return {each.plan.name: cents(float(npv[0])) for each, npv in zip(courses, npvs, strict=True)}
+            projections = resized(factor).projections
+            npvs = self._npvs(self._horizon, projections, Factors())
+            return {each.plan.name: cents(float(npv[0])) for each, npv in zip(projections, npvs, strict=True)}
 
         spent = self._budget.spent
         for shown in self._low, self._high:

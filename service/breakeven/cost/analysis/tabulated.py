@@ -10,33 +10,36 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from breakeven.arrays import Floats
-from breakeven.cost.analysis.plans import FleetPlan, Plan
 from breakeven.cost.fleets.fleet import Fleet
+from breakeven.cost.fleets.plan import FleetPlan
 from breakeven.cost.option import Factors
+from breakeven.cost.plans import Plan
 
 _CHEAP_CELLS = 8
 """A fleet whose hourly arrays are this small is run at every point, which is as quick as sorting them."""
 _LOAD_STEPS = 2048
 """A fleet's cost jumps with each server, so the load is cut finely."""
 _OVERFLOW_LOAD_STEPS, _PRICE_STEPS = 192, 12
-"""Sending traffic away smooths the jumps, but makes the fleet depend on hosted against hardware prices."""
+"""A fleet that overflows has smaller jumps in cost, so fewer steps of load will do. But its best base
+depends on the ratio of hosted to hardware prices, so that ratio is cut into steps too."""
 _SLEEPING_LOAD_STEPS, _THROUGHPUT_STEPS = 512, 8
-"""A fleet that sleeps depends on the throughput too, but smoothly while the load stays the same."""
+"""A serverless fleet's cost is a function of the load (volume / throughput) and of the throughput, since
+more requests keep it awake longer. At a fixed load no server is added, so the cost is smooth in the
+throughput: a few steps will do, with a straight line within each."""
 _HELD_STEPS = 256
-"""On a log scale, these tell apart every size of a small fleet, and sizes a few percent apart in a
-large one."""
+"""Steps in the log of the servers held: one for each size of a small fleet, and a few percent in a large."""
 _NUDGE = 1e-4
 """A price is moved by this share to find the cost's slope: too little to change a choice by much."""
 
 
 def tabulated(plan: Plan) -> Plan:
-    if not isinstance(plan, FleetPlan) or plan.moved.sized_fleet.cells_per_scale <= _CHEAP_CELLS:
+    if not isinstance(plan, FleetPlan) or plan.sized_fleet.cells_per_scale <= _CHEAP_CELLS:
         return plan
     return _TabulatedPlan(**{each.name: getattr(plan, each.name) for each in fields(plan)})
 
 
 class _Cells:
-    """Faster replicas are the same as less traffic, of which each unit costs more to send away."""
+    """Groups the points by the load on the fleet, which is the volume over the throughput."""
 
     def __init__(self, factors: Factors, fleet: Fleet, held: Floats | None = None) -> None:
         load = np.atleast_1d(np.divide(factors.volume, factors.throughput))
@@ -62,7 +65,6 @@ class _Cells:
             throughput=throughput,
             hosted_prices=self.mean(self.hosted),
             hardware_prices=self.mean(self.hardware),
-            extra_costs=0,
         )
 
     def mean(self, values: Floats) -> Floats:
@@ -96,45 +98,38 @@ class _TabulatedPlan(FleetPlan):
 
         A base that came out too large in one month would be held for a whole term.
         """
-        cells = _Cells(factors, self._fleet)
-        if not self._fleet.sends_away or self.moved.given.terms.base_servers is not None:
-            needed: Floats = self.moved.units(cells.means)[cells.of_point]
+        cells = _Cells(factors, self.sized_fleet)
+        if not self.sized_fleet.sends_away or self.asked.terms.base_servers is not None:
+            needed: Floats = super().units(cells.means)[cells.of_point]
             return needed
-        fewer, more = map(self.moved.units, cells.price_ends())
-        group = self._fleet.group.servers
+        fewer, more = map(super().units, cells.price_ends())
+        group = self.sized_fleet.group.servers
         bases = np.array([fewer, np.floor((fewer + more) / (2 * group)) * group, more])
         best = np.argmin([self._at_own_prices(cells, base) for base in bases], axis=0)
         chosen: Floats = bases[best, cells.of_point]
         return chosen
 
     def costs(self, factors: Factors) -> Floats:
-        return self._at_own_prices(_Cells(factors, self._fleet)) + self._other_costs(factors)
+        return self._at_own_prices(_Cells(factors, self.sized_fleet)) + self.other_costs(factors)
 
     def cash_costs(self, factors: Factors, held: Floats, rent: Floats) -> Floats:
-        cells = _Cells(factors, self._fleet, held)
+        cells = _Cells(factors, self.sized_fleet, held)
         return (
-            self._at_own_prices(cells, np.rint(cells.mean(held)), paid=0) + rent + self._other_costs(factors)
+            self._at_own_prices(cells, np.rint(cells.mean(held)), paid=0) + rent + self.other_costs(factors)
         )
-
-    @property
-    def _fleet(self) -> Fleet:
-        return self.moved.sized_fleet
 
     def _at_own_prices(self, cells: _Cells, held: Floats | None = None, paid: float | None = None) -> Floats:
         """The fleet's cost at each point, with these servers held in each cell."""
-        at_means = self.moved.costs(cells.means, held, paid)
+        at_means = self.fleet_costs(cells.means, held, paid)
         costs: Floats = at_means[cells.of_point]
         own_factors = {"hardware_prices": cells.hardware}
-        if self._fleet.sends_away:
+        if self.sized_fleet.sends_away:
             own_factors["hosted_prices"] = cells.hosted
-        if self._fleet.sleeps:
+        if self.sized_fleet.sleeps:
             own_factors["throughput"] = cells.throughput
         for name, own in own_factors.items():
             mean = getattr(cells.means, name)
-            nudged = self.moved.costs(cells.nudged(name), held, paid)
+            nudged = self.fleet_costs(cells.nudged(name), held, paid)
             slope = (nudged - at_means) / (mean * _NUDGE)
             costs += slope[cells.of_point] * (own - mean[cells.of_point])
         return costs
-
-    def _other_costs(self, factors: Factors) -> Floats:
-        return self.extra_cost * factors.extra_costs + self._staying_costs(factors)

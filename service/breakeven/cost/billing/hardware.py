@@ -1,10 +1,10 @@
 """What a server costs: its charges, and what is paid ahead for it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
-from breakeven.cost.billing.money import ONE, Charge
+from breakeven.cost.billing.commitments import CommitmentTerms
+from breakeven.cost.billing.money import ONE, Charge, to_decimal
 from breakeven.cost.billing.prices import (
     Hardware,
     OnDemandHardware,
@@ -12,7 +12,6 @@ from breakeven.cost.billing.prices import (
     ReservedHardware,
     SpotHardware,
 )
-from breakeven.cost.comparison import Line
 from breakeven.values import HOURS_PER_MONTH
 
 _PER_MONTH = 1 / HOURS_PER_MONTH
@@ -34,42 +33,32 @@ class HardwareCharge(Charge):
         return self.per_server_hour * server_hours + self.per_start * starts + self.per_busy_hour * busy_hours
 
 
-@dataclass(frozen=True)
-class Commitment:
-    """A server is kept for `months`, with `prepaid` due at the start and `resale` returned at the end."""
-
-    months: int
-    prepaid: Decimal
-    resale: Decimal = Decimal(0)
-
-
 def is_paid_by_the_hour(hardware: Hardware) -> bool:
     """Whether a server costs nothing while it is off."""
     return isinstance(hardware, OnDemandHardware | SpotHardware)
 
 
-def commitment(hardware: Hardware, exchange_rate: Decimal) -> Commitment:
+def commitment_terms(hardware: Hardware, exchange_rate: Decimal) -> CommitmentTerms | None:
+    """None for a server that is paid by the hour."""
     if isinstance(hardware, OwnedHardware):
-        purchase, resale = hardware.purchase_price, hardware.resale_value
-        return Commitment(hardware.life_months, purchase * exchange_rate, resale * exchange_rate)
-    if isinstance(hardware, ReservedHardware):
-        return Commitment(hardware.term_months or 1, hardware.upfront_price * exchange_rate)
-    return Commitment(1, Decimal(0))
-
-
-def hardware_lines(
-    charges: Sequence[HardwareCharge],
-    server_hours: float,
-    starts: float,
-    busy_hours: float,
-    price_factor: Decimal = ONE,
-) -> list[Line]:
-    """Bill a month of servers. Every route prices hardware through this function."""
-    return [
-        charge.line(quantity, price_factor if charge.follows_hardware_prices else ONE)
-        for charge in charges
-        if (quantity := charge.quantity(server_hours, starts, busy_hours)) > 0
+        months, prepaid, resale = hardware.life_months, hardware.purchase_price, hardware.resale_value
+    elif isinstance(hardware, ReservedHardware):
+        months, prepaid, resale = hardware.term_months or 1, hardware.upfront_price, Decimal(0)
+    else:
+        return None
+    monthly = [
+        (charge.is_cash, charge.unit_price * to_decimal(charge.quantity(HOURS_PER_MONTH, 0, 0)))
+        for charge in hardware_charges(hardware, exchange_rate)
+        if charge.follows_hardware_prices
     ]
+    return CommitmentTerms(
+        months=months,
+        rent=sum((amount for is_cash, amount in monthly if is_cash), Decimal(0)),
+        write_offs=tuple(amount for is_cash, amount in monthly if not is_cash),
+        prepaid=prepaid * exchange_rate,
+        resale=resale * exchange_rate,
+        is_purchase=isinstance(hardware, OwnedHardware),
+    )
 
 
 def hardware_charges(

@@ -1,4 +1,4 @@
-"""A hosted option: its bill, and what the answer says about it."""
+"""What an API bills for some workloads, and what the answer says about it."""
 
 from collections.abc import Iterable
 from decimal import Decimal
@@ -12,7 +12,7 @@ from breakeven.codes import Code
 from breakeven.cost.billing.limits import rate_limit_warnings, refusals, slo_limits, workload_warnings
 from breakeven.cost.billing.money import Charge, label, per_1k_requests, staleness_warnings, to_decimal, total
 from breakeven.cost.billing.provisioning import Units
-from breakeven.cost.billing.terms import Hosted
+from breakeven.cost.billing.terms import AskedApi
 from breakeven.cost.billing.tokens import token_charges
 from breakeven.cost.comparison import Line, Option, SloStatus
 from breakeven.cost.option import Factor, Factors, WorkloadMix
@@ -30,22 +30,20 @@ class HostedSegments(NamedTuple):
     end_cost: Floats
 
 
-class HostedOption:
+class HostedBill:
     """Today's charges by the token are found once, and then multiplied.
 
     Provisioned units take the place of some of them, and a minimum spend puts a floor under the bill.
     """
 
-    def __init__(
-        self, name: str, given: Hosted, mix: WorkloadMix, exchange_rate: Decimal, budget: Budget
-    ) -> None:
-        self.name, self.given, self._mix, self._budget = name, given, mix, budget
-        self._workloads = [with_output_times(each, given.terms.output_multiplier) for each in mix.workloads]
+    def __init__(self, asked: AskedApi, mix: WorkloadMix, exchange_rate: Decimal, budget: Budget) -> None:
+        self.asked, self._mix, self._budget = asked, mix, budget
+        self._workloads = [with_output_times(each, asked.terms.output_multiplier) for each in mix.workloads]
         self._charges = [
-            list(token_charges(given, workload, workload_name, exchange_rate))
+            list(token_charges(asked, workload, workload_name, exchange_rate))
             for workload, workload_name in zip(self._workloads, mix.names, strict=True)
         ]
-        self.is_proportional = given.terms.is_by_the_token
+        self.is_proportional = asked.terms.is_by_the_token
         self.line_count = sum(map(len, self._charges)) + (0 if self.is_proportional else 2)
         budget.spend(self.line_count * WORK_PER_LINE)
         self.workload_costs: Floats = np.array(
@@ -53,29 +51,29 @@ class HostedOption:
         )
         self.cost_per_scale = float(self.workload_costs.sum())
         """The monthly cost of today's volume by the token, which is the slope of a proportional bill."""
-        self._minimum = given.terms.minimum_spend_per_month
+        self._minimum = asked.terms.minimum_spend_per_month
 
-        sold = None if given.terms.provisioning == "none" else given.price.provisioned
+        sold = None if asked.terms.provisioning == "none" else asked.price.provisioned
         self.term_months = sold.term_months if sold else None
         list_price = sold.price_per_unit_month * exchange_rate if sold else Decimal(0)
         self._unit_charge = Charge(
             code="provisioned_units",
             name="Provisioned throughput",
             unit="unit-months",
-            unit_price=list_price * (1 - given.terms.discount),
+            unit_price=list_price * (1 - asked.terms.discount),
             list_price=list_price,
-            quote=given.price,
+            quote=asked.price,
         )
         self.unit_cost = float(self._unit_charge.unit_price)
         self._units = (
-            Units(given, self._workloads, mix.peak_rates, self.workload_costs, self.unit_cost)
+            Units(asked, self._workloads, mix.peak_rates, self.workload_costs, self.unit_cost)
             if sold
             else None
         )
         self.reasons = [
             reason
             for index, workload in enumerate(self._workloads)
-            for reason in mix.about(index, refusals(given, workload))
+            for reason in mix.about(index, refusals(asked, workload))
         ]
 
     def units(self, factors: Factors, held_units: Factor = 0) -> Floats:
@@ -148,16 +146,16 @@ class HostedOption:
     def slo_status(self, indexes: Iterable[int]) -> SloStatus:
         """Met only if these workloads have limits, and the price gives the latencies to check them all."""
         workloads = [self._workloads[index] for index in indexes]
-        latencies = [latency for workload in workloads for _, _, latency in slo_limits(self.given, workload)]
+        latencies = [latency for workload in workloads for _, _, latency in slo_limits(self.asked, workload)]
         return "met" if latencies and None not in latencies else "unknown"
 
     def warnings(self, indexes: Iterable[int], peak_rates: Floats) -> list[Notice]:
         """Warn about sending these workloads, at these peak rates by workload and hour."""
         mix = self._mix
-        warnings = staleness_warnings(self.given.price, mix.as_of)
+        warnings = staleness_warnings(self.asked.price, mix.as_of)
         for index in indexes:
-            warnings += mix.about(index, workload_warnings(self.given, self._workloads[index]))
-        return warnings + rate_limit_warnings(self.given, self._workloads, peak_rates)
+            warnings += mix.about(index, workload_warnings(self.asked, self._workloads[index]))
+        return warnings + rate_limit_warnings(self.asked, self._workloads, peak_rates)
 
     def _shares_of(self, units: int) -> dict[str, float] | None:
         if self._units is None or not units:
@@ -166,7 +164,7 @@ class HostedOption:
         return {name: float(f"{share:.9g}") for name, share in zip(self._mix.names, shares, strict=True)}
 
     def summary(self) -> Option:
-        price, mix = self.given.price, self._mix
+        price, mix = self.asked.price, self._mix
         every_workload = range(len(mix.workloads))
         # The rate limits are those of the service by the token, and do not hold what runs on units.
         units = int(self.units(Factors())[0])
@@ -177,7 +175,7 @@ class HostedOption:
         lines = [] if self.reasons else self.lines(Factors())
         cost = None if self.reasons else total(lines)
         return Option(
-            name=self.name,
+            name=self.asked.name,
             kind="hosted",
             monthly_cost=cost,
             cost_per_1k_requests=None if cost is None else per_1k_requests(cost, mix.requests_per_s),

@@ -9,7 +9,7 @@ from breakeven.arrays import Floats
 from breakeven.capacity.lengths import lengths_with
 from breakeven.capacity.workload import Slo, Workload
 from breakeven.codes import Code
-from breakeven.cost.billing.terms import Hosted
+from breakeven.cost.billing.terms import AskedApi
 from breakeven.cost.billing.tokens import (
     FIXED_LENGTH_CV,
     billed_tokens,
@@ -26,7 +26,7 @@ _NOTABLE_SHARE = 1e-3
 """Fewer refused requests than this would not show in the strictest SLO, at the 99.9th percentile."""
 
 
-def slo_limits(hosted: Hosted, workload: Workload) -> list[tuple[str, float, float | None]]:
+def slo_limits(hosted: AskedApi, workload: Workload) -> list[tuple[str, float, float | None]]:
     """Each limit of the SLO, with the provider's latency for it if the price gives one."""
     price, slo = hosted.price, workload.slo
     if slo is None:
@@ -47,7 +47,7 @@ def slo_limits(hosted: Hosted, workload: Workload) -> list[tuple[str, float, flo
     return [(field, limit, latency) for field, limit, latency in limits if limit is not None]
 
 
-def _latency_ms(hosted: Hosted, workload: Workload, slo: Slo) -> float | None:
+def _latency_ms(hosted: AskedApi, workload: Workload, slo: Slo) -> float | None:
     """calls × (TTFT + TPOT × (output tokens − 1))."""
     if slo.latency_ms is None:
         return None
@@ -56,7 +56,7 @@ def _latency_ms(hosted: Hosted, workload: Workload, slo: Slo) -> float | None:
     return _time_ms(hosted, [max(length - 1, 0) for length in lengths], calls, slo.latency_ms)
 
 
-def _first_answer_ms(hosted: Hosted, workload: Workload, slo: Slo) -> float | None:
+def _first_answer_ms(hosted: AskedApi, workload: Workload, slo: Slo) -> float | None:
     """TTFT + TPOT × reasoning tokens, for one call. Reasoning is taken as a fixed share of each answer."""
     if slo.first_answer_ms is None:
         return None
@@ -64,7 +64,7 @@ def _first_answer_ms(hosted: Hosted, workload: Workload, slo: Slo) -> float | No
     return _time_ms(hosted, [tokens, tokens * _stretch(workload, slo, 1)], 1, slo.first_answer_ms)
 
 
-def _time_ms(hosted: Hosted, gaps: list[float], calls: int, limit_ms: float) -> float | None:
+def _time_ms(hosted: AskedApi, gaps: list[float], calls: int, limit_ms: float) -> float | None:
     """The time of a mean answer, given the gaps between tokens in a mean one and in a long one.
 
     None if the long one falls on the other side of the limit, since a long answer need not also be slow.
@@ -88,7 +88,7 @@ def _stretch(workload: Workload, slo: Slo, calls: int) -> float:
     return min(stretch, (workload.max_output_tokens or np.inf) / workload.output_tokens)
 
 
-def refusals(hosted: Hosted, workload: Workload) -> Iterator[Notice]:
+def refusals(hosted: AskedApi, workload: Workload) -> Iterator[Notice]:
     price, tokens = hosted.price, billed_tokens(hosted, workload)
     if price.max_output_tokens == 0 and tokens.output:
         detail = "The model writes no text. Choose another price, or give output_tokens of 0."
@@ -109,7 +109,7 @@ def refusals(hosted: Hosted, workload: Workload) -> Iterator[Notice]:
             yield Notice(code=Code.SLO_UNREACHABLE, detail=detail)
 
 
-def workload_warnings(hosted: Hosted, workload: Workload) -> Iterator[Notice]:
+def workload_warnings(hosted: AskedApi, workload: Workload) -> Iterator[Notice]:
     if can_wait_for_batch(workload) and hosted.price.batch_discount is None:
         detail = "The work could wait for a batch API, but the price has no batch_discount."
         yield Notice(code=Code.NO_BATCH_PRICE, detail=detail)
@@ -124,7 +124,7 @@ def workload_warnings(hosted: Hosted, workload: Workload) -> Iterator[Notice]:
         yield Notice(code=Code.REASONING_DELAYS_ANSWER, detail=detail)
 
 
-def _cache_warnings(hosted: Hosted, workload: Workload) -> Iterator[Notice]:
+def _cache_warnings(hosted: AskedApi, workload: Workload) -> Iterator[Notice]:
     price = hosted.price
     if is_prefix_too_short(hosted, workload):
         detail = (
@@ -150,7 +150,7 @@ def _cache_warnings(hosted: Hosted, workload: Workload) -> Iterator[Notice]:
         yield Notice(code=Code.CACHE_WRITES_LEFT_OUT, detail=detail)
 
 
-def _long_request_warnings(hosted: Hosted, workload: Workload) -> Iterator[Notice]:
+def _long_request_warnings(hosted: AskedApi, workload: Workload) -> Iterator[Notice]:
     """Warn of the tighter of the limits on a request and on its prompt, where only some are over it."""
     price, output = hosted.price, round(billed_tokens(hosted, workload).output)
     limits = (price.max_context_tokens, output, "requests"), (price.max_input_tokens, 0, "prompts")
@@ -165,7 +165,7 @@ def _long_request_warnings(hosted: Hosted, workload: Workload) -> Iterator[Notic
             yield Notice(code=Code.SOME_REQUESTS_DO_NOT_FIT, detail=detail)
 
 
-def rate_limit_warnings(hosted: Hosted, workloads: Sequence[Workload], peak_rates: Floats) -> list[Notice]:
+def rate_limit_warnings(hosted: AskedApi, workloads: Sequence[Workload], peak_rates: Floats) -> list[Notice]:
     """Check the busiest minute. Work that goes to a batch API does not count towards the limits."""
     price = hosted.price
     if price.max_requests_per_minute is None and price.max_tokens_per_minute is None:
@@ -187,7 +187,7 @@ def rate_limit_warnings(hosted: Hosted, workloads: Sequence[Workload], peak_rate
     return warnings
 
 
-def _limited_tokens(hosted: Hosted, workload: Workload) -> float:
+def _limited_tokens(hosted: AskedApi, workload: Workload) -> float:
     tokens = billed_tokens(hosted, workload)
     exempt = 0 if hosted.price.cache_reads_count_towards_limits else tokens.read
     return tokens.prompt + tokens.output - exempt

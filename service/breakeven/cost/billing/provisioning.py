@@ -16,7 +16,7 @@ from breakeven.arrays import Floats
 from breakeven.capacity.safe_rates import ROUNDING_NOISE
 from breakeven.capacity.workload import Workload
 from breakeven.cost.billing.prices import Provisioned
-from breakeven.cost.billing.terms import Hosted
+from breakeven.cost.billing.terms import AskedApi
 from breakeven.cost.billing.tokens import billed_tokens, is_batched, sending_rates
 
 
@@ -25,7 +25,7 @@ class Units:
 
     def __init__(
         self,
-        hosted: Hosted,
+        hosted: AskedApi,
         workloads: Sequence[Workload],
         peak_rates: Floats,
         token_costs: Floats,
@@ -133,7 +133,7 @@ class Units:
         return corners
 
 
-def _weighted_tokens(hosted: Hosted, sold: Provisioned, workload: Workload) -> float:
+def _weighted_tokens(hosted: AskedApi, sold: Provisioned, workload: Workload) -> float:
     """What one request takes of the units' throughput, in input tokens. Even a cached one takes one."""
     tokens = billed_tokens(hosted, workload)
     uncached = tokens.prompt - tokens.read

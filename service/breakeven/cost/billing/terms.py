@@ -8,7 +8,7 @@ from msgspec import Meta
 
 from breakeven.cost.billing.prices import HostedPrice
 from breakeven.cost.output_length import OutputMultiplier
-from breakeven.cost.terms import OptionTerms
+from breakeven.cost.terms import AskedOption, OptionTerms
 from breakeven.errors import InvalidError
 from breakeven.values import Money, Share, number
 
@@ -39,9 +39,7 @@ class HostedTerms(OptionTerms, frozen=True, kw_only=True):
 
 
 @dataclass(frozen=True)
-class Hosted:
-    """A hosted option with its price looked up."""
-
+class AskedApi(AskedOption):
     price: HostedPrice
     terms: HostedTerms
 

@@ -15,7 +15,7 @@ from breakeven.capacity.lengths import Lengths, lengths_with
 from breakeven.capacity.workload import Trace, TracedWorkload, Workload
 from breakeven.cost.billing.money import Charge
 from breakeven.cost.billing.prices import HostedPrice, Tier
-from breakeven.cost.billing.terms import Hosted
+from breakeven.cost.billing.terms import AskedApi
 from breakeven.values import SECONDS_PER_MONTH
 
 FIXED_LENGTH_CV = 1e-6
@@ -66,12 +66,12 @@ def sending_rates(workloads: Sequence[Workload], peak_rates: Floats) -> Floats:
     return rates
 
 
-def prefix_tokens(hosted: Hosted, workload: Workload) -> float:
+def prefix_tokens(hosted: AskedApi, workload: Workload) -> float:
     """The part of a prompt that the workload asks to have cached: what is read, and what is written."""
     return (workload.cache_read_tokens + workload.cache_write_tokens) * float(hosted.terms.token_multiplier)
 
 
-def is_prefix_too_short(hosted: Hosted, workload: Workload) -> bool:
+def is_prefix_too_short(hosted: AskedApi, workload: Workload) -> bool:
     return 0 < round(prefix_tokens(hosted, workload), 6) < (hosted.price.min_cache_tokens or 0)
 
 
@@ -84,7 +84,7 @@ def as_billed_today(price: HostedPrice, workload: Workload) -> HostedPrice:
     return replace(price, min_cache_tokens=None) if could_be_cached else price
 
 
-def billed_tokens(hosted: Hosted, workload: Workload) -> BilledTokens:
+def billed_tokens(hosted: AskedApi, workload: Workload) -> BilledTokens:
     read, written, hour_long = (
         (0.0, 0.0, 0.0)
         if is_prefix_too_short(hosted, workload)
@@ -95,7 +95,7 @@ def billed_tokens(hosted: Hosted, workload: Workload) -> BilledTokens:
 
 
 def token_charges(
-    hosted: Hosted, workload: Workload, workload_name: str, exchange_rate: Decimal
+    hosted: AskedApi, workload: Workload, workload_name: str, exchange_rate: Decimal
 ) -> Iterator[tuple[Charge, float]]:
     """Yield each charge with its quantity for a month of today's traffic."""
     price = hosted.price
@@ -166,7 +166,7 @@ def _rates(price: HostedPrice, band: HostedPrice | Tier) -> _Rates:
     return _Rates(fresh, read, written, hour_long, band.output_per_million, batch_read)
 
 
-def shares_above(hosted: Hosted, workload: Workload, threshold: int) -> tuple[float, float]:
+def shares_above(hosted: AskedApi, workload: Workload, threshold: int) -> tuple[float, float]:
     """The shares of input and of output tokens that are in requests with more input than the threshold.
 
     For gamma lengths of shape k = 1 / cv² and mean m, they are Q(k + 1, kt / m) and Q(k, kt / m), where

@@ -15,7 +15,7 @@ from breakeven.budget import Budget
 from breakeven.capacity.safe_rates import ROUNDING_NOISE
 from breakeven.cost.fleets.deadlines import DeferredWork
 from breakeven.cost.fleets.pool import TODAY, PoolDemand
-from breakeven.cost.fleets.sized import SizedPool
+from breakeven.cost.fleets.sized import SizedPool, reasons_of
 from breakeven.cost.option import WorkloadMix
 from breakeven.cost.work import CELLS_PER_UNIT
 from breakeven.values import HOURS_PER_WEEK
@@ -122,6 +122,17 @@ class Demand:
         """The most replicas by which the need lies below, and above, that at a large fleet's safe rates."""
         below, above = zip(*(pool.curvature() for pool in self.pools), strict=True)
         return sum(below), sum(above)
+
+
+class SizedPools:
+    """What one profile can do for all of the workloads, whatever its hardware costs."""
+
+    def __init__(self, mix: WorkloadMix, pools: Sequence[SizedPool], budget: Budget) -> None:
+        self.mix, self.pools = mix, pools
+        self.reasons = reasons_of(mix, pools)
+        self.demand = None if self.reasons else Demand(mix, pools, budget)
+        errors = (pool.capacity.relative_error for pool in pools)
+        self.relative_error = max((error for error in errors if error is not None), default=None)
 
 
 def left_over(scale: Floats, done: Floats) -> Floats:

@@ -87,7 +87,7 @@ class Fleet(ABC):
     """It gives servers back when it has no work for them, and pays for the time that each takes to start."""
 
     sleeps: ClassVar[bool] = False
-    """It pays for the gaps between requests, so faster replicas are not the same to it as less traffic."""
+    """It pays for idle time after each request, so its cost depends on the volume as well as the load."""
 
     demand: Demand
     terms: FleetTerms
@@ -142,6 +142,10 @@ class Fleet(ABC):
     def described(self, option: Option) -> Option:
         """Add what only this kind of fleet has to say."""
         return option
+
+    def hours_to_finish(self, groups: Floats) -> float | None:
+        """How long these groups take, from their start, over work that has an end."""
+        return None
 
     def groups(self, scale: Floats, at: Conditions = AS_GIVEN) -> Floats:
         """The groups of `servers` to run in the busiest hour."""

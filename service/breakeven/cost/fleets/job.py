@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from breakeven.arrays import Floats
 from breakeven.codes import Code
-from breakeven.cost.comparison import Option
 from breakeven.cost.fleets.fixed import FixedFleet
 from breakeven.cost.fleets.fleet import AS_GIVEN, Conditions, CostBounds, FleetUsage
 from breakeven.cost.fleets.pool import TODAY
@@ -60,9 +59,9 @@ class JobFleet(FixedFleet):
         floor = -fewer * per_replica if fewer else 0
         return CostBounds(slope, floor, ceiling=(more + self.spares + self.group.replicas) * per_replica)
 
-    def described(self, option: Option) -> Option:
-        hours = self._start_hours + float(self._hours_at_work(TODAY, self.groups(TODAY))[0])
-        return replace(option, job_hours=float(f"{hours:.9g}"))
+    def hours_to_finish(self, groups: Floats) -> float:
+        hours = self._start_hours + float(self._hours_at_work(TODAY, groups)[0])
+        return float(f"{hours:.9g}")
 
     def _hours_at_work(self, scale: Floats, groups: Floats) -> Floats:
         """Hours = requests / (3600 × the requests a second that the fleet safely serves)."""

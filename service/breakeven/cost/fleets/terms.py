@@ -8,8 +8,9 @@ from msgspec import Meta
 
 from breakeven.capacity.profile import Profile
 from breakeven.cost.billing.prices import Hardware
+from breakeven.cost.billing.terms import AskedApi
 from breakeven.cost.output_length import OutputMultiplier
-from breakeven.cost.terms import OptionTerms
+from breakeven.cost.terms import AskedOption, OptionTerms
 from breakeven.values import MAX_REPLICAS, Milliseconds, Name, Routing, Utilization, number
 
 Scaling = Literal["fixed", "autoscale", "overflow", "blend", "serverless"]
@@ -48,11 +49,11 @@ class FleetTerms(OptionTerms, frozen=True, kw_only=True):
 
 
 @dataclass(frozen=True)
-class SelfHosted:
-    """A self-hosted option with its profile and hardware looked up."""
-
+class AskedFleet(AskedOption):
     profile: Profile
     hardware: Hardware
     terms: FleetTerms
     peak_hardware: Hardware | None = None
     """What a blend rents by the hour above its base."""
+    overflow_to: AskedApi | None = None
+    """The option that `terms.overflow_to` names."""

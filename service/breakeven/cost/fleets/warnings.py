@@ -10,14 +10,14 @@ from breakeven.cost.billing.prices import SpotHardware
 from breakeven.cost.fleets.fleet import Fleet
 from breakeven.cost.fleets.hardware import ServerGroup
 from breakeven.cost.fleets.pool import TODAY
-from breakeven.cost.fleets.terms import SelfHosted
+from breakeven.cost.fleets.terms import AskedFleet
 from breakeven.values import Notice
 
 
-def fleet_warnings(fleet: Fleet, given: SelfHosted) -> Iterator[Notice]:
+def fleet_warnings(fleet: Fleet, asked: AskedFleet) -> Iterator[Notice]:
     yield from _about_batch_sizes(fleet)
     yield from _about_sharing(fleet)
-    yield from _about_spot(fleet, given)
+    yield from _about_spot(fleet, asked)
     yield from _about_cold_starts(fleet)
 
 
@@ -58,10 +58,10 @@ def _about_sharing(fleet: Fleet) -> Iterator[Notice]:
         yield Notice(code=Code.POOLS_COULD_BE_SHARED, detail=detail)
 
 
-def _about_spot(fleet: Fleet, given: SelfHosted) -> Iterator[Notice]:
+def _about_spot(fleet: Fleet, asked: AskedFleet) -> Iterator[Notice]:
     has_slo = any(workload.slo for workload in fleet.demand.mix.workloads)
-    spot = [each for each in (given.hardware, given.peak_hardware) if isinstance(each, SpotHardware)]
-    if has_slo and any(fleet.spares < ServerGroup.of(given.profile, each).replicas for each in spot):
+    spot = [each for each in (asked.hardware, asked.peak_hardware) if isinstance(each, SpotHardware)]
+    if has_slo and any(fleet.spares < ServerGroup.of(asked.profile, each).replicas for each in spot):
         detail = (
             "A spot server can be taken back at any time, and the SLO is then missed until another starts. "
             "Set spare_servers to 1 or more."

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from breakeven.capacity.workload import Workload
 from breakeven.codes import Code
 from breakeven.cost.billing.prices import HostedPrice
-from breakeven.cost.billing.terms import Hosted, HostedTerms
+from breakeven.cost.billing.terms import AskedApi, HostedTerms
 from breakeven.cost.billing.tokens import as_billed_today, token_charges
 from breakeven.readers.reading import ModelUsage, Reading
 from breakeven.readers.traffic.groups import listed
@@ -139,7 +139,7 @@ def _spend_warnings(priced: Sequence[tuple[ModelUsage, HostedPrice | None]]) -> 
 
 
 def _cost(price: HostedPrice, month: Workload) -> float:
-    hosted = Hosted(as_billed_today(price, month), HostedTerms())
+    hosted = AskedApi(as_billed_today(price, month), HostedTerms())
     return sum(
         float(charge.unit_price) * quantity
         for charge, quantity in token_charges(hosted, month, "", Decimal(1))
