@@ -19,8 +19,11 @@ setup: .venv/.dev $(NODE_TOOLS) ## Install the service and the tools that test i
 run: .venv/.service ## Serve on http://127.0.0.1:8000
 	exec $(BIN)/breakeven serve $(ARGS)
 
-test: .venv/.dev $(NODE_TOOLS) ## Run the tests
-	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
+# The simulator is compiled once, into a cache that every test worker and every service under test reads.
+test: export NUMBA_CACHE_DIR := $(CURDIR)/.venv/numba
+test: .venv/.dev $(NODE_TOOLS) ## Run the tests, and print the slowest
+	$(BIN)/python -c 'from breakeven.capacity.simulate import warm_up; warm_up()'
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder --durations 15 $(ARGS)
 
 lint: .venv/.dev $(NODE_TOOLS) ## Check style, types and the direction of imports
 	$(BIN)/ruff check .
