@@ -3,7 +3,7 @@ import json
 import pytest
 
 from breakeven.api.routes.examples import FILES
-from breakeven.api.routes.imports import ImportQuery
+from breakeven.readers.dispatch import READERS
 from tests.cli.invoking import LOAD, invoke
 from tests.support.service import free_port, serving
 
@@ -40,7 +40,14 @@ def test_import_passes_its_flags_on(run, tmp_path):
 
 def test_the_help_of_import_lists_every_query_parameter(run):
     listed = set(run("import", "--help").stdout.split())
-    assert {"--" + name.replace("_", "-") for name in ImportQuery.__struct_fields__} <= listed
+    names = {name for reader in READERS.values() for name in reader.options.__struct_fields__}
+    assert {"--" + name.replace("_", "-") for name in names} <= listed
+
+
+def test_a_flag_for_another_collection_is_refused_with_those_that_fit(run, tmp_path):
+    (tmp_path / "file").write_text(FILES["workloads"])
+    refusal = run("import", "workloads", tmp_path / "file", "--kv-precision", "fp8", status=1).stderr
+    assert all(name in refusal.replace("-", "_") for name in ("kv_precision", "group_by"))
 
 
 def test_a_long_upload_shows_progress_apart_from_its_json(run, tmp_path):

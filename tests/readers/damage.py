@@ -5,10 +5,17 @@ import json
 import re
 
 from breakeven.errors import InvalidError, TooLargeError
-from tests.readers.saved_files import imported
+from breakeven.readers.dispatch import READERS
+from tests.readers import saved_files
 
 NOT_NUMBERS = ("oops", ["oops"], {"oops": "oops"})
 _NUMBER = re.compile(r"(?<![\w.@-])[0-9]+(?:\.[0-9]+)?(?![\w.-])")
+
+
+def imported(collection, text, **options):
+    """Read the text, with those of the options that the collection takes."""
+    taken = READERS[collection].options.__struct_fields__
+    return saved_files.imported(collection, text, **{k: v for k, v in options.items() if k in taken})
 
 
 def read_or_none(collection, text, **options):

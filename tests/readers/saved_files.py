@@ -4,13 +4,12 @@ import io
 
 import openpyxl
 
-from breakeven.readers.dispatch import read
-from breakeven.readers.reading import ImportOptions
+from breakeven.readers.dispatch import READERS, read
 
 
 def imported(collection, *files, **options):
     files = [file.encode() if isinstance(file, str) else file for file in files]
-    return read(collection, files, ImportOptions(**options))
+    return read(collection, files, READERS[collection].options(**options))
 
 
 def xlsx(formats=None, hidden=(), **sheets):

@@ -4,12 +4,10 @@ import json
 import random
 import sys
 import typing
-from datetime import date
 
 import pytest
 
 from breakeven import schemas
-from breakeven.api.routes.examples import FILES
 from breakeven.capacity.workload import Workload
 from breakeven.catalog.records import Importable
 from breakeven.errors import InvalidError, TooLargeError
@@ -162,44 +160,6 @@ def test_a_log_is_let_go_without_waiting_for_the_garbage_collector():
         assert sys.getrefcount(file) == references
     finally:
         gc.enable()
-
-
-OPTIONS = {
-    "time_unit": "ms",
-    "gpus": 8,
-    "model": "m",
-    "accelerator": "a",
-    "engine": "e",
-    "batching": "static",
-    "topology": "disaggregated",
-    "weight_precision": "fp8",
-    "kv_precision": "fp8",
-    "max_batch_size": 64,
-    "kv_capacity_tokens": 9000,
-    "concurrency": 1,
-    "input_tokens": 500,
-    "output_tokens": 200,
-    "provider": "other",
-    "currency": "EUR",
-    "valid_from": date(2026, 1, 1),
-    "price_per": "server",
-    "price_period": "hour",
-    "billing": "on_demand",
-    "token_unit": "million",
-    "parameters": 10**9,
-}
-
-
-@pytest.mark.parametrize("option", OPTIONS)
-def test_an_option_meant_for_another_collection_changes_nothing_and_says_so(option):
-    ignored_by = []
-    for collection in COLLECTIONS:
-        plain = imported(collection, FILES[collection])
-        given = imported(collection, FILES[collection], **{option: OPTIONS[option]})
-        if any(notice.detail.startswith(f"{option} has no effect") for notice in given.warnings):
-            assert given.items == plain.items
-            ignored_by.append(collection)
-    assert 0 < len(ignored_by) < len(COLLECTIONS)
 
 
 def test_a_length_given_for_a_traffic_log_is_not_dropped_in_silence():

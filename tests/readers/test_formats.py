@@ -27,9 +27,9 @@ def test_a_log_with_iso_times_is_read_without_importing_dateparser():
     script = """
 import sys
 from breakeven.readers.dispatch import read
-from breakeven.readers.reading import ImportOptions
+from breakeven.readers.options import WorkloadOptions
 log = b"timestamp,input,output\\n2026-04-13T10:00:00Z,9,2\\n2026-04-13T10:00:02Z,7,1\\n"
-print(read("workloads", [log], ImportOptions()).items[0].requests_per_s, "dateparser" in sys.modules)
+print(read("workloads", [log], WorkloadOptions()).items[0].requests_per_s, "dateparser" in sys.modules)
 """
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert run.stdout.split() == ["0.5", "False"]

@@ -7,13 +7,14 @@ from breakeven.errors import InvalidError, TooLargeError
 from breakeven.readers.files.allowance import Allowance, Allowances
 from breakeven.readers.files.dates import DateReader
 from breakeven.readers.files.header import Header
-from breakeven.readers.reading import AmbiguousError, ImportOptions
+from breakeven.readers.options import ReadingOptions
+from breakeven.readers.reading import AmbiguousError
 from breakeven.readers.upload import Upload
 from tests.readers.saved_files import xlsx
 
 
 def table(file, **options):
-    upload = Upload(file.encode() if isinstance(file, str) else file, ImportOptions(**options))
+    upload = Upload(file.encode() if isinstance(file, str) else file, ReadingOptions(**options))
     [found] = upload.tables(lambda header: header.has("value"))
     return found
 
@@ -118,9 +119,10 @@ def test_a_date_reads_in_any_spelling(cell):
         "Q1 2026",
         "13 April",
         "31 Feb 2026",
-        "45 Apr 26",
         "lundi 03 2026",
-        "lundi 03/04/2026",
+        "31 Dec 9999",
+        "2026-04-13 10:00 IST",
+        "2026-04-13 10:00 XYZ",
     ],
 )
 def test_words_that_give_no_whole_date_are_refused(cell):
@@ -128,7 +130,17 @@ def test_words_that_give_no_whole_date_are_refused(cell):
         values(f"name;value\na;{cell}", "day")
 
 
-@pytest.mark.parametrize("cell", ["01/02/2024", "1-2-24", "Thu 01/02/2024", "01/02/2024 at 9:05 PM"])
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "01/02/2024",
+        "1-2-24",
+        "Thu 01/02/2024",
+        "jeudi 01/02/2024",
+        "01/02/2024 9:05 CET",
+        "01/02/2024 at 9:05 PM",
+    ],
+)
 def test_a_date_that_reads_two_ways_is_never_guessed(cell):
     with pytest.raises(AmbiguousError, match="dmy to read 2024-02-01, or date_order=mdy to read 2024-01-02"):
         values(f"name;value\na;{cell}", "day")
@@ -179,13 +191,13 @@ def test_titles_match_in_any_case_and_without_their_unit():
 
 
 def test_two_columns_that_fit_are_refused():
-    with pytest.raises(InvalidError, match="both fit"):
+    with pytest.raises(InvalidError, match="say the same thing"):
         Header(["Latency (p50)", "Latency (p99)"]).find("latency")
 
 
 def test_spaced_columns_with_an_empty_cell_are_not_read_shifted():
     file = b"name   value   other\na      1       5\nb              6\n"
-    assert Upload(file).tables(lambda header: header.has("value")) == []
+    assert Upload(file, ReadingOptions()).tables(lambda header: header.has("value")) == []
 
 
 @pytest.mark.parametrize("text", ["decommissioned 2026", "sunset 12 2026", "monthly 3 2026", "maybe 2026"])
@@ -194,6 +206,6 @@ def test_a_word_that_starts_like_a_month_or_a_weekday_makes_no_date(text):
 
 
 def test_na_is_a_place_under_a_region_and_a_missing_value_elsewhere():
-    [table] = Upload(b"Region,Name,Price\nNA,NA,NA\n").tables(lambda header: True)
+    [table] = Upload(b"Region,Name,Price\nNA,NA,NA\n", ReadingOptions()).tables(lambda header: True)
     [row] = table
     assert [row.text(column) for column in table.header] == ["NA", None, None]

@@ -11,16 +11,16 @@ import pytest
 
 from breakeven.errors import InvalidError, TooLargeError
 from breakeven.readers.files import decoding, sheets
-from breakeven.readers.reading import ImportOptions
-from breakeven.readers.upload import Upload, open_uploads
+from breakeven.readers.options import ReadingOptions
+from breakeven.readers.upload import open_uploads
 from breakeven.values import MAX_UPLOAD_BYTES
-from tests.readers.saved_files import xlsx
+from tests.readers.saved_files import imported, xlsx
 
 TEXT = "Coût;été\n1 €;2\n"
 
 
 def opened(data):
-    [upload] = open_uploads([data], ImportOptions())
+    [upload] = open_uploads([data], ReadingOptions())
     return upload
 
 
@@ -54,10 +54,15 @@ def test_a_log_that_was_cut_inside_a_character_keeps_its_figures():
     assert "\nMean TTFT (ms): 20\n" in opened("▏█\nMean TTFT (ms): 20\n█".encode()[:-1]).text
 
 
-@pytest.mark.parametrize("title", ["Price (€)", "Price (£)", "Latency (µs)"])
-def test_damaged_utf8_is_refused_where_it_would_lose_a_currency_or_a_unit(title):
-    with pytest.raises(InvalidError, match="save it as UTF-8"):
-        opened(f"Name;{title}\n".encode() + b"caf\xe9;1\n")
+def test_a_euro_sign_that_mixed_encodings_garbled_is_not_taken_for_dollars():
+    file = "GPU;GPUs;Price per hour (€);Notes\n".encode() + b"L4;1;2;caf\xe9 ok\n"
+    with pytest.raises(InvalidError):
+        imported("hardware-prices", file)
+
+
+def test_a_character_far_into_a_file_decides_its_encoding():
+    text = "a,b\n" + "1,2\n" * 1_000_000 + "é,€\n1,2\n"
+    assert opened(text.encode("cp1252")).text == opened(text.encode()).text == text
 
 
 def test_cp1252_is_not_taken_for_utf8_where_two_of_its_bytes_happen_to_pair_up():
@@ -70,7 +75,6 @@ def test_a_character_may_straddle_two_pieces_of_a_large_file(monkeypatch, encodi
     text = "prompt,tokens\n" + "é😀€😀,1234\n" * 9
     for size in range(5, 12):
         monkeypatch.setattr(decoding, "_PIECE_BYTES", size)
-        monkeypatch.setattr(decoding, "_SAMPLE_BYTES", 3 * size)
         assert opened(text.encode(encoding)).text == text
 
 
@@ -100,7 +104,7 @@ def test_the_size_limit_holds_after_decompression_and_over_all_files():
     half = gzip.compress(b"1" * (MAX_UPLOAD_BYTES // 128), 1) * 65
     for files in [half + half], [half, half]:
         with pytest.raises(TooLargeError, match="128 MiB"):
-            open_uploads(files, ImportOptions())
+            open_uploads(files, ReadingOptions())
 
 
 def test_a_workbook_is_measured_before_it_is_opened():
@@ -147,7 +151,7 @@ def test_json_of_very_many_values_is_refused_before_it_is_parsed():
 
 
 def test_the_limit_on_json_values_covers_all_files():
-    uploads = open_uploads([b'{"a": "' + b"," * 3_000_000 + b'"}'] * 2, ImportOptions())
+    uploads = open_uploads([b'{"a": "' + b"," * 3_000_000 + b'"}'] * 2, ReadingOptions())
     assert uploads[0].documents()
     with pytest.raises(TooLargeError, match="values"):
         uploads[1].documents()
@@ -183,5 +187,5 @@ def test_a_workbook_gives_what_its_visible_cells_show():
 
 
 def test_a_trailing_comma_is_forgiven_and_text_is_left_alone():
-    [document] = Upload(b'{"a": [1, 2 ,\n], "b": "x\\",}",}').documents()
+    [document] = opened(b'{"a": [1, 2 ,\n], "b": "x\\",}",}').documents()
     assert document.value == {"a": [1, 2], "b": 'x",}'}

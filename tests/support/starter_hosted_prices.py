@@ -21,8 +21,8 @@ from genai_prices.types import ModelPrice
 
 from breakeven.catalog import starter
 from breakeven.cost.billing.prices import HostedPrice
+from breakeven.readers.options import HostedPriceOptions
 from breakeven.readers.prices import read_hosted
-from breakeven.readers.reading import ImportOptions
 from breakeven.readers.upload import Upload
 from breakeven.schemas import encode
 
@@ -74,9 +74,9 @@ def _plain(value: Any) -> Any:
 
 def selection(released: date) -> Iterator[HostedPrice]:
     """The prices in force on the day of the release, and the changes announced by then."""
-    options = ImportOptions(valid_from=released)
+    options = HostedPriceOptions(valid_from=released)
     deprecated = {(each.id, model.id) for each in providers for model in each.models if model.deprecated}
-    for price in read_hosted([Upload(published_json(), options)], options).items:
+    for price in read_hosted([Upload(published_json(), options)]).items:
         assert isinstance(price, HostedPrice)
         is_makers = re.fullmatch(_MAKERS.get(price.provider or "", "$^"), price.provider_model or "")
         # OpenRouter's names start with the maker's. genai-prices also lists them without, at old prices.

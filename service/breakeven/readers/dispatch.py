@@ -1,44 +1,44 @@
 """From the files of one import to the records of one collection."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from copy import copy
+from typing import Any, NamedTuple
 
-from msgspec.structs import asdict, replace
+from msgspec import convert
+from msgspec.structs import replace
 
 from breakeven import schemas
 from breakeven.catalog.records import Importable
-from breakeven.codes import Code
 from breakeven.cost.billing.prices import Quote
 from breakeven.errors import BreakevenError, InvalidError
 from breakeven.readers import benchmarks, models, prices, stored_records, traffic
 from breakeven.readers.ids import make_id, prefixed
-from breakeven.readers.reading import (
-    MAX_SKIPPED,
+from breakeven.readers.options import (
+    HardwarePriceOptions,
+    HostedPriceOptions,
     ImportOptions,
-    Reading,
-    Skipped,
-    Skips,
-    UnknownFormatError,
+    ModelOptions,
+    ProfileOptions,
+    WorkloadOptions,
 )
+from breakeven.readers.reading import MAX_SKIPPED, Reading, Skipped, Skips, UnknownFormatError
 from breakeven.readers.upload import Upload, open_uploads
-from breakeven.values import Notice, Record
+from breakeven.values import Record
 
 
-class _Reader(NamedTuple):
-    read: Callable[[Sequence[Upload], ImportOptions], Reading]
-    options: tuple[str, ...]
-    """The fields of ImportOptions that it uses, besides the common ones."""
+class Reader(NamedTuple):
+    options: type[ImportOptions]
+    read: Callable[[Sequence[Upload[Any]]], Reading]
 
 
-_READERS: dict[Importable, _Reader] = {
-    "profiles": _Reader(benchmarks.read, benchmarks.OPTIONS),
-    "hosted-prices": _Reader(prices.read_hosted, prices.HOSTED_OPTIONS),
-    "hardware-prices": _Reader(prices.read_hardware, prices.HARDWARE_OPTIONS),
-    "models": _Reader(models.read, models.OPTIONS),
-    "workloads": _Reader(traffic.read, traffic.OPTIONS),
+READERS: dict[Importable, Reader] = {
+    "profiles": Reader(ProfileOptions, benchmarks.read),
+    "hosted-prices": Reader(HostedPriceOptions, prices.read_hosted),
+    "hardware-prices": Reader(HardwarePriceOptions, prices.read_hardware),
+    "models": Reader(ModelOptions, models.read),
+    "workloads": Reader(WorkloadOptions, traffic.read),
 }
-_COMMON_OPTIONS = ("id", "name", "source", "sync", "date_order", "decimal_mark")
 _MAX_MESSAGE = 500
 
 
@@ -49,27 +49,14 @@ def read(collection: Importable, files: Sequence[bytes], options: ImportOptions)
     """
     uploads = open_uploads(files, options)
     try:
-        found = stored_records.read(collection, uploads) or _READERS[collection].read(uploads, options)
-        reading = _valid_records(found, options)
+        found = stored_records.read(collection, uploads) or READERS[collection].read(uploads)
+        return _valid_records(found, options)
     except InvalidError as error:
-        if not (advice := _suggest_collection(collection, uploads, options)):
+        if not (advice := _suggest_collection(collection, uploads[0])):
             raise
         if isinstance(error, UnknownFormatError):
             raise InvalidError(advice) from error
         raise InvalidError(f"{error.detail}. Or perhaps {advice}", field=error.field) from error
-    return replace(reading, warnings=(*reading.warnings, *_unused_option_warnings(collection, options)))
-
-
-def _unused_option_warnings(collection: Importable, options: ImportOptions) -> Iterator[Notice]:
-    """Every collection accepts every option, so that one query can serve several imports."""
-    used = (*_COMMON_OPTIONS, *_READERS[collection].options)
-    for name, value in asdict(options).items():
-        if value is not None and name not in used:
-            detail = (
-                f"{name} has no effect on an import of {collection}. "
-                f"To change what was read, edit the record with PUT /v1/{collection}/{{id}}."
-            )
-            yield Notice(code=Code.OPTION_NOT_USED, detail=detail)
 
 
 def _valid_records(reading: Reading, options: ImportOptions) -> Reading:
@@ -90,14 +77,14 @@ def _valid_records(reading: Reading, options: ImportOptions) -> Reading:
     return replace(reading, items=tuple(items.values()), skipped=skipped)
 
 
-def _suggest_collection(
-    collection: Importable, uploads: Sequence[Upload], options: ImportOptions
-) -> str | None:
-    """Advice to use another collection, if that one can read the first file."""
-    for other, reader in _READERS.items():
+def _suggest_collection(collection: Importable, upload: Upload) -> str | None:
+    """Advice to use another collection, if that one can read the file."""
+    for other, reader in READERS.items():
+        retry = copy(upload)  # It shares what has been parsed already.
+        retry.options = convert(upload.options, reader.options, from_attributes=True)
         with suppress(BreakevenError):
-            if other != collection and reader.read(uploads[:1], options).items:
-                return f"{uploads[0].where} holds {other}, not {collection}: send it to /v1/imports/{other}"
+            if other != collection and reader.read([retry]).items:
+                return f"{upload.where} holds {other}, not {collection}: send it to /v1/imports/{other}"
     return None
 
 

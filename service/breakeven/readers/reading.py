@@ -1,29 +1,17 @@
-"""What every reader is given, and what it gives back."""
+"""What every reader gives back."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
-from typing import Annotated, Literal
 
-from msgspec import Meta, field
+from msgspec import field
 from msgspec.structs import fields
 
-from breakeven.capacity.profile import Precision
 from breakeven.capacity.workload import Trace, Workload
 from breakeven.errors import InvalidError
 from breakeven.values import (
-    BatchSize,
-    Currency,
-    Day,
-    Gpus,
-    Id,
-    InputTokens,
-    Name,
     Notice,
-    OutputTokens,
     Record,
-    Reference,
-    Text,
     Value,
 )
 
@@ -36,80 +24,6 @@ class UnknownFormatError(InvalidError):
 
 class AmbiguousError(InvalidError):
     """The file reads two ways, and the parameter in `field` settles it. Never a reason to skip a row."""
-
-
-class ImportOptions(Value, frozen=True, kw_only=True):
-    """What a file does not say. Each field is a query parameter."""
-
-    id: Annotated[Id, Meta(description="The record's id; a prefix when the file gives several.")] | None = (
-        None
-    )
-    name: Name | None = None
-    source: Text | None = None
-    sync: (
-        Annotated[bool, Meta(description="Withdraw the entries of `source` that the files lack.")] | None
-    ) = None
-    date_order: Annotated[Literal["dmy", "mdy"], Meta(description="Settles 03/04/2026.")] | None = None
-    decimal_mark: Annotated[Literal["point", "comma"], Meta(description="Settles 1,234.")] | None = None
-    time_unit: (
-        Annotated[Literal["s", "ms", "us", "ns"], Meta(description="Of a table's times, if it does not say.")]
-        | None
-    ) = None
-
-    gpus: Annotated[Gpus, Meta(description="Per replica, or per server.")] | None = None
-    model: Reference | None = None
-    accelerator: Reference | None = None
-    engine: Name | None = None
-    batching: Literal["continuous", "static"] | None = None
-    topology: Literal["colocated", "disaggregated"] | None = None
-    weight_precision: Precision | None = None
-    kv_precision: Precision | None = None
-    kv_capacity_tokens: Annotated[int, Meta(ge=1, le=10**10)] | None = None
-    max_batch_size: BatchSize | None = None
-    concurrency: Annotated[int, Meta(ge=1, le=1_000_000)] | None = None
-    input_tokens: InputTokens | None = None
-    output_tokens: OutputTokens | None = None
-
-    group_by: (
-        Annotated[
-            Literal["model", "team", "model,team", "team,model"],
-            Meta(description="Gives one workload for each model, team or both."),
-        ]
-        | None
-    ) = None
-    last_days: (
-        Annotated[float, Meta(ge=0.01, le=36_500, description="Keeps only the end of a log or an export.")]
-        | None
-    ) = None
-
-    provider: Name | None = None
-    currency: Currency | None = None
-    valid_from: Day | None = None
-    price_per: Annotated[Literal["gpu", "server"], Meta(description="Where a table does not say.")] | None = (
-        None
-    )
-    price_period: (
-        Annotated[
-            Literal["second", "minute", "hour", "day", "month", "year", "term"],
-            Meta(description="Where a table does not say."),
-        ]
-        | None
-    ) = None
-    billing: (
-        Annotated[
-            Literal["on_demand", "spot", "reserved", "owned"], Meta(description="Where a table does not say.")
-        ]
-        | None
-    ) = None
-    token_unit: (
-        Annotated[
-            Literal["token", "thousand", "million"],
-            Meta(description="The tokens that a price is for, where a table does not say."),
-        ]
-        | None
-    ) = None
-
-    parameters: Annotated[int, Meta(ge=1000, le=10**14)] | None = None
 
 
 class Skipped(Value, frozen=True, kw_only=True):

@@ -4,6 +4,9 @@ import re
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import islice
+from typing import Generic
+
+from typing_extensions import TypeVar  # The standard library's takes a default only from Python 3.13.
 
 from breakeven.errors import InvalidError, TooLargeError
 from breakeven.readers.files import decoding, documents, terminal, workbook
@@ -14,26 +17,30 @@ from breakeven.readers.files.documents import Document
 from breakeven.readers.files.header import Header, join_rows
 from breakeven.readers.files.sheets import Grid, NumberedRow
 from breakeven.readers.files.table import Table
-from breakeven.readers.reading import ImportOptions
+from breakeven.readers.options import ReadingOptions
 
 MAX_FILES = 1000
 _MAX_TITLES = 4000  # the cells of a sheet among which its header must lie
 _MAX_WIDE_TEXT_BYTES = 16 * 2**20
 
 
-class Upload:
+Options = TypeVar("Options", bound=ReadingOptions, default=ReadingOptions, covariant=True)
+_Given = TypeVar("_Given", bound=ReadingOptions)
+
+
+class Upload(Generic[Options]):
     """Each view is worked out when first asked for, and is empty if the file is of another kind."""
 
     def __init__(
         self,
         data: bytes,
-        options: ImportOptions | None = None,
+        options: Options,
         prefix: str = "",
         allowances: Allowances | None = None,
     ) -> None:
         """`prefix` starts every place in the file: "file 2, ", or "" for the only one."""
         self.prefix = prefix
-        self.options = options or ImportOptions()
+        self.options = options
         self.allowances = allowances = allowances or Allowances()
         self._date_reader = DateReader(allowances.dates_in_words)
         self._documents: dict[bool, list[Document]] = {}
@@ -113,7 +120,7 @@ class Upload:
         return None
 
 
-def open_uploads(files: Sequence[bytes], options: ImportOptions) -> list[Upload]:
+def open_uploads(files: Sequence[bytes], options: _Given) -> list[Upload[_Given]]:
     """Unpack and decode the files of one import, which share its size limit."""
     if not files:
         raise InvalidError("send a file, as the body or as multipart `files`")

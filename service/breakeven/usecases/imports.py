@@ -20,7 +20,8 @@ from breakeven.codes import Code
 from breakeven.cost.billing.prices import HostedPrice
 from breakeven.errors import InvalidError
 from breakeven.readers.dispatch import read
-from breakeven.readers.reading import MAX_SKIPPED, ImportOptions, Reading, Skipped
+from breakeven.readers.options import ImportOptions
+from breakeven.readers.reading import MAX_SKIPPED, Reading, Skipped
 from breakeven.readers.traffic.bill import with_current_prices
 from breakeven.store import holdings, reads, traces
 from breakeven.store.writes import Ledger
@@ -33,13 +34,7 @@ _PRICES_PER_PAGE = 500
 
 
 async def import_files(
-    context: Context,
-    collection: Collection[Any],
-    files: Sequence[bytes],
-    options: ImportOptions,
-    *,
-    dry_run: bool,
-    revive: bool,
+    context: Context, collection: Collection[Any], files: Sequence[bytes], options: ImportOptions
 ) -> tuple[Reading, ImportChanges]:
     """Return what was read, with the items as they are stored or in a dry run would be, and what changed."""
     if options.sync and not options.source:
@@ -51,11 +46,11 @@ async def import_files(
             reading = await context.pool.run(with_current_prices, reading, await _hosted_prices(context))
         async with resolving(context.database, context.today) as resolver:
             reading = await _pin_references(resolver, collection, reading, options)
-            job = _Import(context, collection, reading, options, revive)
+            job = _Import(context, collection, reading, options)
             plan, profiles = await job.draft(await resolver.connect())
         plan = await context.pool.run(_with_fits, plan, profiles)
     job.check_withdrawals(plan)
-    if dry_run:
+    if options.dry_run:
         return _previewed(reading, plan), plan.changes
     return await job.store(plan)
 
@@ -68,7 +63,6 @@ class _Import:
     collection: Collection[Any]
     reading: Reading
     options: ImportOptions
-    revive: bool
 
     @property
     def synced_source(self) -> str | None:
@@ -85,7 +79,7 @@ class _Import:
             self.reading.stated_fields,
             backdrop,
             today,
-            revive=self.revive,
+            revive=self.options.revive,
             inferred_links=[name for name in collection.links if getattr(self.options, name, None) is None],
         )
 

@@ -6,12 +6,12 @@ import io
 import json
 
 from breakeven.readers.dispatch import read as read_files
-from breakeven.readers.reading import ImportOptions
+from breakeven.readers.options import ProfileOptions
 
 
 def read(*files, **options):
     data = [file if isinstance(file, str) else json.dumps(file) for file in files]
-    return read_files("profiles", [each.encode() for each in data], ImportOptions(**options))
+    return read_files("profiles", [each.encode() for each in data], ProfileOptions(**options))
 
 
 def points(*files, **options):

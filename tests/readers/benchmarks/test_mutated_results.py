@@ -8,9 +8,8 @@ from msgspec.structs import asdict
 
 from breakeven import schemas
 from tests.readers.benchmarks import samples
-from tests.readers.damage import as_text, read_or_none, with_each_number_spoiled, with_odd_values
+from tests.readers.damage import as_text, imported, read_or_none, with_each_number_spoiled, with_odd_values
 from tests.readers.models.test_configs import SIZES
-from tests.readers.saved_files import imported
 
 ROUNDS = 60
 ODD_VALUES = (

@@ -3,11 +3,11 @@
 import json
 
 from breakeven.readers.dispatch import read as read_files
-from breakeven.readers.reading import ImportOptions
+from breakeven.readers.options import ModelOptions
 
 
 def read(*configs, **options):
-    return read_files("models", [json.dumps(each).encode() for each in configs], ImportOptions(**options))
+    return read_files("models", [json.dumps(each).encode() for each in configs], ModelOptions(**options))
 
 
 def model(*configs, **options):

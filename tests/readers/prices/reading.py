@@ -4,18 +4,18 @@ import json
 from datetime import date
 
 from breakeven.readers.dispatch import read
-from breakeven.readers.reading import ImportOptions
+from breakeven.readers.options import HardwarePriceOptions, HostedPriceOptions
 
 DAY = date(2026, 6, 1)
 
 
 def hosted(content, **options):
     text = content if isinstance(content, str) else json.dumps(content)
-    return read("hosted-prices", [text.encode()], ImportOptions(**options))
+    return read("hosted-prices", [text.encode()], HostedPriceOptions(**options))
 
 
 def hardware(text, **options):
-    return read("hardware-prices", [text.encode()], ImportOptions(**options))
+    return read("hardware-prices", [text.encode()], HardwarePriceOptions(**options))
 
 
 def only(reading):

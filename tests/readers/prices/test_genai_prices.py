@@ -6,8 +6,8 @@ from genai_prices import Usage
 from genai_prices.data import providers
 
 from breakeven.errors import InvalidError
+from breakeven.readers.options import HostedPriceOptions
 from breakeven.readers.prices import read_hosted
-from breakeven.readers.reading import ImportOptions
 from breakeven.readers.upload import Upload
 from tests.readers.prices.reading import DAY, codes, figures, hosted, only, token_rates
 from tests.support.starter_hosted_prices import published_json
@@ -145,11 +145,9 @@ def test_what_is_no_usable_price_is_refused_with_the_cause(prices, reason):
 
 def test_every_price_in_the_package_costs_what_the_package_says():
     day = date(2026, 12, 1)
-    options = ImportOptions(valid_from=day)
+    options = HostedPriceOptions(valid_from=day)
     models = {(each.id, model.id): model for each in providers for model in each.models}
-    prices = [
-        p for p in read_hosted([Upload(published_json(), options)], options).items if p.valid_from == day
-    ]
+    prices = [p for p in read_hosted([Upload(published_json(), options)]).items if p.valid_from == day]
     assert len(prices) > 1000
     for price in prices:
         model = models[price.provider, price.provider_model]

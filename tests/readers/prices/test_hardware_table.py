@@ -4,6 +4,7 @@ import pytest
 
 from breakeven.cost.billing.prices import OnDemandHardware, OwnedHardware, ReservedHardware, SpotHardware
 from breakeven.errors import InvalidError, TooLargeError
+from breakeven.readers.options import HardwarePriceOptions
 from breakeven.readers.prices import price_list, read_hardware
 from breakeven.readers.upload import Upload
 from tests.readers.prices.reading import codes, figures, hardware, only
@@ -202,10 +203,10 @@ def test_too_many_prices_are_refused_also_over_several_files(monkeypatch):
 
 
 def test_rows_with_no_price_count_towards_the_limit_too():
-    upload = Upload(b"sku,gpus,price_per_hour\n" + b"s,1,0\n" * 11)
+    upload = Upload(b"sku,gpus,price_per_hour\n" + b"s,1,0\n" * 11, HardwarePriceOptions())
     upload.allowances.price_figures.left = 10
     with pytest.raises(TooLargeError, match="split the file"):
-        read_hardware([upload], upload.options)
+        read_hardware([upload])
 
 
 def test_a_price_that_rounds_to_zero_is_not_free():

@@ -5,9 +5,8 @@ import random
 import pytest
 
 from breakeven import schemas
-from tests.readers.damage import as_text, read_or_none, with_each_number_spoiled, with_odd_values
+from tests.readers.damage import as_text, imported, read_or_none, with_each_number_spoiled, with_odd_values
 from tests.readers.prices.reading import DAY
-from tests.readers.saved_files import imported
 
 _TIERED = {"base": 1, "tiers": [{"start": 1000, "price": 2}]}
 _SET = {"input_mtok": _TIERED, "output_mtok": 2, "cache_read_mtok": 0.1, "output_reasoning_mtok": 3}

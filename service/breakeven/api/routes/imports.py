@@ -1,10 +1,9 @@
 """Uploading files."""
 
 import asyncio
-from typing import Annotated, Any
+from typing import Any, cast
 
 from litestar import Controller, post
-from msgspec import Meta
 
 from breakeven.api.bodies import files_in
 from breakeven.api.dependencies import Injected
@@ -14,17 +13,12 @@ from breakeven.api.routes import examples
 from breakeven.api.routes.records import shape_for
 from breakeven.catalog.collections import Collection
 from breakeven.catalog.import_plan import ImportChanges
-from breakeven.readers.reading import ImportOptions, Skipped
+from breakeven.catalog.records import Importable
+from breakeven.readers.dispatch import READERS
+from breakeven.readers.reading import Skipped
 from breakeven.usecases.context import Context
 from breakeven.usecases.imports import import_files
 from breakeven.values import Notice
-
-
-class ImportQuery(ImportOptions, frozen=True, kw_only=True):
-    """The readers' options, and those of the import itself. `breakeven import` has a flag for each."""
-
-    dry_run: Annotated[bool, Meta(description="Read the files, and store nothing.")] = False
-    revive: Annotated[bool, Meta(description="Bring back retired ids, which are otherwise skipped.")] = False
 
 
 def import_controller(collection: Collection[Any]) -> type[Controller]:
@@ -36,6 +30,7 @@ def import_controller(collection: Collection[Any]) -> type[Controller]:
         ("changes", ImportChanges),
     ]
     outcome: Any = shape_for(collection, "Import", fields)
+    options: Any = READERS[cast(Importable, collection.name)].options
 
     class ImportController(Controller):
         path = f"/v1/imports/{collection.name}"
@@ -55,17 +50,12 @@ def import_controller(collection: Collection[Any]) -> type[Controller]:
             ),
         )
         async def upload(
-            self, request: ServiceRequest, context: Injected[Context], parameters: Injected[ImportQuery]
+            self, request: ServiceRequest, context: Injected[Context], parameters: Injected[options]
         ) -> outcome:
             files = await asyncio.to_thread(
                 files_in, request.headers.get("content-type", ""), request.content
             )
-            options = ImportOptions(
-                **{name: getattr(parameters, name) for name in ImportOptions.__struct_fields__}
-            )
-            read, changes = await import_files(
-                context, collection, files, options, dry_run=parameters.dry_run, revive=parameters.revive
-            )
+            read, changes = await import_files(context, collection, files, parameters)
             return outcome(
                 format=read.format,
                 items=read.items,

@@ -1,6 +1,6 @@
 """`breakeven import`."""
 
-from collections.abc import Iterator
+from collections import defaultdict
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -19,25 +19,28 @@ _COLLECTIONS = ["profiles", "hardware-prices", "hosted-prices", "workloads", "mo
 
 @cache
 def _query_options() -> list[click.Option]:
-    """A flag for each query parameter of an import. The contract is far quicker to load than the readers."""
+    """A flag for each query parameter of any import. The contract loads far more quickly than the readers."""
     paths = msgspec.json.decode(shipped.CONTRACT.read_bytes())["paths"]
-    return [
-        option
-        for parameter in paths["/v1/imports/profiles"]["post"]["parameters"]
-        for option in _options_for(parameter["name"], parameter["schema"], parameter.get("description"))
-    ]
+    parameters, takers = {}, defaultdict(list)
+    for collection in _COLLECTIONS:
+        for parameter in paths[f"/v1/imports/{collection}"]["post"]["parameters"]:
+            parameters[parameter["name"]] = parameter
+            takers[parameter["name"]].append(collection)
+    return [_option_for(parameter, takers[name]) for name, parameter in parameters.items()]
 
 
-def _options_for(name: str, schema: dict[str, Any], description: str | None) -> Iterator[click.Option]:
+def _option_for(parameter: dict[str, Any], collections: list[str]) -> click.Option:
     """Values go to the service as text, for it to check."""
-    flag = "--" + name.replace("_", "-")
+    flag, schema = "--" + parameter["name"].replace("_", "-"), parameter["schema"]
+    description = parameter.get("description", "")
+    if collections != _COLLECTIONS:
+        description = f"{description} For {', '.join(collections)}.".strip()
     if schema["type"] == "boolean":
-        yield click.Option([flag], flag_value="true", type=str, help=description)
-    elif "enum" in schema:
-        yield click.Option([flag], metavar=f"[{'|'.join(schema['enum'])}]", help=description)
-    else:
-        metavar = schema.get("format", schema["type"]).replace("string", "text").upper()
-        yield click.Option([flag], metavar=metavar, help=description)
+        return click.Option([flag], flag_value="true", type=str, help=description)
+    if "enum" in schema:
+        return click.Option([flag], metavar=f"[{'|'.join(schema['enum'])}]", help=description)
+    metavar = schema.get("format", schema["type"]).replace("string", "text").upper()
+    return click.Option([flag], metavar=metavar, help=description)
 
 
 class _ImportCommand(click.Command):

@@ -9,18 +9,14 @@ from breakeven.readers.benchmarks.profiles import to_profiles
 from breakeven.readers.benchmarks.run import BenchmarkRun, Runs, check_count
 from breakeven.readers.benchmarks.sections import split_by_heading
 from breakeven.readers.formats import Formats
-from breakeven.readers.reading import ImportOptions, Reading, Skips, UnknownFormatError
+from breakeven.readers.options import ProfileOptions
+from breakeven.readers.reading import Reading, Skips, UnknownFormatError
 from breakeven.readers.upload import Upload
 
-OPTIONS = (
-    *("gpus", "model", "accelerator", "engine", "batching", "topology", "weight_precision"),
-    *("kv_precision", "kv_capacity_tokens", "max_batch_size", "concurrency", "input_tokens"),
-    *("output_tokens", "time_unit"),
-)
-_FORMATS = Formats[Upload, Runs](f"{__name__}.formats", "a benchmark result")
+_FORMATS = Formats[Upload[ProfileOptions], Runs](f"{__name__}.formats", "a benchmark result")
 
 
-def read(uploads: Sequence[Upload], options: ImportOptions) -> Reading:
+def read(uploads: Sequence[Upload[ProfileOptions]]) -> Reading:
     """One profile for each setup in the files, whatever their order and formats."""
     formats, skips = set[str](), Skips()
     runs: list[BenchmarkRun] = []
@@ -43,7 +39,7 @@ def read(uploads: Sequence[Upload], options: ImportOptions) -> Reading:
         raise UnknownFormatError(f"{uploads[0].where} {_FORMATS.refusal}")
     if runs:
         runs = startup_logs.completed_runs(runs, logs)
-    return to_profiles(runs, options, skips, "+".join(sorted(formats)))
+    return to_profiles(runs, uploads[0].options, skips, "+".join(sorted(formats)))
 
 
 def _runs_of(upload: Upload, entries: Runs, skips: Skips) -> list[BenchmarkRun]:

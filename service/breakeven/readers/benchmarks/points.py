@@ -10,7 +10,7 @@ from breakeven.codes import Code
 from breakeven.errors import InvalidError
 from breakeven.readers.benchmarks.run import BenchmarkRun
 from breakeven.readers.benchmarks.tails import credible_percentiles
-from breakeven.readers.reading import ImportOptions
+from breakeven.readers.options import ProfileOptions
 
 _MAX_FAILED_SHARE = 0.15  # past this share, the served requests no longer stand for the offered load
 _MAX_UNFINISHED_SHARE = 0.5
@@ -44,7 +44,7 @@ class CheckedRun(NamedTuple):
     caveats: tuple[Code, ...]
 
 
-def check_run(run: BenchmarkRun, options: ImportOptions) -> CheckedRun:
+def check_run(run: BenchmarkRun, options: ProfileOptions) -> CheckedRun:
     """Raises InvalidError if the run is no measurement. The options fill only what the run leaves out."""
     caveats = _check_failures(run)
     input_tokens = options.input_tokens if run.input_tokens is None else run.input_tokens
@@ -108,7 +108,7 @@ def _without_empty_times(run: BenchmarkRun) -> BenchmarkRun:
     return replace(run, latency_ms=latency, ttft_ms=ttft, tpot_ms=tpot, output_tokens_per_s=speed)
 
 
-def _without_decoding(run: BenchmarkRun, options: ImportOptions) -> BenchmarkRun:
+def _without_decoding(run: BenchmarkRun, options: ProfileOptions) -> BenchmarkRun:
     """A request with no output ends with its prompt, so its one time is both its latency and its TTFT.
 
     If the file gives only a throughput, that time is the concurrency over it, by Little's law.
@@ -142,7 +142,7 @@ def _in_flight(run: BenchmarkRun, output_tokens: float) -> float | None:
 
 
 def _concurrency(
-    run: BenchmarkRun, in_flight: float | None, options: ImportOptions
+    run: BenchmarkRun, in_flight: float | None, options: ProfileOptions
 ) -> tuple[int | None, Code | None]:
     """The point's concurrency, and the code of a caveat if it is not the one that was set."""
     stated = run.concurrency

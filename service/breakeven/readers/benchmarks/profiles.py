@@ -19,13 +19,16 @@ from breakeven.readers.benchmarks.points import CAVEATS, CheckedRun, check_run
 from breakeven.readers.benchmarks.run import BenchmarkRun, BenchmarkSetup
 from breakeven.readers.checkpoints import last_part, precision_in
 from breakeven.readers.ids import make_id
-from breakeven.readers.reading import ImportOptions, Reading, Skips, not_read
+from breakeven.readers.options import ProfileOptions
+from breakeven.readers.reading import Reading, Skips, not_read
 from breakeven.values import MAX_POINTS, Notice, split_reference
 
 _MAX_PROFILES = 200
 _MAX_PLACES = 5
 _DISAGREEMENT = 1.5  # Repeats of one run differ by a smaller factor, unless the first was cold.
-_OPTIONS = tuple(name for name in BenchmarkSetup.__struct_fields__ if name in ImportOptions.__struct_fields__)
+_OPTIONS = tuple(
+    name for name in BenchmarkSetup.__struct_fields__ if name in ProfileOptions.__struct_fields__
+)
 _REFERENCES = ("model", "accelerator")
 _HAVE_DEFAULTS = {"batching", "topology", "prefix_caching", "kv_precision", "gpu_memory_utilization"}
 # The fields of a point whose digest names a profile. A field added to them would change existing ids.
@@ -44,7 +47,7 @@ _NAMING_FIELDS = (
 _UNKNOWN_WIDTH = re.compile("gguf|gptq|dynamic|quantised", re.IGNORECASE)
 
 
-def to_profiles(runs: Iterable[BenchmarkRun], options: ImportOptions, skips: Skips, format: str) -> Reading:
+def to_profiles(runs: Iterable[BenchmarkRun], options: ProfileOptions, skips: Skips, format: str) -> Reading:
     """The profiles in the order of their ids. Unusable and repeated runs go to `skips`."""
     usable = []
     for run in _with_one_spelling([replace(run, setup=_normalized(run.setup)) for run in runs]):
@@ -141,7 +144,7 @@ def _most_detailed_first(each: CheckedRun) -> tuple[int, int, bytes, str]:
     return -len(each.run.setup.stated), -len(encoded), encoded, repr(each.run.setup)
 
 
-def _profile(stated: BenchmarkSetup, group: Sequence[CheckedRun], options: ImportOptions) -> ProfileRecord:
+def _profile(stated: BenchmarkSetup, group: Sequence[CheckedRun], options: ProfileOptions) -> ProfileRecord:
     """Options win over the file. The id keeps the file's own words, so that two setups never share one."""
     given = {name: value for name in _OPTIONS if (value := getattr(options, name)) is not None}
     points = tuple(sorted((each.point for each in group), key=_by_load))
@@ -195,7 +198,7 @@ def _labels(setup: BenchmarkSetup) -> list[str]:
     return [word for word in words if word]
 
 
-def _links(setup: BenchmarkSetup, options: ImportOptions) -> dict[str, str | None]:
+def _links(setup: BenchmarkSetup, options: ProfileOptions) -> dict[str, str | None]:
     """Starter records that the names certainly mean. Weights of unknown width would misjudge memory."""
     quantised = setup.engine == "llama.cpp" or _UNKNOWN_WIDTH.search(f"{setup.model} {setup.variant}")
     width_known = setup.weight_precision or options.weight_precision or not quantised
@@ -205,7 +208,7 @@ def _links(setup: BenchmarkSetup, options: ImportOptions) -> dict[str, str | Non
     }
 
 
-def _overrides(setups: Sequence[BenchmarkSetup], options: ImportOptions) -> Iterator[Notice]:
+def _overrides(setups: Sequence[BenchmarkSetup], options: ProfileOptions) -> Iterator[Notice]:
     for name in _OPTIONS:
         given = getattr(options, name)
         stated = sorted({str(value) for setup in setups if (value := getattr(setup, name)) is not None})

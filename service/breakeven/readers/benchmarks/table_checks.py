@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from breakeven.readers.benchmarks.run import BenchmarkRun
 from breakeven.readers.benchmarks.table_titles import Title
-from breakeven.readers.reading import ImportOptions
+from breakeven.readers.options import ProfileOptions
 
 CHECKED_FIELDS = {"latency": "latency_ms", "tpot": "tpot_ms", "speed": "output_tokens_per_s"}
 """The field of a run for each role, times first, since the speed is judged by them."""
@@ -13,7 +13,7 @@ _CLOSE = 1.25  # how far a throughput may stray from Little's law, by ramp-up an
 _FALL = 1.5  # more than noise takes off a time
 
 
-def other_meaning(runs: list[BenchmarkRun], title: Title, options: ImportOptions) -> str | None:
+def other_meaning(runs: list[BenchmarkRun], title: Title, options: ProfileOptions) -> str | None:
     """What the column seems to hold, and the cure, or None if nothing speaks against its title."""
     sweeps = _sweeps(runs, CHECKED_FIELDS[title.role])
     if title.role == "speed":
@@ -51,7 +51,7 @@ def _sweeps(runs: list[BenchmarkRun], field: str) -> list[list[float]]:
     return [[figure for _, figure in sorted(each)] for each in found.values() if max(each)[0] > min(each)[0]]
 
 
-def _other_speed(runs: list[BenchmarkRun], sweeps: list[list[float]], options: ImportOptions) -> str | None:
+def _other_speed(runs: list[BenchmarkRun], sweeps: list[list[float]], options: ProfileOptions) -> str | None:
     """A bare `Tokens/s` is taken as one replica's output, unless the figures show otherwise.
 
     By Little's law, output tokens a second = concurrency × output tokens / latency.

@@ -8,10 +8,10 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
-from breakeven.errors import InvalidError
 from breakeven.readers.benchmarks.tails import PERCENTILES
 from breakeven.readers.files.dates import MILLISECONDS
-from breakeven.readers.files.header import Column, Header, key
+from breakeven.readers.files.header import Header
+from breakeven.readers.files.titles import Match, TableColumn, Vocabulary, by_role, key, pattern, refuse_a_tie
 
 TIMES = ("latency", "ttft", "tpot")
 
@@ -31,76 +31,77 @@ _SYNONYMS = {
 }
 _PER_MINUTE = re.compile(r"\b(?:per min(?:ute)?|rpm|tpm)\b")
 _PER_SECOND = {"rpm": "rps", "tpm": "tps"}
-_SPEED = "(?:tokpers|toks|tpers|tps)"
-_RATE = "(?:reqpers|reqs|rps|qps)"
-_OUTPUT = "(?:output|out|generation|generated|gen|completion)"
-_THROUGHPUT = f"(?:{_OUTPUT}?(?:(?:tok)?throughput|speed){_OUTPUT}?{_SPEED}|{_OUTPUT}?{_SPEED}(?:throughput)?"
-_THROUGHPUT += f"|{_OUTPUT}(?:tok)?throughput)"
-_ONE_USER = "per(?:user|req|stream|sequence|seq)"
-_LENGTH = "(?:num)?(?:{0})(?:tok|len|size|seqlen|sequencelen|toklen|lentok|toknum|tokperreq)?|tok(?:{0})"
+_SPEED = "(tok per s|tok s|t per s|tps)"
+_RATE = "(req per s|req s|rps|qps)"
+_OUTPUT = "(output|out|generation|generated|gen|completion)"
+_THROUGHPUT = (
+    f"({_OUTPUT}? ((tok)? throughput|speed) {_OUTPUT}? {_SPEED}"
+    f"|{_OUTPUT}? {_SPEED} (throughput)?|{_OUTPUT} (tok)? throughput)"
+)
+_ONE_USER = "per (user|req|stream|sequence|seq)"
+_LENGTH = "(num)? ({0}) (tok|len|size|seq len|sequence len|tok len|len tok|tok num|tok per req)?|tok ({0})"
 
-# Patterns of a whole title, once its words are made uniform and joined. Of a role's, the first wins.
+# Patterns of a whole title, once `_SYNONYMS` have replaced its words.
 _ROLES = {
     "concurrency": (
-        "(?:max)?concurrency(?:level|req|users)?|conc|(?:num)?(?:concurrent|parallel)(?:req|users|clients|streams)",
-        "(?:num)?(?:users|clients|streams|vus)",
+        "(max)? concurrency (level|req|users)?|conc|(num)? (concurrent|parallel) (req|users|clients|streams)",
+        "(num)? (users|clients|streams|vus)",
     ),
-    "batch_size": ("(?:batch(?:size)?|bs|bsz)(?:req)?",),
+    "batch_size": ("(batch (size)?|bs|bsz) (req)?",),
     "offered_rate": (
-        f"(?:offered|target|arrival|req)(?:req)?(?:rate|load){_RATE}?|(?:offered|target){_RATE}"
-        f"|(?:{_RATE}|(?:req)?rate)(?:offered|target)",
+        f"(offered|target|arrival|req) (req)? (rate|load) {_RATE}?|(offered|target) {_RATE}"
+        f"|({_RATE}|(req)? rate) (offered|target)",
     ),
-    "rate": (f"(?:rate|load)?{_RATE}|rate",),
-    "achieved_rate": (f"(?:achieved|actual|completed){_RATE}|(?:req)?throughput{_RATE}|reqthroughput",),
-    "arrival_cv": ("arrivalcv",),
-    "input": (_LENGTH.format("input|prompt|in") + "|isl(?:tok)?",),
-    "output": (_LENGTH.format(f"{_OUTPUT}|response|new") + "|osl(?:tok)?",),
+    "rate": (f"(rate|load)? {_RATE}|rate",),
+    "achieved_rate": (f"(achieved|actual|completed) {_RATE}|(req)? throughput {_RATE}|req throughput",),
+    "arrival_cv": ("arrival cv",),
+    "input": (_LENGTH.format("input|prompt|in") + "|isl (tok)?",),
+    "output": (_LENGTH.format(f"{_OUTPUT}|response|new") + "|osl (tok)?",),
     "lengths": (
-        f"(?:tok|len|seqlen)?(?:isl|input|prompt|in)(?:tok|len)?(?:per|and|x)?(?:osl|{_OUTPUT}|response)"
-        "(?:tok|len|size|seqlen|toklen|lentok)?(?:each)?|(?:io|ipero)(?:tok|len)",
+        f"(tok|len|seq len)? (isl|input|prompt|in) (tok|len)? (per|and|x)? (osl|{_OUTPUT}|response)"
+        "(tok|len|size|seq len|tok len|len tok)? (each)?|(io|i per o) (tok|len)",
     ),
-    "input_cv": ("(?:input|prompt|isl)(?:tok|len)?cv",),
-    "output_cv": ("(?:output|osl)(?:tok|len)?cv",),
-    "cache_read": ("(?:cacheread|cached|cachehit)(?:input|prompt)?tok|cachedprefix(?:tok|len)?",),
-    "request_count": ("reqnum|num(?:req|prompts)|(?:completed|successful)(?:req)?",),
+    "input_cv": ("(input|prompt|isl) (tok|len)? cv",),
+    "output_cv": ("(output|osl) (tok|len)? cv",),
+    "cache_read": ("(cache read|cached|cache hit) (input|prompt)? tok|cached prefix (tok|len)?",),
+    "request_count": ("req num|num (req|prompts)|(completed|successful) (req)?",),
     "latency": (
-        "(?:e2e|endtoend|req|total)?latency|e2e(?:l|time|reqlatency)?|responsetime",
-        "batch(?:time|latency)|(?:time|latency)?perbatch",
-        "(?:e2e|endtoend|total)?latencyperreq|timeperreq",  # perhaps a batch's time over its size
-        "(?:batch|req)?(?:inference|service|processing)time(?:perbatch|perreq)?",
+        "(e2e|end to end|req|total)? latency|e2e (l|time|req latency)?|response time",
+        "batch (time|latency)|(time|latency)? per batch",
+        "(e2e|end to end|total)? latency per req|time per req",  # perhaps a batch's time over its size
+        "(batch|req)? (inference|service|processing) time (per batch|per req)?",
     ),
-    "ttft": ("ttft|timetofirsttok|firsttoklatency|timetofirsttokttft",),
+    "ttft": ("ttft|time to first tok (ttft)?|first tok latency",),
     "tpot": (
-        "tpot(?:pertok)?|timeper(?:output)?tok(?:tpot)?|pertoklatency|(?:latency)?per(?:output)?tok",
-        "itl|intertoklatency(?:itl)?|tbt|timebetweentok",
+        "tpot (per tok)?|time per (output)? tok (tpot)?|per tok latency|(latency)? per (output)? tok",
+        "itl|inter tok latency (itl)?|tbt|time between tok",
     ),
-    "speed": (f"(?:aggregate|system|server|overall|total(?={_OUTPUT}))?{_THROUGHPUT}(?:perreplica)?",),
-    "gpu_speed": (f"{_THROUGHPUT}pergpu|(?:{_OUTPUT}?throughput)?pergpu{_THROUGHPUT}",),
-    "user_speed": (f"{_THROUGHPUT}{_ONE_USER}|(?:speed|throughput)?{_ONE_USER}{_THROUGHPUT}",),
-    "unclear_speed": (f"total(?:tok)?(?:throughput)?{_SPEED}?(?<!tok)(?<!total)|throughput",),
-    "unclear_time": ("(?:total|elapsed|wall|generation)?time|duration",),
-    "statistic": ("stat(?:istic)?|percentile|quantile|aggregation",),
-    "model": ("model(?:name|id)?|llm",),
-    "accelerator": ("(?:accelerator|gpu)(?:type|model|name)?", "hardware|device"),
-    "gpus": ("gpus(?:perreplica)?|numgpus?|gpunum",),
-    "tensor_parallel": ("(?:tp|tensorparallel(?:ism)?)(?:size)?",),
-    "pipeline_parallel": ("(?:pp|pipelineparallel(?:ism)?)(?:size)?",),
-    "data_parallel": ("(?:dp|dataparallel(?:ism)?)(?:size)?",),
-    "prefill_gpus": ("(?:num)?prefillgpus?",),
-    "replicas": ("(?:num)?replicas",),
-    "engine": ("(?:inference|serving)?engine", "framework|backend|runtime"),
+    "speed": (f"(aggregate|system|server|overall|total (?={_OUTPUT}))? {_THROUGHPUT} (per replica)?",),
+    "gpu_speed": (f"{_THROUGHPUT} per gpu|({_OUTPUT}? throughput)? per gpu {_THROUGHPUT}",),
+    "user_speed": (f"{_THROUGHPUT} {_ONE_USER}|(speed|throughput)? {_ONE_USER} {_THROUGHPUT}",),
+    "unclear_speed": (f"total (tok)? (throughput {_SPEED}?|{_SPEED})|throughput",),
+    "unclear_time": ("(total|elapsed|wall|generation)? time|duration",),
+    "statistic": ("stat|statistic|percentile|quantile|aggregation",),
+    "model": ("model (name|id)?|llm",),
+    "accelerator": ("(accelerator|gpu) (type|model|name)?", "hardware|device"),
+    "gpus": ("gpus (per replica)?|num gpus?|gpu num",),
+    "tensor_parallel": ("(tp|tensor parallel(ism)?) (size)?",),
+    "pipeline_parallel": ("(pp|pipeline parallel(ism)?) (size)?",),
+    "data_parallel": ("(dp|data parallel(ism)?) (size)?",),
+    "prefill_gpus": ("(num)? prefill gpus?",),
+    "replicas": ("(num)? replicas",),
+    "engine": ("(inference|serving)? engine", "framework|backend|runtime"),
     "batching": ("batching", "mode"),
     "topology": ("topology",),
-    "weight_precision": ("weights?precision|quanti[sz]ation|quant", "precision", "dtype"),
-    "kv_precision": ("kv(?:cache)?(?:precision|dtype)",),
-    "max_batch_size": ("maxbatch(?:size)?|maxnumseqs",),
-    "max_batched_tokens": ("max(?:num)?batchedtok",),
-    "kv_capacity_tokens": ("kvcapacitytok",),
-    "variant": ("variant|setup(?:id)?|config(?:uration)?",),
+    "weight_precision": ("weights? precision|quanti[sz]ation|quant", "precision", "dtype"),
+    "kv_precision": ("kv (cache)? (precision|dtype)",),
+    "max_batch_size": ("max batch (size)?|max num seqs",),
+    "max_batched_tokens": ("max (num)? batched tok",),
+    "kv_capacity_tokens": ("kv capacity tok",),
+    "variant": ("variant|setup (id)?|config|configuration",),
 }
-_PATTERNS = [
-    (role, rank, re.compile(pattern)) for role, each in _ROLES.items() for rank, pattern in enumerate(each)
-]
+_VOCABULARY = Vocabulary({role: list(map(pattern, patterns)) for role, patterns in _ROLES.items()})
+_TIMED_ROLES = (*TIMES, "unclear_time")
 MEASURES = (*TIMES[::2], "speed", "gpu_speed", "user_speed", "achieved_rate")
 UNCLEAR = ("unclear_speed", "unclear_time")
 _DISPENSABLE = (*UNCLEAR, "request_count", "cache_read", "lengths")
@@ -108,10 +109,7 @@ _LOADS = ("concurrency", "batch_size", "offered_rate", "rate")
 
 
 @dataclass(frozen=True)
-class Title:
-    column: Column
-    role: str
-    rank: int
+class Title(Match):
     is_mean: bool
     """False for a percentile, an extreme or a spread."""
     milliseconds: float | None
@@ -132,19 +130,17 @@ def is_header(header: Header, *, needs_load: bool) -> bool:
     return has_rest and not roles.isdisjoint(MEASURES + UNCLEAR)
 
 
-def by_role(header: Header) -> dict[str, Title]:
-    """The column of means for each role. Two with an equal claim are refused."""
-    found: dict[str, Title] = {}
-    for title in sorted(titles(header), key=lambda title: title.rank):
-        first = found.setdefault(title.role, title) if title.is_mean else title
-        in_two_units = first.milliseconds != title.milliseconds and first.milliseconds and title.milliseconds
-        if (
-            first is not title
-            and first.rank == title.rank
-            and not (in_two_units or title.role in _DISPENSABLE)
-        ):
-            raise InvalidError(f"{first.column.label} and {title.column.label} say the same thing: keep one")
-    return found
+def means(header: Header) -> dict[str, Title]:
+    """The column of means for each role. One time may stand in two units, but nothing else stands twice."""
+    found = by_role(title for title in titles(header) if title.is_mean)
+    for role, (best, *others) in found.items():
+        if role not in _DISPENSABLE:
+            refuse_a_tie([best, *(other for other in others if not _in_two_units(best, other))])
+    return {role: ranked[0] for role, ranked in found.items()}
+
+
+def _in_two_units(first: Title, second: Title) -> bool:
+    return bool(first.milliseconds and second.milliseconds and first.milliseconds != second.milliseconds)
 
 
 def statistics(header: Header) -> dict[tuple[str, str], Title]:
@@ -154,14 +150,14 @@ def statistics(header: Header) -> dict[tuple[str, str], Title]:
     """
     claims: dict[tuple[str, str], list[Title]] = defaultdict(list)
     for title in titles(header):
-        is_gap = title.role == "tpot" and title.rank > 0
+        is_gap = title.role == "tpot" and title.rank > (0,)
         is_tail = title.role in TIMES and title.statistic in _KEPT_PERCENTILES and not is_gap
         if title.statistic and (is_tail or (title.role in ("input", "output") and title.statistic == "std")):
             claims[title.role, title.statistic].append(title)
     return {claim: found[0] for claim, found in claims.items() if len(found) == 1}
 
 
-def _title(column: Column) -> Title | None:
+def _title(column: TableColumn) -> Title | None:
     words = [_SYNONYMS.get(word, word) for word in column.words if word not in MEAN]
     if column.unit and key(column.unit) in ("count", "n", "#", "number"):
         words.pop()
@@ -183,13 +179,13 @@ def _statistic(words: str) -> str | None:
     return f"p{percentile[1]}" if percentile else None
 
 
-def _match(column: Column, words: list[str], *, is_mean: bool) -> Title | None:
+def _match(column: TableColumn, words: list[str], *, is_mean: bool) -> Title | None:
     units = [MILLISECONDS[word] for word in words if word in MILLISECONDS]
-    whole, timeless = "".join(words), "".join(word for word in words if word not in MILLISECONDS)
-    for role, rank, pattern in _PATTERNS:
-        is_time = role in (*TIMES, "unclear_time")
-        if is_time and len(units) <= 1 and pattern.fullmatch(timeless.removesuffix("in")):
-            return Title(column, role, rank, is_mean, units[0] if units else None)
-        if not is_time and pattern.fullmatch(whole):
-            return Title(column, role, rank, is_mean, None)
+    without_unit = "".join(word for word in words if word not in MILLISECONDS).removesuffix("in")
+    for role, rank in _VOCABULARY.meanings("".join(words)):
+        if role not in _TIMED_ROLES:
+            return Title(column, role, (rank,), is_mean, None)
+    for role, rank in _VOCABULARY.meanings(without_unit):
+        if role in _TIMED_ROLES and len(units) <= 1:
+            return Title(column, role, (rank,), is_mean, units[0] if units else None)
     return None

@@ -22,33 +22,12 @@ MILLISECONDS = {
 _MAX_LENGTH = 80
 _YEARS = range(1900, 3000)
 _CLOCK = re.compile(
-    r"(?<![0-9:])([0-9]{1,2}):([0-9]{2})(?::([0-9]{2}(?:[.,][0-9]+)?))? ?(?:([ap])\.? ?m\.?)?"
-    r" ?(?:z|utc|gmt)? ?(?:([-+])([0-9]{1,2}):?([0-9]{2})?)?(?: utc)?$"
+    r"(?:(?<=[0-9])t|(?<![0-9:]))([0-9]{1,2}):([0-9]{2})(?::([0-9]{2}(?:[.,][0-9]+)?))? ?(?:([ap])\.? ?m\.?)?"
+    r" ?(?:z|utc|gmt)? ?(?:([-+])([0-9]{1,2}):?([0-9]{2})?)?(?: utc)?"
+    r"(?!cst|ist)([a-z]{3,4})?$"  # CST and IST each name several zones.
 )
-# Hours from UTC. CST and IST are left out, since each names several zones.
-_ZONES = {
-    "pst": -8,
-    "pdt": -7,
-    "mst": -7,
-    "mdt": -6,
-    "cdt": -5,
-    "est": -5,
-    "edt": -4,
-    "wet": 0,
-    "west": 1,
-    "bst": 1,
-    "cet": 1,
-    "mez": 1,
-    "cest": 2,
-    "mesz": 2,
-    "eet": 2,
-    "eest": 3,
-    "sgt": 8,
-    "jst": 9,
-    "kst": 9,
-}
-_NAMED_ZONE = re.compile(rf"(?<=[0-9m]) ({'|'.join(_ZONES)})$")
-# How programs write a moment, and the same as a date and then a time.
+_NUMERIC_DATE = re.compile(r"[0-9]+[-/.] ?[0-9]+[-/.] ?[0-9]+")
+# Programs' ways to write a moment, each rewritten as a date followed by a time.
 _RESPELLINGS = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
@@ -59,70 +38,62 @@ _RESPELLINGS = [
     )
 ]
 _LANGUAGES = ["en", "de", "fr", "es", "it", "pt", "nl"]
-# Words that may stand among the numbers of a date and name no month: ordinals, weekdays and CJK units.
-_FILLERS = re.compile(
-    r"st|nd|rd|th|er|de|of|at|t|(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?|[年月日년월일]"
-)
-
-
-def split_clock(text: str) -> tuple[str, float | None]:
-    """The text before any time of day, and that time in seconds from midnight UTC."""
-    text = text[: _MAX_LENGTH + 1].lower()
-    if not text.isascii():
-        text = unicodedata.normalize("NFKC", text)
-    for pattern, replacement in _RESPELLINGS:
-        text = pattern.sub(replacement, text)
-    text = _NAMED_ZONE.sub(lambda zone: f" {_ZONES[zone[1]]:+03}", text)
-    if not (clock := _CLOCK.search(text)):
-        return text, None
-    hours, minutes, seconds, half, sign, zone_hours, zone_minutes = clock.groups("")
-    hour, second = int(hours), float(seconds.replace(",", ".") or 0)
-    if hour > (12 if half else 24) or int(minutes) > 59 or second >= 61 or int(zone_hours or 0) > 14:
-        return text, None
-    if half:
-        hour = hour % 12 + 12 * (half == "p")
-    offset = int(sign + zone_hours) * 3600 + int(sign + (zone_minutes or "0")) * 60 if sign else 0
-    return text[: clock.start()], hour * 3600 + int(minutes) * 60 + second - offset
 
 
 class DateReader:
-    """Reads the dates of one file. Each distinct date that names its month goes to dateparser once."""
+    """Reads the dates of one file. Each distinct date or time zone in words goes to dateparser once."""
 
     def __init__(self, dates_in_words: Allowance) -> None:
         self._dates_in_words = dates_in_words
-        self._parsed: dict[str, date | None] = {}
+        self._parsed: dict[str, datetime | None] = {}
+
+    def split_clock(self, text: str) -> tuple[str, float | None]:
+        """The text before any time of day, and that time in seconds from midnight UTC."""
+        text = text[: _MAX_LENGTH + 1].lower()
+        if not text.isascii():
+            text = unicodedata.normalize("NFKC", text)
+        for pattern, replacement in _RESPELLINGS:
+            text = pattern.sub(replacement, text)
+        if not (clock := _CLOCK.search(text)):
+            return text, None
+        hours, minutes, seconds, half, sign, zone_hours, zone_minutes, zone_name = clock.groups("")
+        hour, second = int(hours), float(seconds.replace(",", ".") or 0)
+        if hour > (12 if half else 24) or int(minutes) > 59 or second >= 61 or int(zone_hours or 0) > 14:
+            return text, None
+        if half:
+            hour = hour % 12 + 12 * (half == "p")
+        offset: timedelta | None = timedelta()
+        if sign:
+            offset = timedelta(hours=int(sign + zone_hours), minutes=int(sign + (zone_minutes or "0")))
+        elif zone_name:
+            midnight = self._in_words(f"1 january 2000 00:00 {zone_name}")
+            offset = midnight.utcoffset() if midnight else None
+        if offset is None:
+            return text, None
+        return text[: clock.start()], hour * 3600 + int(minutes) * 60 + second - offset.total_seconds()
 
     def readings(self, text: str) -> dict[Order, date]:
         """What a date, as `split_clock` leaves it, means under each order that can read it."""
         if len(text) > _MAX_LENGTH or ":" in text:
             return {}
-        parts = [part for part in re.findall(r"[0-9]+|[^\W0-9_]+", text) if not _FILLERS.fullmatch(part)]
-        numbers = [part for part in parts if part.isdigit()]
-        if numbers == parts:
+        if _NUMERIC_DATE.search(text) or not re.search("[a-z]", text):
             return numeric_readings(text)
-        if len(numbers) == 1 and len(numbers[0]) == 4:
-            parts, numbers = ["1", *parts], ["1", *numbers]  # A month means its first day.
-        if len(numbers) != 2:
-            return {}  # With three numbers the month is one of them, and dateparser would guess which.
-        spelled = " ".join(parts)
-        if spelled not in self._parsed:
+        if re.fullmatch("[^0-9]*[0-9]{4}[^0-9]*", text):
+            text = f"1 {text}"  # A month means its first day.
+        moment = self._in_words(text)
+        return {"dmy": moment.date(), "mdy": moment.date()} if moment and moment.year in _YEARS else {}
+
+    def _in_words(self, text: str) -> datetime | None:
+        import dateparser  # Importing it is slow, and most files have no use for it.
+
+        if text not in self._parsed:
             self._dates_in_words.spend(1)
-            self._parsed[spelled] = _date_in_words(spelled)
-        found = self._parsed[spelled]
-        # dateparser swaps the day and the year to make sense of a mistyped `45 Apr 26`.
-        day = int(numbers[1] if len(numbers[0]) == 4 else numbers[0])
-        return {"dmy": found, "mdy": found} if found and found.day == day else {}
-
-
-def _date_in_words(text: str) -> date | None:
-    import dateparser  # Importing it is slow, and most files have no use for it.
-
-    moment = dateparser.parse(
-        text,
-        languages=_LANGUAGES,
-        settings={"PARSERS": ["absolute-time"], "STRICT_PARSING": True, "DATE_ORDER": "DMY"},
-    )
-    return moment.date() if moment and moment.year in _YEARS else None
+            self._parsed[text] = dateparser.parse(
+                text,
+                languages=_LANGUAGES,
+                settings={"PARSERS": ["absolute-time"], "STRICT_PARSING": True, "DATE_ORDER": "DMY"},
+            )
+        return self._parsed[text]
 
 
 @lru_cache(maxsize=4096)

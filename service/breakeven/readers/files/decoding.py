@@ -3,26 +3,20 @@
 import codecs
 import gzip
 import io
-import json
-import math
 import re
 import zlib
 from collections.abc import Iterator
 
-import charset_normalizer
+import chardet
 
 from breakeven.errors import InvalidError, TooLargeError
-from breakeven.readers.files import documents
 from breakeven.readers.files.allowance import Allowance
+from breakeven.values import MAX_UPLOAD_BYTES
 
 _PIECE_BYTES = 2**20
 _MAX_GZIP_MEMBERS = 100_000
 _GZIP = b"\x1f\x8b\x08"
-# The first that fits is taken. The library's own choice is tuned to prose, and reads `a,€1` as cp1252.
-_ENCODINGS = ["utf_8", "cp1252", "latin_1"]
-_SAMPLE_BYTES = 16 * 2**20  # Only logs are longer, and the library holds all that it is given as one string.
-# Damaged UTF-8 reads as one of the others, which would garble these signs and so change a table's figures.
-_UNIT_IN_UTF8 = re.compile("|".join("€£¥₹₩₽₺₪µμ").encode())
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _NOT_TEXT = "the file is not text in one encoding: save it as UTF-8"
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an old or encrypted Excel workbook: save it as CSV, or as xlsx with no password",
@@ -58,15 +52,14 @@ def to_utf8(data: bytes, room: Allowance) -> bytes:
     for signature, advice in _OTHER_FORMATS.items():
         if data.startswith(signature):
             raise InvalidError(f"the file is {advice}")
-    if not data.isascii() or b"\0" in data:
+    if data.isascii() and b"\0" not in data:
+        room.spend(len(data))  # It is UTF-8 already.
+    else:
         utf8 = io.BytesIO()
         for text in _decoded(data):
             room.spend(utf8.write(text.replace("\ufeff", "").encode()))
         data = utf8.getvalue()
-    else:
-        room.spend(len(data))
-    if b"\0" in data:
-        if data.count(0, 0, 4096) > 8:
+        if data.count(0, 0, 4096) > 8:  # A piece of UTF-16 was appended to other text.
             raise InvalidError(_NOT_TEXT)
         data = data.replace(b"\0", b" ")
     if b"\r" in data and not re.search(rb"\r[^\n]", data):
@@ -79,14 +72,8 @@ def to_utf8(data: bytes, room: Allowance) -> bytes:
 
 def _decoded(data: bytes) -> Iterator[str]:
     """The text in pieces, since one emoji makes a whole Python string take four bytes a character."""
-    encoding: str = json.detect_encoding(data)  # by a byte order mark, or the zero bytes of UTF-16 and UTF-32
-    if encoding == "utf-8":
-        sample = data[: data.find(b"\n", _SAMPLE_BYTES) + 1 or None]
-        matches = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=math.inf)
-        if not matches:
-            raise InvalidError(_NOT_TEXT)
-        encoding = min((match.encoding for match in matches), key=_ENCODINGS.index)
-        if encoding != "utf_8" and _UNIT_IN_UTF8.search(data) and not documents.is_json(data):
-            raise InvalidError(_NOT_TEXT)
+    encoding = chardet.detect(data, max_bytes=MAX_UPLOAD_BYTES, include_encodings=_ENCODINGS)["encoding"]
+    if encoding is None:
+        raise InvalidError(_NOT_TEXT)
     pieces = (data[start : start + _PIECE_BYTES] for start in range(0, len(data), _PIECE_BYTES))
     return codecs.iterdecode(pieces, encoding, "replace")

@@ -12,10 +12,12 @@ from itertools import islice
 from breakeven.errors import InvalidError, TooLargeError
 from breakeven.readers.files import dates, numerals
 from breakeven.readers.files.cell_arrays import Cells
-from breakeven.readers.files.header import Column, Header, key
+from breakeven.readers.files.header import Header
 from breakeven.readers.files.numerals import Mark, Quantity
 from breakeven.readers.files.sheets import Exact, Grid, NumberedRow, RowBlock, cell_array
-from breakeven.readers.reading import AmbiguousError, ImportOptions
+from breakeven.readers.files.titles import TableColumn, key
+from breakeven.readers.options import ReadingOptions
+from breakeven.readers.reading import AmbiguousError
 
 MAX_ROWS = 200_000
 _MAX_TEXT = 4000  # twice what any field holds
@@ -33,7 +35,7 @@ class Table:
     """Iterating gives the data rows. Empty rows, comments, rules and repeats of the header are left out."""
 
     def __init__(
-        self, sheet: Grid, header_row: NumberedRow, options: ImportOptions, date_reader: dates.DateReader
+        self, sheet: Grid, header_row: NumberedRow, options: ReadingOptions, date_reader: dates.DateReader
     ) -> None:
         self.sheet = sheet
         self.header_line, titles = header_row
@@ -42,7 +44,7 @@ class Table:
         self.options = options
         self.date_reader = date_reader
         self._marks: dict[tuple[int, bool], set[Mark]] = {}
-        self._expected: dict[Column, tuple[float, float]] = {}
+        self._expected: dict[TableColumn, tuple[float, float]] = {}
         self._orders: dict[int, set[dates.Order]] = {}
 
     @property
@@ -60,7 +62,7 @@ class Table:
                 raise TooLargeError(f"{self.where}: the table has over {MAX_ROWS:,} rows: split it")
             yield row
 
-    def filled_down(self, columns: Iterable[Column | None]) -> Iterator["Row"]:
+    def filled_down(self, columns: Iterable[TableColumn | None]) -> Iterator["Row"]:
         """The rows, in which leading blank cells of these columns repeat the row above, as if merged."""
         mergeable = {column.index for column in columns if column}
         above: list[str] = []
@@ -88,7 +90,7 @@ class Table:
             raise InvalidError(f"{self.sheet.where(line)} starts a table with other columns: send it apart")
         return keys == self._keys
 
-    def column_blocks(self, columns: Sequence[Column]) -> Iterator["ColumnBlock"]:
+    def column_blocks(self, columns: Sequence[TableColumn]) -> Iterator["ColumnBlock"]:
         """The same rows column by column, for tables of any length."""
         indexes = [column.index for column in columns]
         for block in self.sheet.blocks():
@@ -99,7 +101,7 @@ class Table:
                 texts = (["?" if row.is_too_wide else row.cell(column) for row in rows] for column in columns)
                 yield ColumnBlock(self, block, [row.line for row in rows], list(map(cell_array, texts)))
 
-    def decimal_mark(self, column: Column, *, whole: bool = False) -> Mark | None:
+    def decimal_mark(self, column: TableColumn, *, whole: bool = False) -> Mark | None:
         """The mark that the options give, or else that the column shows, or else the whole table."""
         if self.options.decimal_mark:
             return self.options.decimal_mark
@@ -113,7 +115,7 @@ class Table:
     def _marks_anywhere(self) -> set[Mark]:
         return _marks_shown(self._first_cells())
 
-    def expect(self, column: Column, low: float, high: float) -> None:
+    def expect(self, column: TableColumn, low: float, high: float) -> None:
         """Give the range of a column's numbers. It settles 1,234 when nothing else in the table does."""
         self._expected[column] = low, high
 
@@ -128,7 +130,7 @@ class Table:
                 marks.update(fitting if len(fitting) == 1 else ())
         return marks.pop() if len(marks) == 1 else None
 
-    def date_order(self, column: Column) -> dates.Order | None:
+    def date_order(self, column: TableColumn) -> dates.Order | None:
         """The order that the options give, or else that the column shows, or else the whole table."""
         if self.options.date_order:
             return self.options.date_order
@@ -217,11 +219,11 @@ class Row:
     def is_too_wide(self) -> bool:
         return any(self.cells[self.table.header.width :])
 
-    def cell(self, column: Column) -> str:
+    def cell(self, column: TableColumn) -> str:
         """The cell's raw text, with no cleaning and no checks."""
         return self.cells[column.index] if column.index < len(self.cells) else ""
 
-    def text(self, column: Column | None) -> str | None:
+    def text(self, column: TableColumn | None) -> str | None:
         if column is None:
             return None
         if self.is_too_wide:
@@ -237,7 +239,7 @@ class Row:
         is_place = cell == "NA" and not _PLACES.isdisjoint(column.words)
         return None if len(cell) < 5 and cell.lower() in _BLANKS and not is_place else cell
 
-    def quantity(self, column: Column | None, *, whole: bool = False) -> Quantity | None:
+    def quantity(self, column: TableColumn | None, *, whole: bool = False) -> Quantity | None:
         """A number, with any unit typed beside it. `whole` says that 1,024 cannot be a fraction."""
         if column is None or (text := self.text(column)) is None:
             return None
@@ -262,7 +264,7 @@ class Row:
         )
 
     def number(
-        self, column: Column | None, units: Mapping[str, float] | None = None, *, whole: bool = False
+        self, column: TableColumn | None, units: Mapping[str, float] | None = None, *, whole: bool = False
     ) -> float | None:
         """A finite number. `units` gives a factor for the `key` of each unit that the cell may hold,
         with "" for none; by default it may hold none."""
@@ -275,14 +277,14 @@ class Row:
             raise InvalidError(f"{column.label} is out of range")
         return float(quantity.value * Decimal(str(factor)))
 
-    def integer(self, column: Column | None, units: Mapping[str, float] | None = None) -> int | None:
+    def integer(self, column: TableColumn | None, units: Mapping[str, float] | None = None) -> int | None:
         if column is None or (number := self.number(column, units, whole=True)) is None:
             return None
         if not number.is_integer():
             raise _unreadable(column, self.cell(column), "a whole number")
         return int(number)
 
-    def day(self, column: Column | None) -> date | None:
+    def day(self, column: TableColumn | None) -> date | None:
         """A date, less any time of day; also from Excel's serial numbers and Unix time."""
         if column is None or (text := self.text(column)) is None:
             return None
@@ -290,16 +292,16 @@ class Row:
             day := dates.from_number(float(text.replace(",", ".")))
         ):
             return day
-        return self._date(column, dates.split_clock(text)[0])
+        return self._date(column, self.table.date_reader.split_clock(text)[0])
 
-    def moment(self, column: Column) -> tuple[date | None, float]:
+    def moment(self, column: TableColumn) -> tuple[date | None, float]:
         """A date, unless there is only a time, and the seconds from its midnight, in UTC by default."""
-        before, seconds = dates.split_clock(self.text(column) or "")
+        before, seconds = self.table.date_reader.split_clock(self.text(column) or "")
         if seconds is not None and not before.strip():
             return None, seconds
         return self._date(column, before), seconds or 0
 
-    def _date(self, column: Column, text: str) -> date:
+    def _date(self, column: TableColumn, text: str) -> date:
         found = self.table.date_reader.readings(text)
         if not found:
             raise _unreadable(column, self.cell(column), "a date")
@@ -316,6 +318,6 @@ class Row:
         )
 
 
-def _unreadable(column: Column, text: str, wanted: str) -> InvalidError:
+def _unreadable(column: TableColumn, text: str, wanted: str) -> InvalidError:
     shown = f": {text}" if _SAFE_TO_QUOTE.fullmatch(text) else ""
     return InvalidError(f"{column.label} is not {wanted}{shown}")

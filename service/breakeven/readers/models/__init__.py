@@ -6,20 +6,20 @@ from breakeven.capacity.profile import Model
 from breakeven.errors import InvalidError, TooLargeError
 from breakeven.readers.formats import Formats
 from breakeven.readers.models.model import ModelFile, to_model
-from breakeven.readers.reading import ImportOptions, Reading, Skips, UnknownFormatError
+from breakeven.readers.options import ModelOptions
+from breakeven.readers.reading import Reading, Skips, UnknownFormatError
 from breakeven.readers.upload import Upload
 from breakeven.values import Notice, Record
 
-OPTIONS = ("parameters", "weight_precision")
 _FORMATS = Formats[Upload, ModelFile](f"{__name__}.formats", "a model's config")
 _MAX_CONFIGS = 50
 _STATED_BY_A_CONFIG = frozenset(Model.__struct_fields__) - {*Record.__struct_fields__, "checkpoint"}
 """A config imported over another model's record must clear what that model had and this one lacks."""
 
 
-def read(uploads: Sequence[Upload], options: ImportOptions) -> Reading:
+def read(uploads: Sequence[Upload[ModelOptions]]) -> Reading:
     """One model for each config. `parameters` and `weight_precision` win over what it implies."""
-    formats, skips = set(), Skips()
+    options, formats, skips = uploads[0].options, set(), Skips()
     configs, quantizations = [], []
     for upload in uploads:
         if not (found := _FORMATS.read(upload)):

@@ -13,7 +13,7 @@ from breakeven.readers.models.families import FAMILIES
 from breakeven.readers.models.feed_forward import EXPERTS, EXPERTS_PER_TOKEN
 from breakeven.readers.models.precision import weights_of
 from breakeven.readers.models.shape import HIDDEN, Shape
-from breakeven.readers.reading import ImportOptions
+from breakeven.readers.options import ModelOptions
 from breakeven.values import Notice
 
 _MAX_SETTINGS_TEXT = 100_000
@@ -53,7 +53,7 @@ def _shape(config: Fields) -> Shape:
     return Shape(Fields(FAMILIES.get(family, {}) | settings), family)
 
 
-def to_model(config: Fields, weights: Fields, options: ImportOptions) -> tuple[Model, list[Notice]]:
+def to_model(config: Fields, weights: Fields, options: ModelOptions) -> tuple[Model, list[Notice]]:
     """The model, and warnings about it. `weights` is the document that states the precision."""
     shape = _shape(config)
     # A multimodal config's own setting decides, where it has one.

@@ -5,8 +5,8 @@ from decimal import Decimal
 from typing import Any
 
 from breakeven.errors import InvalidError
-from breakeven.readers.files.header import Column, words
 from breakeven.readers.files.table import Row
+from breakeven.readers.files.titles import TableColumn, words
 from breakeven.readers.prices.price_list import money
 from breakeven.readers.prices.quote_table import Amount, QuoteTable
 from breakeven.readers.prices.units import HOURS, Unit, unit_of
@@ -46,7 +46,7 @@ ALIASES: dict[str, Sequence[str]] = {
 _KILOWATTS = {"kw": Decimal(1), "w": Decimal("0.001")}
 
 
-def months(row: Row, column: Column | None) -> int | None:
+def months(row: Row, column: TableColumn | None) -> int | None:
     """A span whose cell or title says months or years."""
     if column is None or (text := row.text(column)) is None:
         return None
@@ -64,7 +64,7 @@ def months(row: Row, column: Column | None) -> int | None:
     return int(span)
 
 
-def lump_sum(quotes: QuoteTable, row: Row, column: Column) -> Amount | None:
+def lump_sum(quotes: QuoteTable, row: Row, column: TableColumn) -> Amount | None:
     """An amount beside the row's main price, to which the unit of that price does not apply."""
     title = unit_of(column.title)
     if unit_of(column.unit).rest or title.tokens:
@@ -115,7 +115,7 @@ def _energy_price(quotes: QuoteTable, row: Row) -> Amount | None:
     return quotes.amount(row, column, Unit(currency=title.currency, sign=title.sign), main=False)
 
 
-def _kilowatts(row: Row, column: Column | None) -> Decimal | None:
+def _kilowatts(row: Row, column: TableColumn | None) -> Decimal | None:
     if column is None or (quantity := row.quantity(column)) is None:
         return None
     factor = _KILOWATTS.get(quantity.unit.lower() or words(column.title.lower())[-1])

@@ -17,8 +17,9 @@ from breakeven.readers.files.accents import unaccented
 from breakeven.readers.files.allowance import Allowances
 from breakeven.readers.files.dates import DateReader
 from breakeven.readers.ids import make_id
+from breakeven.readers.options import PriceOptions
 from breakeven.readers.prices.server_checks import unusual_prices
-from breakeven.readers.reading import ImportOptions, Reading, Skips
+from breakeven.readers.reading import Reading, Skips
 from breakeven.values import Notice
 
 _MAX_PRICES = 20_000
@@ -71,7 +72,7 @@ class _ListedPrice(NamedTuple):
 class PriceList:
     """Collects prices, what was skipped and what to warn of."""
 
-    def __init__(self, options: ImportOptions, allowances: Allowances) -> None:
+    def __init__(self, options: PriceOptions, allowances: Allowances) -> None:
         self.options = options
         self.dates = DateReader(allowances.dates_in_words)
         self.skips = Skips()
@@ -143,7 +144,7 @@ class PriceList:
     def _with_options(self) -> Iterator[_ListedPrice]:
         options = self.options
         for option, name in ("model", "provider_model"), ("accelerator", "gpu_name"):
-            if getattr(options, option) and self._several(name):
+            if getattr(options, option, None) and self._several(name):
                 raise InvalidError(
                     f"would link unlike products to one {option}: give it in a column named {option}",
                     field=option,

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 from breakeven.codes import Code
 from breakeven.errors import InvalidError
-from breakeven.readers.files.header import Column, key
 from breakeven.readers.files.table import Row, Table
+from breakeven.readers.files.titles import TableColumn, Vocabulary, best_column, by_role, key
 from breakeven.readers.ids import make_id
 from breakeven.readers.prices.price_list import PriceList, money
 from breakeven.readers.prices.units import Unit, merged, unit_in_title, unit_of
@@ -43,7 +43,7 @@ _SHARED_SIGNS = {"$": {"USD", "CAD", "AUD", "NZD", "SGD", "HKD", "TWD", "MXN", "
 class Amount(NamedTuple):
     value: Decimal
     unit: Unit
-    column: Column
+    column: TableColumn
 
 
 class QuoteTable:
@@ -53,10 +53,10 @@ class QuoteTable:
         self.table = table
         self.prices = prices
         self._unclaimed = {column.index: column for column in table.header}
-        self.columns: dict[str, Column | None] = {}
-        for field, names in (aliases | _COMMON).items():
-            found = (table.header.find(name) for name in names)
-            column = next((each for each in found if each and each.index in self._unclaimed), None)
+        self.columns: dict[str, TableColumn | None] = {}
+        ranked = by_role(Vocabulary(aliases | _COMMON).matches(table.header))
+        for field in aliases | _COMMON:
+            column = best_column([each for each in ranked[field] if each.column.index in self._unclaimed])
             self.columns[field] = column and self.claim(column)
         self._title = merged(map(unit_in_title, table.titles_above))
         if (ids := self.columns["id"]) and _numbers_the_rows(table, ids):
@@ -66,10 +66,10 @@ class QuoteTable:
                 self.claim(stamp)
 
     @property
-    def unclaimed(self) -> list[Column]:
+    def unclaimed(self) -> list[TableColumn]:
         return list(self._unclaimed.values())
 
-    def claim(self, column: Column) -> Column:
+    def claim(self, column: TableColumn) -> TableColumn:
         return self._unclaimed.pop(column.index)
 
     def warn_of_unclaimed(self) -> None:
@@ -80,7 +80,9 @@ class QuoteTable:
     def text(self, row: Row, field: str) -> str | None:
         return row.text(self.columns[field])
 
-    def amount(self, row: Row, column: Column | None, title: Unit, *, main: bool = True) -> Amount | None:
+    def amount(
+        self, row: Row, column: TableColumn | None, title: Unit, *, main: bool = True
+    ) -> Amount | None:
         """A cell of money, with all that the cell, its row, its column and the table's title say of it.
 
         A unit column and the table's title give the measure of the `main` prices only, not of fees.
@@ -160,20 +162,20 @@ class QuoteTable:
         return "USD"
 
 
-def _numbers_the_rows(table: Table, column: Column) -> bool:
+def _numbers_the_rows(table: Table, column: TableColumn) -> bool:
     """Whether the cells are 1, 2, 3 and so on. As ids, those would overwrite another file's prices."""
     cells = [row.cell(column) for row in islice(table, 20)]
     return any(cells == [str(n) for n in range(first, first + len(cells))] for first in (0, 1))
 
 
-def _checked(value: Decimal, column: Column) -> Decimal:
+def _checked(value: Decimal, column: TableColumn) -> Decimal:
     """Check the bounds without rounding, since a price per token has many decimal places."""
     money(value, column.label)
     return value
 
 
 @lru_cache(maxsize=1024)
-def _agreed(units: tuple[Unit, ...], title: Unit, column: Column) -> Unit:
+def _agreed(units: tuple[Unit, ...], title: Unit, column: TableColumn) -> Unit:
     for field in "currency", "sign", "tokens", "basis", "period":
         if len({getattr(unit, field) for unit in units} - {None}) > 1:
             raise InvalidError(f"{column.label}: the cell, its row and its title give different units")

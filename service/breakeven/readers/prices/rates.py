@@ -9,7 +9,6 @@ from typing import Any
 from breakeven.codes import Code
 from breakeven.cost.billing.prices import HostedPrice, Tier
 from breakeven.errors import InvalidError
-from breakeven.readers.files import dates
 from breakeven.readers.prices.price_list import PriceList, money
 
 INPUT, OUTPUT = "input_per_million", "output_per_million"
@@ -54,7 +53,7 @@ def _is_number(value: Any) -> bool:
 
 def day(prices: PriceList, value: Any, name: str) -> date:
     """A date that can be read in one way only."""
-    text = dates.split_clock(value)[0] if isinstance(value, str) else ""
+    text = prices.dates.split_clock(value)[0] if isinstance(value, str) else ""
     days = set(prices.dates.readings(text).values())
     if len(days) != 1:
         raise InvalidError(f"{name} is not a date such as 2026-01-31")

@@ -7,7 +7,7 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
-from breakeven.readers.files.header import words
+from breakeven.readers.files.titles import words
 from breakeven.values import HOURS_PER_MONTH, HOURS_PER_WEEK
 
 HOURS = {
@@ -106,7 +106,8 @@ class Unit:
 @lru_cache(maxsize=1024)
 def unit_of(text: str) -> Unit:
     """`1-yr reserved (EUR/GPU-hr)` is reserved for 12 months, in EUR, per GPU and per hour."""
-    if re.search(r"[¢₽₺₪]|[0-9][.,][0-9]{1,2}(?![0-9])", text):  # signs and fractions that `words` drops
+    # `words` drops these signs and fractions, and the price would then seem to have a known unit.
+    if re.search(r"[¢₽₺₪¬]|[0-9][.,][0-9]{1,2}(?![0-9])", text):
         return Unit(rest=(text,))
     left = re.sub(r"(?<=[0-9])(?=[^\W0-9])|(?<=gpu)(?=h)", " ", " ".join(words(text)))
     found: dict[str, Any] = {}

@@ -8,19 +8,27 @@ from msgspec.structs import replace
 
 from breakeven.catalog.records import WorkloadRecord
 from breakeven.codes import Code
-from breakeven.readers.files.header import Column, Header
+from breakeven.readers.files.header import Header
 from breakeven.readers.files.table import Table
+from breakeven.readers.files.titles import TableColumn
 from breakeven.readers.formats import Formats
-from breakeven.readers.reading import ImportOptions, ModelUsage, Reading, UnknownFormatError
+from breakeven.readers.options import WorkloadOptions
+from breakeven.readers.reading import ModelUsage, Reading, UnknownFormatError
 from breakeven.readers.traffic import json_log, rows
 from breakeven.readers.traffic.groups import BATCH_WORK, Group, group_warnings, groups_of, listed, usage_of
 from breakeven.readers.traffic.layout import TOKEN_FIELDS, Layout
 from breakeven.readers.traffic.log import Log, LogReader, LogTable
-from breakeven.readers.traffic.summary import Span, Summary, in_time_order, log_warnings, span_of, summarise
+from breakeven.readers.traffic.summary import (
+    Span,
+    TrafficSummary,
+    in_time_order,
+    log_warnings,
+    span_of,
+    summarise,
+)
 from breakeven.readers.upload import Upload
 from breakeven.values import Notice
 
-OPTIONS = ("time_unit", "group_by", "last_days", "input_tokens", "output_tokens", "provider")
 _FORMATS = Formats[Header, Layout](f"{__name__}.formats", "a traffic log")
 _MANY_SKIPPED = 0.05  # of the rows that were used
 _LOWEST_RATE = 1e-7  # that a workload may have, in requests a second
@@ -29,8 +37,9 @@ _ALWAYS_STATED = frozenset(("requests_per_month", "total_requests", "peak_factor
 _STATED_BY_A_TRACE = frozenset(("arrival_cv", "input_tokens_cv", "output_tokens_cv"))
 
 
-def read(uploads: Sequence[Upload], options: ImportOptions) -> Reading:
-    reader = LogReader()
+def read(uploads: Sequence[Upload[WorkloadOptions]]) -> Reading:
+    options = uploads[0].options
+    reader = LogReader(options)
     if not (logs := list(_logs(uploads, reader))):
         return Reading(format="table", items=(), skipped=reader.skips.listed())
     log = rows.merged(logs)
@@ -88,7 +97,7 @@ def _tables(upload: Upload, reader: LogReader) -> list[Iterator[LogTable]]:
 
 def _recognised(parts: Iterable[Table], reader: LogReader) -> Iterator[LogTable]:
     """Nothing, unless the first part is in a known format."""
-    known: dict[tuple[Column, ...], tuple[str, Layout] | None] = {}
+    known: dict[tuple[TableColumn, ...], tuple[str, Layout] | None] = {}
     for number, table in enumerate(parts):
         if (columns := tuple(table.header)) not in known:
             known[columns] = _FORMATS.read(table.header)
@@ -102,8 +111,8 @@ def _recognised(parts: Iterable[Table], reader: LogReader) -> Iterator[LogTable]
 
 
 def _summaries(
-    log: Log, span: Span, groups: Sequence[Group], options: ImportOptions
-) -> tuple[list[Summary], list[ModelUsage]]:
+    log: Log, span: Span, groups: Sequence[Group], options: WorkloadOptions
+) -> tuple[list[TrafficSummary], list[ModelUsage]]:
     summaries, usage = [], []
     for group in groups:
         arrays = group.rows(log.arrays) if options.group_by else log.arrays
@@ -115,7 +124,7 @@ def _summaries(
     return summaries, usage
 
 
-def _labelled(workload: WorkloadRecord, group: Group, options: ImportOptions) -> WorkloadRecord:
+def _labelled(workload: WorkloadRecord, group: Group, options: WorkloadOptions) -> WorkloadRecord:
     """Under an id that later imports will share, a name must hold no figures, since they leave it
     as it is."""
     if not options.group_by:
@@ -130,7 +139,7 @@ def _labelled(workload: WorkloadRecord, group: Group, options: ImportOptions) ->
     )
 
 
-def _reader_warnings(reader: LogReader, used: int, files: int, options: ImportOptions) -> Iterator[Notice]:
+def _reader_warnings(reader: LogReader, used: int, files: int, options: WorkloadOptions) -> Iterator[Notice]:
     if reader.skips.count > max(_MANY_SKIPPED * used, files - 1):
         detail = f"{reader.skips.count:,} rows were skipped and {used:,} used, so the rate may be too low."
         yield Notice(code=Code.MANY_SKIPPED, detail=detail)
@@ -150,7 +159,7 @@ def _reader_warnings(reader: LogReader, used: int, files: int, options: ImportOp
         yield Notice(code=Code.OPTION_NOT_USED, detail=detail)
 
 
-def _trend_warnings(summaries: Sequence[Summary]) -> Iterator[Notice]:
+def _trend_warnings(summaries: Sequence[TrafficSummary]) -> Iterator[Notice]:
     trends = [
         f"{each.workload.name}: {each.trend.description}" if len(summaries) > 1 else each.trend.description
         for each in summaries

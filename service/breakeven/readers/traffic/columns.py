@@ -15,8 +15,8 @@ from breakeven.errors import InvalidError
 from breakeven.readers.files import cell_arrays
 from breakeven.readers.files.allowance import Allowance
 from breakeven.readers.files.cell_arrays import Cells
-from breakeven.readers.files.header import Column, words
 from breakeven.readers.files.table import ColumnBlock, Row, Table
+from breakeven.readers.files.titles import TableColumn, words
 from breakeven.readers.reading import Skips
 from breakeven.readers.traffic.layout import TIME_FIELDS, Arrays, Clock, Layout
 from breakeven.readers.traffic.origins import Origins, counts_something, dollars, request_ids
@@ -69,8 +69,6 @@ class ColumnReader:
             if _is_needed((field, rank)) or _unit(column) in _SCALES
         }
         self._scales = {slot: self._scale(slot) for slot in self._columns if slot[0] not in TIME_FIELDS}
-        wants_teams = "team" in (table.options.group_by or "")
-        self._labels = {name: each for name, each in layout.labels.items() if name != "team" or wants_teams}
         self.filled_unread: dict[str, None] = {}
         """The titles of the layout's unread columns that turned out to hold a count."""
 
@@ -79,7 +77,7 @@ class ColumnReader:
         # Not kept on self: the cycle would hold the whole file until the next full garbage collection.
         readers = {slot: self._reader(slot) for slot in self._columns}
         layout = self._layout
-        others = (*chain(*self._labels.values()), layout.request_id, layout.spend, *layout.unread)
+        others = (*chain(*layout.labels.values()), layout.request_id, layout.spend, *layout.unread)
         columns = list(dict.fromkeys(filter(None, (*self._columns.values(), *others))))
         for batch in self._table.column_blocks(columns):
             cells = dict(zip(columns, batch.columns, strict=True))
@@ -95,7 +93,7 @@ class ColumnReader:
                 yield arrays | self._about(cells, len(arrays["line"]))
 
     def _numbers(
-        self, batch: ColumnBlock, cells: Mapping[Column, Cells], readers: Mapping[_Slot, _Reader]
+        self, batch: ColumnBlock, cells: Mapping[TableColumn, Cells], readers: Mapping[_Slot, _Reader]
     ) -> tuple[Arrays, NDArray[np.bool_]]:
         """The times, counts and tokens, and the rows in which one that is needed does not read."""
         lines = batch.lines
@@ -126,10 +124,10 @@ class ColumnReader:
                 arrays[field] = values
         return arrays | one_array_for_each_class(self._layout, tokens), failed
 
-    def _about(self, cells: Mapping[Column, Cells], size: int) -> Arrays:
+    def _about(self, cells: Mapping[TableColumn, Cells], size: int) -> Arrays:
         """Each row's `origin`, and its `request_id` and `spend` if the table has them."""
         layout = self._layout
-        labels = {name: [cells[column] for column in columns] for name, columns in self._labels.items()}
+        labels = {name: [cells[column] for column in columns] for name, columns in layout.labels.items()}
         arrays: Arrays = {"origin": self._origins.numbers(labels, layout.seller, size)}
         if column := layout.request_id:
             is_named = leaf(column) != "id"
@@ -192,7 +190,7 @@ def _is_needed(slot: _Slot) -> bool:
     return rank == 0 and field != "total"
 
 
-def _unit(column: Column) -> str:
+def _unit(column: TableColumn) -> str:
     return "".join(word for word in words(column.unit) if not _NO_SCALE.fullmatch(word))
 
 

@@ -15,9 +15,10 @@ from breakeven.errors import InvalidError, TooLargeError
 from breakeven.readers.files import documents
 from breakeven.readers.files.allowance import Allowance
 from breakeven.readers.files.cell_arrays import Cells
-from breakeven.readers.files.header import Header, key
+from breakeven.readers.files.header import Header
 from breakeven.readers.files.sheets import Exact, Grid, NumberedRow, RowBlock, cell_array
 from breakeven.readers.files.table import Table
+from breakeven.readers.files.titles import key
 from breakeven.readers.reading import Skips
 from breakeven.readers.traffic.usage_pages import PAGE_FIELDS, Record, rows_of
 from breakeven.readers.upload import Upload

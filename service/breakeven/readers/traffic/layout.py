@@ -7,7 +7,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from breakeven.readers.files.header import Column
+from breakeven.readers.files.titles import TableColumn
 
 Arrays = dict[str, NDArray[Any]]
 """A table's columns as arrays of one length, under the names of what they hold."""
@@ -31,17 +31,17 @@ class Clock(IntEnum):
 class Layout:
     """A row is one request or, with a `count`, all the requests of one period."""
 
-    time: Column
-    tokens: Mapping[str, tuple[Column, ...]]
+    time: TableColumn
+    tokens: Mapping[str, tuple[TableColumn, ...]]
     """The columns of each class of tokens, the likeliest first. A log may have one for each provider.
 
     The classes are those of TOKEN_FIELDS, with `cache_write_5m`, `tool_input` and `total`.
     There is always an `input`.
     """
-    date: Column | None = None
+    date: TableColumn | None = None
     """Completes a `time` that is only a time of day."""
-    end: Column | None = None
-    count: Column | None = None
+    end: TableColumn | None = None
+    count: TableColumn | None = None
     count_per: float | None = None
     """If `count` is a rate, the microseconds that it is for."""
     is_by_period: bool = False
@@ -54,16 +54,16 @@ class Layout:
     """The unit that the format defines for numbers that are too small to be Unix times."""
     clock: Clock = Clock.ELAPSED
     """What those numbers count from."""
-    labels: Mapping[str, tuple[Column, ...]] = field(default_factory=dict)
+    labels: Mapping[str, tuple[TableColumn, ...]] = field(default_factory=dict)
     """The columns that give each field of a row's Origin, the likeliest first."""
     seller: str | None = None
     """The provider that bills every row, if the format says."""
-    request_id: Column | None = None
-    spend: Column | None = None
+    request_id: TableColumn | None = None
+    spend: TableColumn | None = None
     """In US dollars."""
-    unread: tuple[Column, ...] = ()
+    unread: tuple[TableColumn, ...] = ()
     """Columns whose titles say that they count tokens of no known class."""
 
     @property
-    def input(self) -> Column:
+    def input(self) -> TableColumn:
         return self.tokens["input"][0]

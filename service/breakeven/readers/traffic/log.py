@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from breakeven.arrays import Floats
 from breakeven.codes import Code
 from breakeven.errors import InvalidError
-from breakeven.readers.files import dates
 from breakeven.readers.files.table import Table
-from breakeven.readers.reading import MAX_SKIPPED, ImportOptions, Skips
+from breakeven.readers.options import WorkloadOptions
+from breakeven.readers.reading import MAX_SKIPPED, Skips
 from breakeven.readers.traffic.columns import ColumnReader, slow_cell_allowance
 from breakeven.readers.traffic.layout import TIME_FIELDS, TOKEN_FIELDS, Arrays, Clock, Layout
 from breakeven.readers.traffic.origins import Origins
@@ -47,7 +47,8 @@ class Log:
 class LogReader:
     """Reads the tables of one import, which share their limits."""
 
-    def __init__(self) -> None:
+    def __init__(self, options: WorkloadOptions) -> None:
+        self._options = options
         self.skips = Skips()
         self.slow_cells = slow_cell_allowance()
         self.origins = Origins(self.slow_cells)
@@ -64,7 +65,7 @@ class LogReader:
         self._tables_read += 1
         for table, format, found in parts:
             formats.add(format)
-            layouts.append(_choose_time_column(table, found))
+            layouts.append(_choose_time_column(table, self._without_unwanted_teams(found)))
             columns = ColumnReader(table, layouts[-1], self.slow_cells, self.origins, self._tables_read)
             batches += columns.read(self.skips)
             self.unread_titles |= columns.filled_unread
@@ -77,12 +78,12 @@ class LogReader:
         tokens = {name: columns for each in reversed(layouts) for name, columns in each.tokens.items()}
         layout = replace(layouts[0], tokens=tokens)
         arrays = join(batches)
-        clock = self._convert_times(arrays, layout, table)
+        clock = self._convert_times(arrays, layout)
         if layout.count_per:
             arrays["count"] *= _periods(arrays) / layout.count_per
         may_lack_output = self._may_lack_output(arrays, layout, table)
         self._total_tokens(arrays, layout)
-        if layout.count is None and (counts := _derived_counts(arrays, layout, table.options)) is not None:
+        if layout.count is None and (counts := _derived_counts(arrays, layout, self._options)) is not None:
             arrays["count"], self.has_derived_counts = counts, True
         usable = ~self._calls_no_model(arrays)
         for faulty, reason in _unusable_rows(arrays, may_lack_output):
@@ -95,13 +96,19 @@ class LogReader:
         del arrays["line"]
         return Log(common_format(formats), clock, selected(arrays, usable)) if usable.any() else None
 
+    def _without_unwanted_teams(self, layout: Layout) -> Layout:
+        """A log may have very many teams, so they are read only if its rows are to be grouped by them."""
+        if "team" in (self._options.group_by or ""):
+            return layout
+        return replace(layout, labels={name: each for name, each in layout.labels.items() if name != "team"})
+
     def _may_lack_output(self, arrays: Arrays, layout: Layout, table: Table) -> NDArray[np.bool_]:
         """The rows that did not fail if they have no output: embeddings by name, or all if none has any."""
         by_name = self.origins.rows_where(arrays["origin"], lambda origin: origin.has_no_output)
         if "output" in layout.tokens:
             return by_name | (not arrays["output"].any())
         is_whole = "total" in arrays and np.array_equal(arrays["total"], arrays["input"])
-        if not (is_whole or table.options.output_tokens == 0 or by_name[arrays["input"] > 0].all()):
+        if not (is_whole or self._options.output_tokens == 0 or by_name[arrays["input"] > 0].all()):
             raise InvalidError(
                 f"{table.where} has no column of output tokens: title one `output_tokens`, "
                 "or give output_tokens=0 if these are embeddings"
@@ -116,7 +123,7 @@ class LogReader:
         is_replayed &= arrays.get("spend", 1) == 0
         return is_step | is_replayed
 
-    def _convert_times(self, arrays: Arrays, layout: Layout, table: Table) -> Clock:
+    def _convert_times(self, arrays: Arrays, layout: Layout) -> Clock:
         """Put each column of times on the clock that most of it uses. Other times become NaN."""
         clocks: dict[str, Clock] = {}
         for name in TIME_FIELDS:
@@ -124,7 +131,7 @@ class LogReader:
                 continue
             times, kinds = arrays[name], arrays.pop(f"{name}_clock")
             if (bare := kinds == Clock.NUMBER).any():
-                unit = None if name == "date" else table.options.time_unit
+                unit = None if name == "date" else self._options.time_unit
                 column = replace(layout, time=getattr(layout, name) or layout.time)
                 times[bare], kinds[bare] = convert_numbers(times[bare], column, unit, self.warnings)
             clocks[name] = Clock(int(np.bincount(kinds).argmax()))
@@ -153,7 +160,7 @@ class LogReader:
         self.warnings += add_parts_that_stand_apart(arrays, layout)
 
 
-def _derived_counts(arrays: Arrays, layout: Layout, options: ImportOptions) -> Floats | None:
+def _derived_counts(arrays: Arrays, layout: Layout, options: WorkloadOptions) -> Floats | None:
     """For periods with no count of requests: their input tokens over the mean prompt that the user gave."""
     if options.input_tokens and (layout.is_by_period or not np.nan_to_num(arrays["time"] % HOUR).any()):
         return arrays["input"] / options.input_tokens
@@ -194,7 +201,7 @@ def _choose_time_column(table: Table, layout: Layout) -> Layout:
         return layout
     cells = (row.cell(layout.time) for row in islice(table, 20))
     first = next((cell for cell in cells if cell[:1].isdigit()), "")
-    before, seconds = dates.split_clock(first)
+    before, seconds = table.date_reader.split_clock(first)
     if (seconds is not None and not before) or (layout.time.words[0] == "hour" and len(first) <= 4):
         return layout
     is_duration = layout.time.words[0] in ("time", "elapsed") and seconds is None

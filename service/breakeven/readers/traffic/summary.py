@@ -48,7 +48,7 @@ class Span:
 
 
 @dataclass(frozen=True)
-class Summary:
+class TrafficSummary:
     workload: WorkloadRecord
     trace: Trace | None
     trend: Trend | None
@@ -89,7 +89,7 @@ def span_of(log: Log) -> Span:
     return span(times[-1] + min(mean_gap, HOUR), 0, mean_gap * len(times))
 
 
-def summarise(arrays: Arrays, span: Span) -> Summary:
+def summarise(arrays: Arrays, span: Span) -> TrafficSummary:
     """The workload of some or all of a log's rows."""
     trend = trend_of(arrays["time"], arrays.get("count"), span.start, span.end, span.period)
     return (_summarise_periods if span.period else _summarise_requests)(arrays, span, trend)
@@ -112,7 +112,7 @@ def _time_order(arrays: Arrays) -> np.ndarray:
     return order
 
 
-def _summarise_requests(arrays: Arrays, span: Span, trend: Trend | None) -> Summary:
+def _summarise_requests(arrays: Arrays, span: Span, trend: Trend | None) -> TrafficSummary:
     times = arrays["time"]
     has_shape = span.end - span.start >= DAY - 5 * MINUTE
     shape = arrivals.hourly_shape(times, None, span.start, span.end, span.clock) if has_shape else None
@@ -120,7 +120,7 @@ def _summarise_requests(arrays: Arrays, span: Span, trend: Trend | None) -> Summ
     trace = _trace(arrays)
     workload = _workload(arrays, span, trace.sha256, peak, shape)
     if times[0] == times[-1]:  # A group may have one request, and so no gaps.
-        return Summary(workload, None, trend, [])
+        return TrafficSummary(workload, None, trend, [])
     cv, kept = arrivals.gap_cv(times, shape), len(trace.at_ms)
     summary = TraceSummary(sha256=trace.sha256, request_count=kept, duration_s=float(trace.at_ms[-1] / 1000))
     warnings = []
@@ -136,7 +136,9 @@ def _summarise_requests(arrays: Arrays, span: Span, trend: Trend | None) -> Summ
             f"came fastest, over {_duration_text(1000 * trace.at_ms[-1])}."
         )
         warnings.append(Notice(code=Code.TRACE_SHORTENED, detail=detail))
-    return Summary(replace(workload, arrival_cv=min(cv, MAX_CV), trace=summary), trace, trend, warnings)
+    return TrafficSummary(
+        replace(workload, arrival_cv=min(cv, MAX_CV), trace=summary), trace, trend, warnings
+    )
 
 
 def _trace(arrays: Arrays) -> Trace:
@@ -165,7 +167,7 @@ def _period_and_end(arrays: Arrays) -> tuple[float, float]:
     return period, times[-1] + period
 
 
-def _summarise_periods(arrays: Arrays, span: Span, trend: Trend | None) -> Summary:
+def _summarise_periods(arrays: Arrays, span: Span, trend: Trend | None) -> TrafficSummary:
     """Requests that are known only by period, and taken as Poisson within each."""
     times, period, end = arrays["time"], span.period, span.end
     counts = arrays.get("count", np.ones(len(times)))
@@ -181,7 +183,7 @@ def _summarise_periods(arrays: Arrays, span: Span, trend: Trend | None) -> Summa
     if period < MINUTE:
         peak = arrivals.busiest(times, levelled, MINUTE) / MINUTE
     digest = _digest(times - times[0], counts, arrays["input"], arrays["output"])
-    return Summary(_workload(arrays, span, digest, peak, shape), None, trend, [])
+    return TrafficSummary(_workload(arrays, span, digest, peak, shape), None, trend, [])
 
 
 def mean_tokens(arrays: Arrays, count: float) -> dict[str, float]:

@@ -10,8 +10,8 @@ from breakeven.codes import Code
 from breakeven.errors import InvalidError
 from breakeven.readers.files import cell_arrays, dates, numerals
 from breakeven.readers.files.cell_arrays import Cells
-from breakeven.readers.files.header import Column, key
 from breakeven.readers.files.table import Row
+from breakeven.readers.files.titles import TableColumn, key
 from breakeven.readers.reading import AmbiguousError
 from breakeven.readers.traffic.layout import Clock, Layout
 from breakeven.values import HOURS_PER_MONTH, Notice
@@ -33,7 +33,7 @@ _PLACES = np.array([10 * MINUTE, MINUTE, 0, 10 * SECOND, SECOND, 0, *(10.0 ** np
 """What each character after the colon that ends the hours is worth, in MM:SS.fffffffff."""
 
 
-def read_time(row: Row, column: Column) -> tuple[float, Clock] | None:
+def read_time(row: Row, column: TableColumn) -> tuple[float, Clock] | None:
     """One cell, in microseconds unless it is a bare number."""
     text = row.text(column)
     if text is None:

@@ -3,11 +3,21 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cache
-from itertools import product
+from itertools import islice, product
 
 from breakeven.errors import InvalidError
-from breakeven.readers.files.header import Column, Header, key, words
+from breakeven.readers.files.header import Header
+from breakeven.readers.files.titles import (
+    Match,
+    TableColumn,
+    Vocabulary,
+    by_role,
+    key,
+    keys_of,
+    pattern,
+    refuse_a_tie,
+    words,
+)
 from breakeven.readers.traffic.layout import Layout
 from breakeven.readers.traffic.times import DAY, MICROSECONDS, MINUTE, SECOND
 
@@ -93,10 +103,10 @@ _LABELS = ("model", "provider", "team", "tier", "kind", "is_replayed")
 _BEFORE = "(?:usage|native|total|sum|n|num)*(?:input|prompt|output|completion)?(?:tokens?)?(?:details)?"
 _AFTER = "(?:input|prompt|context|content|output)?(?:tokens?(?:count)?)?(?:total)?"
 _WRITE = "(?:w|with)?cache(?:write|writes|written|creation)"
-# The parts of the input and the output, by patterns of a title's `key`.
+# The parts of the input and the output.
 _PARTS = {
-    name: re.compile(f"{_BEFORE}(?:{pattern}){_AFTER}")
-    for name, pattern in {
+    name: [pattern(f"{_BEFORE} ({part}) {_AFTER}")]
+    for name, part in {
         "cache_read": "cached|cachereads?|cachehit",
         "cache_write": f"(?:wper)?{_WRITE}",
         "cache_write_5m": f"(?:{_WRITE})?ephemeral5m|{_WRITE}(?:input)?(?:tokens)?5m(?:in)?",
@@ -105,10 +115,11 @@ _PARTS = {
         "tool_input": "tooluse(?=prompt)",
     }.items()
 }
+_VOCABULARY = Vocabulary({**_TITLES, **_PARTS})
 # Alone, these words may title a text, a flag or a sum of money. Inside a record of usage they count tokens.
 _VAGUE = ("input", "output", "total", "cached", "cachehit", "reasoning", "thinking", "thought", "thoughts")
-# The only objects in which these may be nested. Elsewhere they are of something other than the row.
-_PARENTS: dict[str | None, list[str]] = {
+# The only objects in which these may be nested. A nested `user.id`, say, is not the request's id.
+_PARENTS: dict[str, list[str]] = {
     "id": ["response"],
     "count": ["usage", "metrics"],
     "end": [],
@@ -165,81 +176,61 @@ def layout_of(header: Header) -> Layout | None:
     )
 
 
-def leaf(column: Column) -> str:
+def leaf(column: TableColumn) -> str:
     """The `key` of a title, or of the last step of a path."""
     return key(_steps(column)[-1])
 
 
-def _columns_by_role(header: Header) -> dict[str, list[Column]]:
+def _columns_by_role(header: Header) -> dict[str, list[TableColumn]]:
     """Each role's columns: the least nested first, and then by their titles' ranks."""
-    claims: dict[str, list[tuple[tuple[bool, int, int], Column]]] = defaultdict(list)
-    for column in header:
-        if claim := next(_claims(column), None):
-            role, precedence = claim
-            claims[role].append((precedence, column))
-    found: dict[str, list[Column]] = defaultdict(list)
-    for role, ranked in claims.items():
-        ranked.sort(key=lambda claim: claim[0])
-        found[role] = [column for _, column in ranked[:_MOST_COLUMNS_OF_A_ROLE]]
-        first, second = (*found[role], None)[:2]
-        is_needed = role in ("time", "date", "count", "input", "output")
-        if is_needed and first and second and ranked[0][0] == ranked[1][0] and len(_steps(first)) == 1:
-            raise InvalidError(f"{first.label} and {second.label} say the same thing: keep one")
+    matches = (match for column in header if (match := next(_matches(column), None)))
+    found: dict[str, list[TableColumn]] = defaultdict(list)
+    for role, ranked in by_role(matches).items():
+        found[role] = [match.column for match in ranked[:_MOST_COLUMNS_OF_A_ROLE]]
+        # Nested fields may repeat one another, as a gateway's copy of a provider's usage does.
+        if role in ("time", "date", "count", "input", "output") and len(_steps(found[role][0])) == 1:
+            refuse_a_tie(ranked)
     return found
 
 
-def _claims(column: Column) -> Iterator[tuple[str, tuple[bool, int, int]]]:
+def _matches(column: TableColumn) -> Iterator[Match]:
     """The roles that a title could have: by all of it, without its brackets, or by ever less of its path."""
     steps = _steps(column)
     for depth in range(len(steps)):
         parents, rest = " ".join(steps[:depth]), " ".join(steps[depth:])
         if not _NOT_COUNTS.isdisjoint(words(parents)):
             return
-        for title in dict.fromkeys((key(rest), key(re.sub(r"[(\[].*[)\]]", "", rest)))):
-            role, rank = _known_titles().get(title) or (_part(title), 0)
+        for title in keys_of(rest):
             is_vague = title in _VAGUE and not _OF_USAGE.search(parents.lower())
-            is_out_of_place = depth and parents not in _PARENTS.get(
-                "id" if title == "id" else role, [parents]
-            )
-            if role and not is_out_of_place and not (is_vague and (depth or role in _PARTS)):
-                yield role, (is_vague, depth, rank)
+            for role, rank in islice(_VOCABULARY.meanings(title), 1):
+                allowed_parents = _PARENTS.get("id" if title == "id" else role, [parents])
+                is_out_of_place = depth and parents not in allowed_parents
+                if not is_out_of_place and not (is_vague and (depth or role in _PARTS)):
+                    yield Match(column, role, (is_vague, depth, rank))
 
 
-@cache
-def _known_titles() -> dict[str, tuple[str, int]]:
-    known: dict[str, tuple[str, int]] = {}
-    for role, titles in _TITLES.items():
-        for rank, title in enumerate(titles):
-            known.setdefault(key(title), (role, rank))
-    return known
-
-
-def _part(title: str) -> str | None:
-    return next((role for role, pattern in _PARTS.items() if pattern.fullmatch(title)), None)
-
-
-def _steps(column: Column) -> list[str]:
+def _steps(column: TableColumn) -> list[str]:
     """A title with spaces, such as `No. of calls`, is no path."""
     return [column.title] if " " in column.title else column.title.split(".")
 
 
-def _of_one_kind(columns: list[Column], *, may_be_means: bool) -> tuple[Column, ...]:
+def _of_one_kind(columns: list[TableColumn], *, may_be_means: bool) -> tuple[TableColumn, ...]:
     """The first column, and those that may stand in where it is empty."""
     usable = [column for column in columns if may_be_means or not _is_mean(column)]
     others = (each for each in usable[1:] if _is_mean(each) == _is_mean(usable[0]))
     return (*usable[:1], *(each for each in others if key(each.title) not in _VAGUE))
 
 
-def _is_mean(column: Column) -> bool:
+def _is_mean(column: TableColumn) -> bool:
     is_without = "w" in column.words  # The slash of `w/o` reads as "per".
     return not is_without and not {"avg", "average", "mean", "per"}.isdisjoint(column.words)
 
 
-def _is_total(column: Column) -> bool:
+def _is_total(column: TableColumn) -> bool:
     return "total" in column.words or "sum" in column.words
 
 
-def _counts_tokens(column: Column) -> bool:
+def _counts_tokens(column: TableColumn) -> bool:
     title = set(column.words)
     is_usage = len(_steps(column)) > 1 and key(_steps(column)[-2]) == "usagedetails"
     names_tokens = is_usage or not title.isdisjoint(("token", "tokens", "tok", "toks"))

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from breakeven.arrays import Floats
 from breakeven.codes import Code
-from breakeven.readers.files.header import Column, key
+from breakeven.readers.files.titles import TableColumn, key
 from breakeven.readers.traffic.layout import Arrays, Layout
 from breakeven.readers.traffic.titles import UNCACHED, leaf
 from breakeven.values import Notice
@@ -85,7 +85,7 @@ def _cache_places(
     return places
 
 
-def _place_by_input(column: Column, layout: Layout) -> _Place:
+def _place_by_input(column: TableColumn, layout: Layout) -> _Place:
     if leaf(column) in _UNCACHED:
         return _Place.CERTAINLY_BESIDE
     has_uncached_part = any(leaf(other) in _UNCACHED for other in layout.tokens["input"])
@@ -94,14 +94,14 @@ def _place_by_input(column: Column, layout: Layout) -> _Place:
     return _Place.BESIDE if _is_langfuse(column) else _Place.UNKNOWN
 
 
-def _place_by_cache(column: Column) -> _Place:
+def _place_by_cache(column: TableColumn) -> _Place:
     """OpenAI counts cached tokens inside the input. Anthropic and Bedrock, known by their titles, do not."""
     if any(mark in leaf(column) for mark in ("readinputtoken", "creationinputtoken", "writeinputtokenc")):
         return _Place.BESIDE
     return _Place.INSIDE if "cached" in column.words or "details" in column.words else _Place.UNKNOWN
 
 
-def _reasoning_place(layout: Layout, column: Column) -> _Place:
+def _reasoning_place(layout: Layout, column: TableColumn) -> _Place:
     """Gemini, which calls it thoughts, and Langfuse count reasoning beside the output."""
     outputs = layout.tokens.get("output", ())
     is_gemini = "thought" in leaf(column) or (len(outputs) == 1 and "candidates" in outputs[0].words)
@@ -109,7 +109,7 @@ def _reasoning_place(layout: Layout, column: Column) -> _Place:
     return _Place.BESIDE if is_gemini or is_langfuse else _Place.INSIDE
 
 
-def _is_langfuse(column: Column) -> bool:
+def _is_langfuse(column: TableColumn) -> bool:
     return key(column.title).startswith("usagedetails")
 
 

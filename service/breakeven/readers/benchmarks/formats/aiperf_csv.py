@@ -10,9 +10,11 @@ from breakeven.errors import InvalidError
 from breakeven.readers.benchmarks.formats.aiperf_json import METRICS, Summary, run
 from breakeven.readers.benchmarks.run import BenchmarkRun, BenchmarkSetup, Runs, each_run
 from breakeven.readers.benchmarks.tails import Tail, tail
-from breakeven.readers.files.header import Column, Header, key
+from breakeven.readers.files.header import Header
 from breakeven.readers.files.table import Row, Table
+from breakeven.readers.files.titles import TableColumn, key
 from breakeven.readers.formats import Format
+from breakeven.readers.options import ProfileOptions
 from breakeven.readers.upload import Upload
 
 _NAMES = {key(tag): name for name, metric in METRICS.items() for tag in metric.tags}
@@ -27,14 +29,14 @@ _ANALYZED_TIMES = {
 }
 
 
-def read(upload: Upload) -> Runs:
+def read(upload: Upload[ProfileOptions]) -> Runs:
     summaries = [(table, list(_metrics(upload, table))) for table in upload.tables(_is_summary)]
     reports = upload.tables(lambda header: header.has("Config Name") and header.has(_ANALYZED_SPEED))
     # A second table, of GPU readings, has a title in its first column too.
     rows = (row for table in reports for row in takewhile(lambda row: "GPU" not in row.cells, table))
-    return each_run(((table.where, found) for table, found in summaries if found), _from_summary) or each_run(
-        ((row.where, row) for row in rows), _from_report
-    )
+    found = ((table.where, metrics) for table, metrics in summaries if metrics)
+    runs = each_run(found, partial(_from_summary, upload.options))
+    return runs or each_run(((row.where, row) for row in rows), _from_report)
 
 
 def _is_summary(header: Header) -> bool:
@@ -57,10 +59,10 @@ def _metrics(upload: Upload, first: Table) -> Iterator[tuple[str, str, Row]]:
                 labelled.append((label, row))
     for label, row in labelled:
         if name := _NAMES.get(key(label.partition("(")[0])):
-            yield name, Column(0, label[:200]).unit, row
+            yield name, TableColumn(0, label[:200]).unit, row
 
 
-def _from_summary(where: str, metrics: list[tuple[str, str, Row]]) -> BenchmarkRun:
+def _from_summary(options: ProfileOptions, where: str, metrics: list[tuple[str, str, Row]]) -> BenchmarkRun:
     """The summary does not say what load it was measured at."""
     summaries: dict[str, Summary] = {}
     for name, unit, row in metrics:
@@ -73,7 +75,7 @@ def _from_summary(where: str, metrics: list[tuple[str, str, Row]]) -> BenchmarkR
         if (first.mean, first.unit) != (mean, unit):
             raise InvalidError("holds several runs and no load for each: send their JSON files")
     measured = run(where, summaries)
-    if metrics[0][2].table.options.concurrency is None:
+    if options.concurrency is None:
         speed, length = measured.output_tokens_per_s, measured.output_tokens
         finished_per_s = speed / length if speed and length else measured.finished_per_s
         in_flight = (finished_per_s or 0) * (measured.latency_ms or 0) / 1000

@@ -18,7 +18,7 @@ from breakeven.readers.benchmarks.run import (
 from breakeven.readers.benchmarks.tails import optional, spread, tail
 from breakeven.readers.files.dates import MILLISECONDS
 from breakeven.readers.files.fields import Fields
-from breakeven.readers.files.header import key
+from breakeven.readers.files.titles import key
 from breakeven.readers.formats import Format
 from breakeven.readers.upload import Upload
 

@@ -9,8 +9,8 @@ from breakeven.readers.benchmarks.formats.guidellm_json import run
 from breakeven.readers.benchmarks.run import BenchmarkRun, Runs, each_run, json_records
 from breakeven.readers.files import documents
 from breakeven.readers.files.fields import Fields
-from breakeven.readers.files.header import key
 from breakeven.readers.files.table import Row
+from breakeven.readers.files.titles import key
 from breakeven.readers.formats import Format
 from breakeven.readers.upload import Upload
 

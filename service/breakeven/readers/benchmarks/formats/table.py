@@ -27,9 +27,10 @@ from breakeven.readers.benchmarks.table_titles import Title
 from breakeven.readers.benchmarks.tails import optional, spread, tail
 from breakeven.readers.checkpoints import precision_in
 from breakeven.readers.files.dates import MILLISECONDS
-from breakeven.readers.files.header import Column, key
 from breakeven.readers.files.table import Row, Table
+from breakeven.readers.files.titles import TableColumn, key
 from breakeven.readers.formats import Format, Precedence
+from breakeven.readers.options import ProfileOptions
 from breakeven.readers.reading import AmbiguousError, Skipped
 from breakeven.readers.upload import Upload
 from breakeven.values import MAX_BATCH_SIZE
@@ -68,26 +69,28 @@ _PLAUSIBLE_RANGES = {
 }
 
 
-def read(upload: Upload) -> Runs:
+def read(upload: Upload[ProfileOptions]) -> Runs:
     is_header = partial(table_titles.is_header, needs_load=upload.options.concurrency is None)
     tables = upload.tables(is_header) or upload.tables(is_header, transposed=True)
     entries: Runs = []
     for table in tables:
         sheet = table.sheet.name if len(tables) > 1 else None
-        entries += _entries(table, sheet) or [Skipped(where=table.where, reason="has no rows under it")]
+        entries += _entries(table, sheet, upload.options) or [
+            Skipped(where=table.where, reason="has no rows under it")
+        ]
         check_count(len(entries))
     return entries
 
 
-def _entries(table: Table, sheet: str | None) -> Runs:
-    titles = table_titles.by_role(table.header)
+def _entries(table: Table, sheet: str | None, options: ProfileOptions) -> Runs:
+    titles = table_titles.means(table.header)
     if titles.keys().isdisjoint(table_titles.MEASURES):
         return [Skipped(where=table.where, reason=_no_measure(table, titles))]
     _expect_plausible_ranges(table, titles)
     merged = (titles[role].column for role in _MAY_BE_MERGED if role in titles)
     rows = ((row.where, row) for row in table.filled_down(merged))
     statistics = table_titles.statistics(table.header)
-    entries = each_run(rows, lambda where, row: _RunRow(row, titles, statistics).run(where, sheet))
+    entries = each_run(rows, lambda where, row: _RunRow(row, titles, statistics, options).run(where, sheet))
     read = {title.column for title in titles.values() if title.role not in table_titles.UNCLEAR}
     read |= {title.column for title in statistics.values()}
     unread = tuple(column.title for column in table.header if column not in read)
@@ -101,7 +104,7 @@ def _entries(table: Table, sheet: str | None) -> Runs:
     if all(run.setup.max_batch_size == run.concurrency for run in runs):  # the server's cap followed the load
         runs = [replace(run, setup=replace(run.setup, max_batch_size=None)) for run in runs]
     for role, field in CHECKED_FIELDS.items():
-        if role in titles and (meaning := other_meaning(runs, titles[role], table.options)):
+        if role in titles and (meaning := other_meaning(runs, titles[role], options)):
             where = f"{table.where}, {titles[role].column.label}"
             skipped.insert(0, Skipped(where=where, reason=f"seems to be {meaning}"))
             runs = [replace(run, tails={**run.tails, field: {}}, **{field: None}) for run in runs]
@@ -130,8 +133,14 @@ def _expect_plausible_ranges(table: Table, titles: dict[str, Title]) -> None:
 class _RunRow:
     """Reads one row as a run, finding each cell by the role of its column."""
 
-    def __init__(self, row: Row, titles: dict[str, Title], statistics: dict[tuple[str, str], Title]) -> None:
-        self._row, self._titles, self._statistics = row, titles, statistics
+    def __init__(
+        self,
+        row: Row,
+        titles: dict[str, Title],
+        statistics: dict[tuple[str, str], Title],
+        options: ProfileOptions,
+    ) -> None:
+        self._row, self._titles, self._statistics, self._options = row, titles, statistics, options
 
     def run(self, where: str, sheet: str | None) -> BenchmarkRun:
         if key(self._text("statistic") or "mean") not in table_titles.MEAN:
@@ -150,12 +159,12 @@ class _RunRow:
             offered = rate
         speed = self._speed("speed")
         if speed is None and (gpu_speed := self._speed("gpu_speed")):
-            if not (gpus := self._row.table.options.gpus or setup.gpus):
+            if not (gpus := self._options.gpus or setup.gpus):
                 raise InvalidError("its speed is per GPU: add a gpus column, or the parameter gpus")
             speed = gpu_speed * gpus
         if latency is None and tpot is None and (user_speed := self._speed("user_speed")):
             tpot = 1000 / user_speed
-        if speed is None and achieved and (length := output or self._row.table.options.output_tokens):
+        if speed is None and achieved and (length := output or self._options.output_tokens):
             speed = achieved * length
         arrival_cv = self._row.number(self._column("arrival_cv"))
         return BenchmarkRun(
@@ -189,13 +198,13 @@ class _RunRow:
         if (title := self._statistics.get((role, statistic))) is None:
             return None
         of_mean = self._titles[role].milliseconds if role in self._titles else None
-        unit = title.milliseconds or of_mean or MILLISECONDS.get(self._row.table.options.time_unit or "")
+        unit = title.milliseconds or of_mean or MILLISECONDS.get(self._options.time_unit or "")
         return self._row.number(title.column, MILLISECONDS | ({"": unit} if unit else {}))
 
     def _is_offered(self, rate: float, concurrency: int | None, latency_ms: float | None) -> bool:
         """Beside a concurrency, `Requests/s` is a result. Our own field name is an offered rate, unless
         it is just what that concurrency achieves."""
-        if concurrency is None and self._row.table.options.concurrency is None:
+        if concurrency is None and self._options.concurrency is None:
             return self._text("offered_rate") is None
         if "offered_rate" in self._titles or self._titles["rate"].column.title.lower() != "requests_per_s":
             return False
@@ -265,7 +274,7 @@ class _RunRow:
         title = self._titles.get(role)
         if title is None or (quantity := self._row.quantity(title.column)) is None:
             return None
-        given = self._row.table.options.time_unit
+        given = self._options.time_unit
         unit = title.milliseconds or (MILLISECONDS[given] if given else None)
         if unit is None and not quantity.unit:
             raise AmbiguousError(
@@ -295,7 +304,7 @@ class _RunRow:
     def _text(self, role: str) -> str | None:
         return self._row.text(self._column(role))
 
-    def _column(self, role: str) -> Column | None:
+    def _column(self, role: str) -> TableColumn | None:
         return self._titles[role].column if role in self._titles else None
 
 

@@ -19,8 +19,8 @@ from breakeven.readers.benchmarks.tails import Tail, optional, spread_of, tail
 from breakeven.readers.checkpoints import precision_in
 from breakeven.readers.files import numerals
 from breakeven.readers.files.fields import Fields
-from breakeven.readers.files.header import words
 from breakeven.readers.files.table import Row
+from breakeven.readers.files.titles import words
 from breakeven.readers.formats import Format
 from breakeven.readers.upload import Upload
 from breakeven.values import MAX_BATCH_SIZE

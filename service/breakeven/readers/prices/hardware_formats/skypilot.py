@@ -11,9 +11,11 @@ from typing import NamedTuple
 from breakeven.catalog.names import accelerator_id
 from breakeven.cost.billing.prices import OnDemandHardware, SpotHardware
 from breakeven.errors import InvalidError
-from breakeven.readers.files.header import Column, Header
+from breakeven.readers.files.header import Header
 from breakeven.readers.files.table import Row
+from breakeven.readers.files.titles import TableColumn
 from breakeven.readers.formats import Format
+from breakeven.readers.options import HardwarePriceOptions
 from breakeven.readers.prices.gpu_counts import require_whole
 from breakeven.readers.prices.price_list import PriceList, money
 from breakeven.readers.prices.units import unit_of
@@ -60,7 +62,7 @@ class _ZonePrice(NamedTuple):
     """The price is of a GCP machine without its GPUs, or, with no SKU, of the GPUs alone."""
 
 
-def read(upload: Upload) -> PriceList | None:
+def read(upload: Upload[HardwarePriceOptions]) -> PriceList | None:
     prices = PriceList(upload.options, upload.allowances)
     tables = upload.tables(_is_catalog)
     offers: list[_ZonePrice] = []
@@ -74,9 +76,9 @@ def read(upload: Upload) -> PriceList | None:
         if offer.zone:
             by_zone[offer.instance].append(offer)
         else:
-            _add(prices, [offer])
+            _add(prices, [offer], upload.options)
     for zones in by_zone.values():
-        _add(prices, zones)
+        _add(prices, zones, upload.options)
     return prices if tables else None
 
 
@@ -84,7 +86,7 @@ def _is_catalog(header: Header) -> bool:
     return all(map(header.has, _REQUIRED)) and (header.has("GpuInfo") or header.has("SpotPrice"))
 
 
-def _offers(row: Row, columns: dict[str, Column | None], currency: str) -> list[_ZonePrice]:
+def _offers(row: Row, columns: dict[str, TableColumn | None], currency: str) -> list[_ZonePrice]:
     sku, gpu_name = row.text(columns["InstanceType"]), row.text(columns["AcceleratorName"])
     is_part = not (sku and gpu_name)
     gpus = row.number(columns["AcceleratorCount"]) if gpu_name else None
@@ -109,7 +111,7 @@ def _offers(row: Row, columns: dict[str, Column | None], currency: str) -> list[
     return offers
 
 
-def _price(row: Row, column: Column | None, name: str, currency: str) -> Decimal | None:
+def _price(row: Row, column: TableColumn | None, name: str, currency: str) -> Decimal | None:
     if (quantity := row.quantity(column)) is None:
         return None
     unit = unit_of(quantity.unit)
@@ -135,10 +137,10 @@ def _whole_servers(offers: list[_ZonePrice], skips: Skips) -> Iterator[_ZonePric
             skips.add(where, f"prices {part}: add the two up in a plain table")
 
 
-def _add(prices: PriceList, zones: list[_ZonePrice]) -> None:
+def _add(prices: PriceList, zones: list[_ZonePrice], options: HardwarePriceOptions) -> None:
     """A region's price is that of its dearest zone."""
     where, _, instance, price, _ = max(zones, key=lambda offer: offer.price)
-    factor = instance.gpus if prices.options.price_per == "gpu" else 1
+    factor = instance.gpus if options.price_per == "gpu" else 1
     price, cheapest = price * factor, min(offer.price for offer in zones) * factor
     linked = accelerator_id(f"{instance.gpu_name} {instance.sku}")
     server = _PRICES[instance.price_column](
@@ -148,7 +150,7 @@ def _add(prices: PriceList, zones: list[_ZonePrice]) -> None:
         gpus=prices.stated_or_option(where, "gpus", instance.gpus),
         accelerator=linked,
         price_per_hour=price,
-        currency=prices.options.currency or "USD",
+        currency=options.currency or "USD",
         source="SkyPilot's catalog",
         notes=f"The dearest zone of the region. The cheapest is {cheapest}." if cheapest < price else None,
     )

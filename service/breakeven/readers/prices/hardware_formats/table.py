@@ -18,9 +18,11 @@ from breakeven.cost.billing.prices import (
     SpotHardware,
 )
 from breakeven.errors import InvalidError
-from breakeven.readers.files.header import Column, Header
+from breakeven.readers.files.header import Header
 from breakeven.readers.files.table import Row
+from breakeven.readers.files.titles import TableColumn
 from breakeven.readers.formats import Format, Precedence
+from breakeven.readers.options import HardwarePriceOptions
 from breakeven.readers.prices import gpu_counts, ownership
 from breakeven.readers.prices.price_list import PriceList, money
 from breakeven.readers.prices.quote_table import Amount, QuoteTable
@@ -78,7 +80,7 @@ class _PaymentOption:
     amounts: list[Amount]
 
 
-def read(upload: Upload) -> PriceList | None:
+def read(upload: Upload[HardwarePriceOptions]) -> PriceList | None:
     prices = PriceList(upload.options, upload.allowances)
     tables = upload.tables(_is_header)
     for table in tables:
@@ -92,7 +94,7 @@ def read(upload: Upload) -> PriceList | None:
         for row in table.filled_down([quotes.columns["provider"]]):
             with prices.at(row.where):
                 offers += _offers(quotes, row, titles)
-        basis = prices.options.price_per or _inferred_basis(quotes, offers)
+        basis = upload.options.price_per or _inferred_basis(quotes, offers)
         for offer in offers:
             with prices.at(offer.row.where):
                 stated = quotes.stated_fields(offer.row, offer.amounts)
@@ -100,7 +102,7 @@ def read(upload: Upload) -> PriceList | None:
     return prices if tables else None
 
 
-def _price_title(column: Column) -> Unit | None:
+def _price_title(column: TableColumn) -> Unit | None:
     """What a title says of its prices, or None if it has a word that the server's own price would not."""
     unit = unit_of(column.title)
     is_rate = unit.period and any(word == "per" or word.endswith("ly") for word in column.words)
@@ -115,11 +117,11 @@ def _is_header(header: Header) -> bool:
     return names and any(_price_title(column) or _is_upfront(column) for column in header)
 
 
-def _is_upfront(column: Column) -> bool:
+def _is_upfront(column: TableColumn) -> bool:
     return column.words[:1] == ("upfront",)
 
 
-def _offers(quotes: QuoteTable, row: Row, titles: dict[Column, Unit]) -> list[_PaymentOption]:
+def _offers(quotes: QuoteTable, row: Row, titles: dict[TableColumn, Unit]) -> list[_PaymentOption]:
     server = _server(quotes, row)
     billing, term_months = _terms(quotes, row)
     by_terms: dict[tuple[str, int | None], list[Amount]] = defaultdict(list)
@@ -130,7 +132,7 @@ def _offers(quotes: QuoteTable, row: Row, titles: dict[Column, Unit]) -> list[_P
         kind = title.billing or ("reserved" if title.term_months else billing) or amount.unit.billing
         kind = quotes.prices.stated_or_option(row.where, "billing", kind) if not title.billing else kind
         if kind is None:
-            period = amount.unit.period or quotes.prices.options.price_period
+            period = quotes.prices.stated_or_option(row.where, "price_period", amount.unit.period)
             # Whoever pays by the month pays for the idle hours too.
             kind = "reserved" if term or period in _LONG_PERIODS else "on_demand"
         by_terms[kind, term if kind in ("reserved", "owned") else None].append(amount)
@@ -276,7 +278,10 @@ def _gpus(quotes: QuoteTable, offer: _PaymentOption) -> int:
     gpus: int | None = offer.server["gpus"]
     if gpus:
         return gpus
-    bases = {amount.unit.basis or quotes.prices.options.price_per for amount in offer.amounts}
+    bases = {
+        quotes.prices.stated_or_option(offer.row.where, "price_per", amount.unit.basis)
+        for amount in offer.amounts
+    }
     if quotes.columns["gpus"]:
         raise InvalidError("does not give the number of GPUs")
     if bases != {"gpu"}:

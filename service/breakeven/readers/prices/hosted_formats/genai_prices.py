@@ -16,6 +16,7 @@ from breakeven.codes import Code
 from breakeven.cost.billing.prices import HostedPrice
 from breakeven.errors import InvalidError
 from breakeven.readers.formats import Format
+from breakeven.readers.options import HostedPriceOptions
 from breakeven.readers.prices import rates
 from breakeven.readers.prices.price_list import PriceList
 from breakeven.readers.prices.rates import Rates
@@ -39,7 +40,7 @@ class _Conditional(NamedTuple):
     prices: dict[str, Any]
 
 
-def read(upload: Upload) -> PriceList | None:
+def read(upload: Upload[HostedPriceOptions]) -> PriceList | None:
     providers = []
     for document in upload.documents(exact=True):
         listed = document.value.get("providers") if isinstance(document.value, dict) else None

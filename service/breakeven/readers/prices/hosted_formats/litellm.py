@@ -10,6 +10,7 @@ from breakeven.codes import Code
 from breakeven.cost.billing.prices import HostedPrice
 from breakeven.errors import InvalidError
 from breakeven.readers.formats import Format
+from breakeven.readers.options import HostedPriceOptions
 from breakeven.readers.prices import rates
 from breakeven.readers.prices.price_list import PriceList
 from breakeven.readers.prices.rates import Rates
@@ -29,7 +30,7 @@ _FEES = {"in": "input_cost_per_request", "out": "output_cost_per_request"}
 _MAX_SCHEDULED = 100
 
 
-def read(upload: Upload) -> PriceList | None:
+def read(upload: Upload[HostedPriceOptions]) -> PriceList | None:
     lists = [each.value for each in upload.documents(exact=True) if isinstance(each.value, dict)]
     if not any(_is_model(entry) for models in lists for entry in models.values()):
         return None

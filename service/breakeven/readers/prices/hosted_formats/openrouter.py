@@ -4,8 +4,9 @@ from typing import Any
 
 from breakeven.catalog.names import model_id
 from breakeven.errors import InvalidError
-from breakeven.readers.files.header import key
+from breakeven.readers.files.titles import key
 from breakeven.readers.formats import Format
+from breakeven.readers.options import HostedPriceOptions
 from breakeven.readers.prices import rates
 from breakeven.readers.prices.price_list import PriceList
 from breakeven.readers.prices.rates import Rates
@@ -22,7 +23,7 @@ _HOURS = {"utc_start", "utc_end", "utc_days"}
 _MAX_OVERRIDES = 100
 
 
-def read(upload: Upload) -> PriceList | None:
+def read(upload: Upload[HostedPriceOptions]) -> PriceList | None:
     models: list[Any] = []
     for document in upload.documents(exact=True):
         data = document.value.get("data", document.value) if isinstance(document.value, dict) else None

@@ -14,9 +14,11 @@ from breakeven.catalog.names import model_id
 from breakeven.codes import Code
 from breakeven.cost.billing.prices import HostedPrice, Provisioned, Tier
 from breakeven.errors import InvalidError
-from breakeven.readers.files.header import Column, Header, key
+from breakeven.readers.files.header import Header
 from breakeven.readers.files.table import Row, Table
+from breakeven.readers.files.titles import TableColumn, Vocabulary, key, pattern
 from breakeven.readers.formats import Format, Precedence
+from breakeven.readers.options import HostedPriceOptions
 from breakeven.readers.prices import rates
 from breakeven.readers.prices.price_list import PriceList, money
 from breakeven.readers.prices.quote_table import Amount, QuoteTable
@@ -63,15 +65,17 @@ _CACHE_LIFE = re.compile(
 )
 _NO_OUTPUT_NAME = re.compile(r"embed|rerank|classif|moderation|(?<![a-z])(?:bge|gte|e5)-", re.IGNORECASE)
 # The words that are left of a rate's title once its unit is taken out.
-_RATES = {
-    rates.INPUT: f"(uncached |base )?({_IN})( cache miss)?",
-    rates.OUTPUT: f"{_OUT}|out",
-    rates.CACHE_READ: _READ,
-    rates.BATCH_CACHE_READ: f"batch {_READ}|{_READ} batch",
-    rates.CACHE_WRITE: _WRITE,
-    f"batch_{rates.INPUT}": f"batch ({_IN})|({_IN}) batch",
-    f"batch_{rates.OUTPUT}": f"batch ({_OUT})|({_OUT}) batch",
-}
+_RATES = Vocabulary(
+    {
+        rates.INPUT: [pattern(f"(uncached | base)? ({_IN}) (cache miss)?")],
+        rates.OUTPUT: [pattern(f"{_OUT} | out")],
+        rates.CACHE_READ: [pattern(_READ)],
+        rates.BATCH_CACHE_READ: [pattern(f"batch {_READ} | {_READ} batch")],
+        rates.CACHE_WRITE: [pattern(_WRITE)],
+        f"batch_{rates.INPUT}": [pattern(f"batch ({_IN}) | ({_IN}) batch")],
+        f"batch_{rates.OUTPUT}": [pattern(f"batch ({_OUT}) | ({_OUT}) batch")],
+    }
+)
 _FLAT = "flat"  # one price for input and output alike
 _COUNT_FIELDS = (
     *("max_context_tokens", "max_input_tokens", "max_output_tokens", "min_cache_tokens"),
@@ -83,7 +87,7 @@ _COUNTS = {"": 1, "k": 1e3, "m": 1e6, "tokens": 1}
 _USUAL_USD = (Decimal("0.005"), Decimal(1000))
 
 
-def read(upload: Upload) -> PriceList | None:
+def read(upload: Upload[HostedPriceOptions]) -> PriceList | None:
     prices = PriceList(upload.options, upload.allowances)
     tables = [table for table in upload.tables(_is_header) if not _counts_tokens(table)]
     for table in tables:
@@ -99,20 +103,20 @@ def read(upload: Upload) -> PriceList | None:
     return prices if tables else None
 
 
-def _title_unit(column: Column) -> Unit:
+def _title_unit(column: TableColumn) -> Unit:
     return unit_of(_CACHE_LIFE.sub(" ", column.title) if "cache" in column.words else column.title)
 
 
-def _rate_of(column: Column) -> str | None:
+def _rate_of(column: TableColumn) -> str | None:
     unit = _title_unit(column)
-    rest = " ".join(unit.rest) or ("input" if "in" in column.words[:1] + column.words[-1:] else "")
+    rest = "".join(unit.rest) or ("input" if "in" in column.words[:1] + column.words[-1:] else "")
     if "per" in column.words and unit.tokens == "token" and not unit.rest:  # "price per input token"
         rest = next((word for word in column.words if word in ("input", "output")), rest)
     if unit.period or unit.basis or unit.billing:
         return None
     if not rest and unit.tokens and unit.is_money:
         return _FLAT
-    field = next((field for field, pattern in _RATES.items() if re.fullmatch(pattern, rest)), None)
+    field = next((field for field, _ in _RATES.meanings(rest)), None)
     life = _CACHE_LIFE.search(column.title)
     return rates.CACHE_WRITE_1H if field == rates.CACHE_WRITE and life and life["hour"] else field
 
@@ -137,8 +141,8 @@ def _counts_tokens(table: Table) -> bool:
     return all("tokens" in c.words for c in columns) and not any(u.is_money or u.tokens for u in units)
 
 
-def _rate_columns(quotes: QuoteTable) -> dict[str, Column]:
-    columns: dict[str, Column] = {}
+def _rate_columns(quotes: QuoteTable) -> dict[str, TableColumn]:
+    columns: dict[str, TableColumn] = {}
     fields = {column: field for column in quotes.unclaimed if (field := _rate_of(column))}
     for column, field in fields.items():
         if field != _FLAT or rates.INPUT not in fields.values():
@@ -152,7 +156,7 @@ def _rate_columns(quotes: QuoteTable) -> dict[str, Column]:
     return columns
 
 
-def _priced_row(quotes: QuoteTable, row: Row, columns: dict[str, Column]) -> PricedRow:
+def _priced_row(quotes: QuoteTable, row: Row, columns: dict[str, TableColumn]) -> PricedRow:
     if not (name := quotes.text(row, "provider_model")):
         raise InvalidError("names no model")
     amounts = {
@@ -191,7 +195,7 @@ def _priced_row(quotes: QuoteTable, row: Row, columns: dict[str, Column]) -> Pri
     return PricedRow(row.where, price, quotes.stated_fields(row, all_amounts))
 
 
-def _require_rates(found: dict[str, Any], columns: dict[str, Column], fee: Amount | None) -> None:
+def _require_rates(found: dict[str, Any], columns: dict[str, TableColumn], fee: Amount | None) -> None:
     if rates.INPUT not in found:
         raise InvalidError(f"{columns[rates.INPUT].label} is empty, and unknown is not free")
     if rates.OUTPUT not in found:
@@ -217,7 +221,7 @@ def _provisioned(quotes: QuoteTable, row: Row, unit_price: Amount | None) -> Pro
     return Provisioned(**given) if given else None
 
 
-def _json_cell(row: Row, column: Column | None, shape: Any) -> Any:
+def _json_cell(row: Row, column: TableColumn | None, shape: Any) -> Any:
     """A nested field, in a table that was made from the API's JSON."""
     if column is None or (text := row.text(column)) is None:
         return None
