@@ -16,6 +16,7 @@ from breakeven.arrays import Floats
 from breakeven.capacity.safe_rates import ROUNDING_NOISE
 from breakeven.cost.comparison import Option
 from breakeven.cost.fleets.demand import Demand
+from breakeven.cost.fleets.pool import TODAY
 from breakeven.cost.fleets.servers import Servers
 from breakeven.cost.fleets.terms import FleetTerms
 from breakeven.cost.option import Factor
@@ -143,7 +144,7 @@ class Fleet(ABC):
         """Add what only this kind of fleet has to say."""
         return option
 
-    def hours_to_finish(self, groups: Floats) -> float | None:
+    def hours_to_finish(self, groups: Floats, scale: Floats = TODAY) -> float | None:
         """How long these groups take, from their start, over work that has an end."""
         return None
 

@@ -59,8 +59,8 @@ class JobFleet(FixedFleet):
         floor = -fewer * per_replica if fewer else 0
         return CostBounds(slope, floor, ceiling=(more + self.spares + self.group.replicas) * per_replica)
 
-    def hours_to_finish(self, groups: Floats) -> float:
-        hours = self._start_hours + float(self._hours_at_work(TODAY, groups)[0])
+    def hours_to_finish(self, groups: Floats, scale: Floats = TODAY) -> float:
+        hours = self._start_hours + float(self._hours_at_work(scale, groups)[0])
         return float(f"{hours:.9g}")
 
     def _hours_at_work(self, scale: Floats, groups: Floats) -> Floats:
