@@ -14,6 +14,7 @@ from breakeven.capacity.latency.request import MeanRequest, mean_request
 from breakeven.capacity.latency.timing import Timing
 from breakeven.capacity.prefill_split import with_prefill_split
 from breakeven.capacity.profile import Profile
+from breakeven.capacity.request_shape import RequestShape
 from breakeven.values import Notice
 
 
@@ -21,10 +22,11 @@ def curve_points(
     profile: Profile, input_tokens: float, output_tokens: float, concurrency: Sequence[int]
 ) -> CurveAnswer:
     """Clients beyond the engine's limits queue."""
-    request = mean_request(profile, input_tokens, max(1, output_tokens))
+    shape = RequestShape(input_tokens, output_tokens)
+    request = mean_request(profile, input_tokens, shape.timed_output_tokens)
     profile = with_prefill_split(profile, request)
     speed = timing_of(profile, request)
-    limit, warnings = _running_limit(profile, speed, request, keeps_a_cache=output_tokens > 0)
+    limit, warnings = _running_limit(profile, speed, request, shape)
     clients = np.array(concurrency, dtype=float)
     running = np.minimum(clients, limit)
     latency, decode = speed.latency_ms(running) * clients / running, speed.decode_ms(running)
@@ -40,7 +42,7 @@ def curve_points(
                 concurrency=n,
                 latency_ms=float(latency[at]),
                 ttft_ms=max(0.0, float(latency[at] - decode[at])),
-                tpot_ms=float(decode[at] / (output_tokens - 1)) if output_tokens > 1 else None,
+                tpot_ms=float(decode[at] / shape.decode_steps) if shape.decode_steps else None,
                 output_tokens_per_s=float(1000 * n * output_tokens / latency[at]),
                 basis=basis,
                 relative_error=error,
@@ -50,13 +52,13 @@ def curve_points(
 
 
 def _running_limit(
-    profile: Profile, speed: Timing, request: MeanRequest, *, keeps_a_cache: bool
+    profile: Profile, speed: Timing, request: MeanRequest, shape: RequestShape
 ) -> tuple[float, tuple[Notice, ...]]:
-    """The cap or the KV memory, unless the measurements already show a queue before it."""
+    """The most requests that run at once. It is infinite if the curve itself queues them at a lower load."""
     limit: float = profile.max_batch_size or math.inf
     budget = memory.kv_budget(profile, request)
-    if not keeps_a_cache:
-        refuse_misfit(profile, 0)
+    if shape.is_embedding:
+        refuse_misfit(profile, shape.kv_tokens)
     elif budget is not None:
         heaviest = speed.measured_up_to or 0
         seen_running = heaviest if heaviest and speed.basis(heaviest) == "measured" else 0

@@ -15,6 +15,7 @@ from breakeven.capacity.latency.request import MeanRequest
 from breakeven.capacity.latency.roofline import Roofline, roofline
 from breakeven.capacity.latency.timing import Timing
 from breakeven.capacity.profile import MeasuredCurve, PowerLawCurve, Profile, RooflineCurve, StepModelCurve
+from breakeven.capacity.topology import topology_of
 from breakeven.codes import Code
 from breakeven.errors import InvalidError
 from breakeven.values import Notice
@@ -29,11 +30,9 @@ def timing_of(profile: Profile, request: MeanRequest) -> Timing:
     """The profile's speed for this request. A new kind of curve is added here."""
     input_tokens, output_tokens = request.input_tokens, request.output_tokens
     warnings = (*memory.context_warnings(profile, input_tokens + output_tokens), *setup_warnings(profile))
-    curve, disaggregated = profile.curve, profile.topology == "disaggregated"
+    curve, topology = profile.curve, topology_of(profile)
     if isinstance(curve, MeasuredCurve):
-        return FittedTiming(
-            calibration_of(profile, curve), request, disaggregated=disaggregated, warnings=warnings
-        )
+        return FittedTiming(calibration_of(profile, curve), request, topology, warnings)
     if isinstance(curve, PowerLawCurve):
         return PowerLawTiming(curve, output_tokens, (_NO_PREFILL, *warnings))
     if isinstance(curve, StepModelCurve):
@@ -46,8 +45,8 @@ def timing_of(profile: Profile, request: MeanRequest) -> Timing:
             warnings=warnings,
         )
     else:
-        limits = _roofline(_pool_of(profile, profile.decode_gpus))
-        prefill = _roofline(_pool_of(profile, profile.prefill_gpus or profile.gpus))
+        limits = _roofline(topology.decode_pool)
+        prefill = _roofline(topology.prefill_pool or profile)
         steps = StepTiming(
             request=request,
             base_ms=limits.base_ms,
@@ -57,12 +56,13 @@ def timing_of(profile: Profile, request: MeanRequest) -> Timing:
             error=limits.relative_error,
             warnings=(*limits.warnings, *warnings),
         )
-    if disaggregated:
-        prefill_ms = steps.per_prompt_token_ms * request.prompt_tokens
-        return replace(
-            steps, per_prompt_token_ms=0, first_token_delay_ms=prefill_ms, pool_prefill_ms=prefill_ms
-        )
-    return steps
+    pool_ms = topology.prefill_in_pool(lambda: steps.per_prompt_token_ms * request.prompt_tokens)
+    return replace(
+        steps,
+        per_prompt_token_ms=topology.prefill_in_steps(steps.per_prompt_token_ms),
+        first_token_delay_ms=pool_ms,
+        pool_prefill_ms=pool_ms,
+    )
 
 
 def summarize(profile: Profile) -> FitSummary | None:
@@ -74,11 +74,6 @@ def summarize(profile: Profile) -> FitSummary | None:
         return None
     summary = calibration_of(profile, curve).summary()
     return structs.replace(summary, warnings=summary.warnings + setup_warnings(profile))
-
-
-def _pool_of(profile: Profile, gpus: int) -> Profile:
-    """One pool of a disaggregated profile, as a profile of its own."""
-    return structs.replace(profile, gpus=gpus, prefill_gpus=None) if profile.prefill_gpus else profile
 
 
 def _roofline(profile: Profile) -> Roofline:

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from breakeven.budget import Budget
 from breakeven.capacity import warnings
-from breakeven.capacity.estimates import Breakdown, Estimate, RuleOfThumb
+from breakeven.capacity.estimates import Breakdown, Estimate
 from breakeven.capacity.latency.misfit import refuse_misfit
 from breakeven.capacity.profile import Profile
 from breakeven.capacity.simulation.outcome import Outcome
@@ -28,7 +28,7 @@ def estimate(
 ) -> tuple[Estimate, tuple[Notice, ...]]:
     """Capacity comes from formulas, and the latencies at the peak rate from a run. Costs are left empty."""
     simulator = Simulator(Replica(profile, workload, constraints.max_wait_ms, constraints.routing), budget)
-    refuse_misfit(simulator.replica.profile, workload.cached_length)
+    refuse_misfit(simulator.replica.profile, workload.request_shape.kv_tokens)
     answer = estimate_on(size_search_for(simulator, constraints), batch_size, replicas)
     found = warnings.about_inputs(simulator.replica) + warnings_on(simulator, answer)
     if answer.stable and answer.meets_slo is False:
@@ -52,7 +52,9 @@ def estimate_on(search: SizeSearch, batch_size: int, replicas: int, *, rough: bo
         stable=simulator.is_stable(load),
         utilization=rate / capacity,
         capacity_requests_per_s=capacity * replicas,
-        output_tokens_per_s=capacity * replica.traffic.output_tokens * workload.keeps_a_cache,
+        output_tokens_per_s=0
+        if workload.request_shape.is_embedding
+        else capacity * replica.traffic.output_tokens,
         tokens_per_s_per_user=None if full_tpot_ms is None else _tokens_per_s(float(full_tpot_ms[size - 1])),
         latency_ms=None,
         ttft_ms=None,
@@ -64,7 +66,7 @@ def estimate_on(search: SizeSearch, batch_size: int, replicas: int, *, rough: bo
         saving_vs_unbatched=1 - simulator.capacity(1) / capacity,
         job_hours=_job_hours(search, size, replicas, meets_slo=False),
         meets_slo=False if replica.slo else None,
-        rule_of_thumb=_rule_of_thumb(replica, size, rate) if replica.batching.waits_to_fill else None,
+        rule_of_thumb=replica.batching.rule_of_thumb(size, rate),
     )
     if not unloaded.stable:
         return unloaded
@@ -121,18 +123,8 @@ def _tokens_per_s(tpot_ms: float) -> float | None:
     return 1000 / tpot_ms if tpot_ms > 1e-12 else None
 
 
-def _rule_of_thumb(replica: Replica, size: int, rate: float) -> RuleOfThumb:
-    """Fill wait = B / (2λ), or the window if that is shorter; latency = fill wait + batch time."""
-    fill_wait_ms = min(1000 * size / (2 * rate), replica.batching.max_wait_ms)
-    batch_time_ms = float(replica.batching.full_latency_ms[size - 1])
-    return RuleOfThumb(
-        fill_wait_ms=fill_wait_ms, batch_time_ms=batch_time_ms, latency_ms=fill_wait_ms + batch_time_ms
-    )
-
-
 def _breakdown(run: Outcome, overhead_ms: float) -> Breakdown:
-    """Calibration moves TTFT and not the queue, so the parts before the first token are cut to fit
-    within it."""
+    """Calibration scales TTFT but not the queue, so the queue and the overhead are capped at TTFT."""
     ttft_ms = min(run.ttft.mean, run.latency.mean)
     overhead_ms = min(overhead_ms, ttft_ms)
     queue_ms = min(run.queue.mean, ttft_ms - overhead_ms)

@@ -7,6 +7,7 @@ from breakeven.capacity.curves import timing_of
 from breakeven.capacity.latency.memory import kv_budget
 from breakeven.capacity.latency.request import MeanRequest
 from breakeven.capacity.profile import Profile, RooflineCurve
+from breakeven.capacity.topology import topology_of
 from breakeven.capacity.workload import Slo
 from breakeven.values import MAX_BATCH_SIZE
 
@@ -14,8 +15,7 @@ _MOST_SPLITS = 32
 
 
 def needs_a_split(profile: Profile) -> bool:
-    is_open = profile.topology == "disaggregated" and profile.prefill_gpus is None
-    return is_open and isinstance(profile.curve, RooflineCurve)
+    return isinstance(profile.curve, RooflineCurve) and not topology_of(profile).has_known_pools
 
 
 def with_prefill_split(profile: Profile, request: MeanRequest, slo: Slo | None = None) -> Profile:
@@ -31,10 +31,8 @@ def with_prefill_split(profile: Profile, request: MeanRequest, slo: Slo | None =
 
 def _requests_per_ms(split: Profile, request: MeanRequest, slo: Slo | None) -> float:
     """What the slower pool serves, with the largest batch that memory and the limit on TPOT allow."""
-    prefill_memory = kv_budget(
-        replace(split, gpus=split.gpus - split.decode_gpus, prefill_gpus=None, topology="colocated")
-    )
-    decode_memory = kv_budget(split)
+    prefill_pool = topology_of(split).prefill_pool
+    prefill_memory, decode_memory = prefill_pool and kv_budget(prefill_pool), kv_budget(split)
     largest = min(
         split.max_batch_size or MAX_BATCH_SIZE,
         decode_memory.max_sequences(request) if decode_memory else MAX_BATCH_SIZE,

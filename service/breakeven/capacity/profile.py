@@ -6,6 +6,7 @@ from typing import Annotated, Literal, get_args
 
 from msgspec import Meta
 
+from breakeven.capacity.request_shape import RequestShape
 from breakeven.errors import InvalidError
 from breakeven.values import (
     MAX_POINTS,
@@ -174,6 +175,10 @@ class Point(Value, frozen=True, kw_only=True):
             raise InvalidError("give the load, as concurrency or requests_per_s")
         if self.latency_ms is None and self.tpot_ms is None and self.output_tokens_per_s is None:
             raise InvalidError("give at least one of latency_ms, tpot_ms and output_tokens_per_s")
+
+    @property
+    def request_shape(self) -> RequestShape:
+        return RequestShape(self.input_tokens, self.output_tokens)
 
 
 class MeasuredCurve(Value, frozen=True, kw_only=True, tag="measured"):

@@ -133,7 +133,7 @@ class Sizing:
 
     def _decide(self) -> Choice | Notice:
         profile, workload = self._replica.profile, self._replica.workload
-        if reason := misfit(profile, workload.cached_length):
+        if reason := misfit(profile, workload.request_shape.kv_tokens):
             return reason
         choice = self._search.choose(self._given_replicas)
         if choice is None:

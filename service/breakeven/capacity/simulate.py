@@ -10,6 +10,7 @@ from breakeven.capacity import warnings
 from breakeven.capacity.estimates import RequestTimes, Simulation
 from breakeven.capacity.latency.misfit import refuse_misfit
 from breakeven.capacity.profile import Profile, StepModelCurve
+from breakeven.capacity.request_shape import RequestShape
 from breakeven.capacity.simulation.outcome import Outcome
 from breakeven.capacity.simulation.player import Player
 from breakeven.capacity.simulation.replica import Replica
@@ -50,7 +51,7 @@ def simulate(
     all spent on one of them, once it is warm.
     """
     replica = Replica(profile, workload, max_wait_ms, routing, RandomSampler(seed))
-    refuse_misfit(replica.profile, workload.cached_length)
+    refuse_misfit(replica.profile, workload.request_shape.kv_tokens)
     simulator, load = Simulator(replica, Budget()), Load(batch_size, workload.peak_rate / replicas, replicas)
     stable = simulator.is_stable(load)
     found: tuple[Notice, ...] = ()
@@ -105,9 +106,9 @@ def simulate_requests(
     )
     workload = _as_workload(Requests(at_ms, inputs, outputs, slice(None)))
     replica = Replica(profile, workload, max_wait_ms, routing, RandomSampler(seed))
-    cached_lengths = (listed[:, 1] + listed[:, 2]) * (listed[:, 2] > 0)
-    refuse_misfit(replica.profile, cached_lengths.mean())
-    refuse_misfit(replica.profile, cached_lengths.max(), field=f"requests[{cached_lengths.argmax()}]")
+    kv_tokens = np.array([RequestShape(each.input_tokens, each.output_tokens).kv_tokens for each in requests])
+    refuse_misfit(replica.profile, kv_tokens.mean())
+    refuse_misfit(replica.profile, kv_tokens.max(), field=f"requests[{kv_tokens.argmax()}]")
 
     arrivals = Requests(at_ms, inputs, np.maximum(1, outputs), slice(None))
     run = Player(replica).play(batch_size, arrivals, replicas, seed)
@@ -121,9 +122,8 @@ def simulate_requests(
 def warm_up() -> None:
     """Load the compiled kernels and draw the commonest samples, so that no request waits for that."""
     request = ListedRequest(at_ms=0, input_tokens=1, output_tokens=2)
-    profile = Profile(curve=StepModelCurve(base_ms=1, per_token_ms=1), topology="disaggregated")
-    for each in profile, replace(profile, batching="static"):
-        simulate_requests(each, [request], batch_size=1, replicas=2, routing="least_loaded")
+    profile = Profile(curve=StepModelCurve(base_ms=1, per_token_ms=1))
+    simulate_requests(profile, [request], batch_size=1)
     workload = Workload(requests_per_s=1, input_tokens=1, output_tokens=2, slo=Slo(tpot_ms=1))
     simulator = Simulator(Replica(profile, workload), Budget())
     for rough in True, False:

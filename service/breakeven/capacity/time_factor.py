@@ -15,6 +15,7 @@ from breakeven.capacity.calibration.plausibility import setup_warnings
 from breakeven.capacity.curves import timing_of
 from breakeven.capacity.latency.request import mean_request
 from breakeven.capacity.profile import MeasuredCurve, Point, Profile, RooflineCurve
+from breakeven.capacity.topology import topology_of
 from breakeven.errors import InvalidError
 
 _MOST_POINTS = 8
@@ -36,7 +37,7 @@ def time_factor(profiles: Sequence[Profile]) -> float:
 
 def _is_comparable(profile: Profile) -> bool:
     """Estimates are for one server that batches continuously. A misdescribed setup would mislead them."""
-    is_plain = profile.topology == "colocated" and profile.batching == "continuous"
+    is_plain = topology_of(profile).is_one_server and profile.batching == "continuous"
     return is_plain and not setup_warnings(profile)
 
 

@@ -8,7 +8,7 @@ from breakeven.capacity.mix import parts_of
 from breakeven.capacity.simulation.replica import Replica
 from breakeven.capacity.workload import TracedWorkload
 from breakeven.codes import Code
-from breakeven.values import Notice
+from breakeven.values import MAX_BATCH_SIZE, Notice
 
 CEILINGS = {
     "memory": "the KV cache",
@@ -77,7 +77,7 @@ def about_size(replica: Replica, batch_size: int) -> tuple[Notice, ...]:
 def about_memory(replica: Replica, batch_size: int) -> tuple[Notice, ...]:
     """A measured batch, or one within the engine's own cap, is taken to fit."""
     known_to_fit = replica.timing.measured_up_to or replica.profile.max_batch_size or 1
-    if replica.kv_budget or not replica.workload.keeps_a_cache or batch_size <= known_to_fit:
+    if replica.kv_budget or replica.workload.request_shape.is_embedding or batch_size <= known_to_fit:
         return ()
     detail = (
         f"Nothing says that {batch_size:,} requests fit in the KV cache. Give the profile the size of its "
@@ -154,7 +154,7 @@ def _unused(replica: Replica) -> Iterator[Notice]:
             "only a hosted API gains from them. Turn it on if the engine caches prefixes.",
             field="profile.prefix_caching",
         )
-    if replica.max_wait_ms is not None and not replica.batching.waits_to_fill:
+    if replica.max_wait_ms is not None and replica.batching.fewest_to_start(MAX_BATCH_SIZE) == 1:
         yield Notice(
             code=Code.MAX_WAIT_IGNORED, detail="Continuous batching never waits for a batch to fill."
         )
@@ -179,14 +179,9 @@ def _reasoning(replica: Replica) -> Iterator[Notice]:
 def _lengths(replica: Replica) -> Iterator[Notice]:
     profile, traffic = replica.profile, replica.traffic
     prompt = traffic.longest_input(0.05)
-    if (
-        not replica.batching.waits_to_fill
-        and profile.max_batched_tokens is None
-        and prompt >= _LONG_PROMPT_TOKENS
-    ):
-        costs, request = replica.batching.step_costs, replica.request
-        stall_ms = costs.per_prompt_token_ms * prompt * request.prompt_tokens / request.input_tokens
-        if stall_ms > _NOTICEABLE_STALL_STEPS * costs.base_ms[1] and traffic.output_tokens > 1:
+    if profile.max_batched_tokens is None and prompt >= _LONG_PROMPT_TOKENS:
+        stall_ms = replica.batching.stall_ms(prompt)
+        if stall_ms > _NOTICEABLE_STALL_STEPS * replica.batching.step_costs.base_ms[1]:
             yield Notice(
                 code=Code.PREFILL_NOT_CHUNKED,
                 detail=f"A prompt of {prompt:,.0f} tokens stalls every running request for about "

@@ -9,6 +9,7 @@ import numpy as np
 from msgspec import Meta
 from numpy.typing import NDArray
 
+from breakeven.capacity.request_shape import RequestShape
 from breakeven.capacity.volume import Job, SteadyTraffic, Volume
 from breakeven.errors import InvalidError
 from breakeven.values import (
@@ -195,14 +196,8 @@ class Workload(Record, frozen=True, kw_only=True, dict=True):
         )
 
     @property
-    def keeps_a_cache(self) -> bool:
-        """A request with no output, such as an embedding, ends with its prompt."""
-        return self.output_tokens > 0
-
-    @property
-    def cached_length(self) -> float:
-        """The tokens that a mean request holds in the KV cache when it ends."""
-        return self.input_tokens + self.output_tokens if self.keeps_a_cache else 0
+    def request_shape(self) -> RequestShape:
+        return RequestShape(self.input_tokens, self.output_tokens)
 
     @property
     def calls_per_task(self) -> int:

@@ -15,6 +15,7 @@ from breakeven.capacity.latency.weights import weight_precision
 from breakeven.capacity.profile import Profile
 from breakeven.capacity.simulation.sampling import TypicalSampler
 from breakeven.capacity.simulation.traffic import traffic_of
+from breakeven.capacity.topology import topology_of
 from breakeven.capacity.workload import Workload
 from breakeven.engines import ENGINES, llama_cpp, sglang, triton, trtllm, vllm
 from breakeven.engines.launch import Launch, Options, options
@@ -35,7 +36,7 @@ def serve_command(profile: Profile, workloads: Sequence[Workload], batch_size: i
     narrow KV cache for which no flag is known.
     """
     engine = ENGINES.get(profile.engine_family or "vllm")
-    if engine is None or profile.batching == "static" or profile.topology == "disaggregated":
+    if engine is None or profile.batching == "static" or not topology_of(profile).is_one_server:
         return None
     if kv_scale(profile) < 1 and profile.kv_precision not in engine.KV_CACHE_TYPES:
         return None
@@ -48,7 +49,7 @@ def engine_flags(
 ) -> EngineFlags | None:
     """There are none for a disaggregated profile, whose prefill and decode servers each have their
     own settings."""
-    if profile.topology == "disaggregated":
+    if not topology_of(profile).is_one_server:
         return None
     launch = _launch(profile, [workload], chosen.batch_size)
     slots = llama_cpp.batch_arguments(launch)
@@ -94,7 +95,7 @@ def _launch(profile: Profile, workloads: Sequence[Workload], batch_size: int) ->
         profile=profile,
         batch_size=batch_size,
         context_tokens=_context_tokens(profile, workloads),
-        embeds=not any(workload.keeps_a_cache for workload in workloads),
+        embeds=all(workload.request_shape.is_embedding for workload in workloads),
     )
 
 

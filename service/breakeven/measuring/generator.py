@@ -116,7 +116,7 @@ class LoadGenerator:
 
     async def _calibrate(self) -> None:
         """Tokenizers differ, so the server counts a short prompt and then ones near the wanted length."""
-        dialects = GENERATING if self.workload.output_tokens else EMBEDDING
+        dialects = EMBEDDING if self.workload.request_shape.is_embedding else GENERATING
         first = await self.endpoint.negotiate(dialects, self.prompts.new_text(_PROBE_WORDS))
         # This counts the chat template's tokens as the words', so the next prompt errs on the short side.
         self.prompts.tokens_per_word = first.input_tokens / _PROBE_WORDS

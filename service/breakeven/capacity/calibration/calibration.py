@@ -7,11 +7,12 @@ from functools import lru_cache
 import numpy as np
 
 from breakeven.arrays import Floats
-from breakeven.capacity.calibration.cleaning import SAME_LENGTH, Problems, sweeps_of
+from breakeven.capacity.calibration.cleaning import SAME_LENGTH, sweeps_of
 from breakeven.capacity.calibration.fit import Fit
 from breakeven.capacity.calibration.physics import Prior
 from breakeven.capacity.calibration.plateau import limits, split_at_plateau
 from breakeven.capacity.calibration.plausibility import is_prefill_too_fast
+from breakeven.capacity.calibration.runs import Problems
 from breakeven.capacity.calibration.sweep import StaticSweep, Sweep
 from breakeven.capacity.estimates import FitSummary
 from breakeven.capacity.latency.request import MeanRequest

@@ -17,6 +17,7 @@ from breakeven.capacity.latency.formulas import StepTiming
 from breakeven.capacity.latency.request import MeanRequest
 from breakeven.capacity.latency.timing import StepCosts, batch_sizes_up_to
 from breakeven.capacity.profile import Basis
+from breakeven.capacity.topology import Topology
 from breakeven.codes import Code
 from breakeven.values import MAX_BATCH_SIZE, Notice
 
@@ -46,14 +47,9 @@ class FittedTiming:
     """Past the plateau, `n` counts clients: latency includes their queue, and throughput stays flat."""
 
     def __init__(
-        self,
-        calibration: Calibration,
-        request: MeanRequest,
-        *,
-        disaggregated: bool,
-        warnings: tuple[Notice, ...],
+        self, calibration: Calibration, request: MeanRequest, topology: Topology, warnings: tuple[Notice, ...]
     ) -> None:
-        self._fit, self._request, self._disaggregated = calibration.fit, request, disaggregated
+        self._fit, self._request, self._topology = calibration.fit, request, topology
         self._has_error_band = calibration.has_error_band
         self._coverage = coverage = calibration.coverage(request)
         self._queue_starts = coverage.plateau or math.inf
@@ -85,7 +81,7 @@ class FittedTiming:
 
         The odds of TTFT against decode time follow the physical terms, scaled to pass through the runs.
         """
-        if self._request.output_tokens == 1:
+        if not self._request.decode_steps:
             return np.zeros_like(n)
         running = np.minimum(n, self._queue_starts)
         odds = self._physical_odds(self._loads(running))
@@ -104,7 +100,7 @@ class FittedTiming:
         """The base of a step is whatever latency the per-token terms and the delay leave unexplained."""
         n, work = batch_sizes_up_to(batch_size), self._work
         steps_ms = self.latency_ms(n) - work.latency_ms(n)
-        pool_ms = self._pool_prefill_ms() if self._disaggregated else 0
+        pool_ms = self._topology.prefill_in_pool(self._pool_prefill_ms)
         if pool_ms:  # The simulator adds the wait for the prefill pool, which the measurements already hold.
             busy = np.minimum(BUSIEST_POOL, pool_ms * n / self.latency_ms(n))
             seen_ms = np.clip(self.ttft_ms(n) - self.ttft_ms(n[:1]), 0, steps_ms / 2)
@@ -189,9 +185,10 @@ class FittedTiming:
 
     @cached_property
     def _work(self) -> StepTiming:
-        """All of a step but its base: the fitted terms, cut down to what TTFT and the curve allow.
+        """The per-token costs of a step: the fitted ones, scaled down if they exceed TTFT or the curve.
 
-        The prefill that the runs prove is cut last. What prefill leaves of the first token is a delay.
+        The prefill cost that the runs prove is kept, and only the part above it is scaled down. Whatever
+        remains of the unloaded TTFT after prefill becomes a fixed delay.
         """
         request, weights, n = self._request, self._fit.weights, self._grid[self._grid <= MAX_BATCH_SIZE]
         latency, prefill_steps, prompt = self.latency_ms(n), request.prefill_steps(n), request.prompt_tokens
@@ -202,7 +199,7 @@ class FittedTiming:
         spare = room - min(weights[DELAY], room.min() / 2)
 
         first_token_ms = max(0, self._unloaded_ttft_ms() - step_ms * prefill_steps[0])
-        most = 0 if self._disaggregated else first_token_ms / prompt
+        most = self._topology.prefill_in_steps(first_token_ms / prompt)
         sweep = self._coverage.nearest
         proven = min(most, sweep.least_prefill_ms / sweep.runs[0].prompt_tokens, (spare / n).min() / prompt)
         fitted = min(most, weights[PROMPT] + weights[ATTENTION] * (2 * request.input_tokens - prompt))
@@ -244,7 +241,7 @@ class FittedTiming:
 
 
 def _shaped(n: Floats, latency: Floats, knots: NDArray[np.intp]) -> Floats:
-    """Invent no dip or bump. `knots` are the indices of the measured loads.
+    """Clip the fit so that it has no dip or bump that the runs lack. `knots` index the measured loads.
 
     Between two of them, latency and throughput each stay between their two values. Outside them, latency
     never falls with load; nor does throughput, which stays flat after a last step that lost some.

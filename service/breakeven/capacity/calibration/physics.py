@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from breakeven.arrays import Floats
-from breakeven.capacity.calibration.cleaning import BenchmarkRun
+from breakeven.capacity.calibration.runs import BenchmarkRun
 from breakeven.capacity.latency.roofline import Roofline
 
 TERMS = 7

@@ -7,7 +7,7 @@ from statistics import median
 
 import numpy as np
 
-from breakeven.capacity.calibration.cleaning import BenchmarkRun, Problems
+from breakeven.capacity.calibration.runs import BenchmarkRun, Problems
 from breakeven.capacity.calibration.sweep import Sweep
 from breakeven.codes import Code
 

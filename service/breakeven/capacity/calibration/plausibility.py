@@ -10,6 +10,7 @@ from breakeven.capacity.latency import memory, weights
 from breakeven.capacity.latency.reached import ReachedLoad, reached_loads
 from breakeven.capacity.latency.roofline import peak_tflops
 from breakeven.capacity.profile import Accelerator, MeasuredCurve, Model, Point, Profile
+from breakeven.capacity.topology import topology_of
 from breakeven.codes import Code
 from breakeven.values import Notice
 
@@ -75,7 +76,7 @@ def _first_token_ms(point: Point) -> float:
 
 def _step_ms(point: Point) -> float:
     """TPOT, or else the latency for each token, which is no less."""
-    if point.output_tokens <= 1:
+    if not point.request_shape.decode_steps:
         return math.inf
     return point.tpot_ms or (point.latency_ms or math.inf) / point.output_tokens
 
@@ -107,7 +108,7 @@ def _multiplied_parameters(model: Model) -> float:
 
 def _parallelism(profile: Profile) -> Iterator[Notice]:
     model, ranks, gpus = profile.model, profile.data_parallel_ranks, profile.gpus_per_rank
-    if profile.topology == "disaggregated" or profile.engine_family == "llama_cpp":
+    if not topology_of(profile).is_one_server or profile.engine_family == "llama_cpp":
         return  # A pool may be several servers, and llama.cpp splits a model by its layers.
     if profile.gpus % ranks:
         detail = f"{profile.gpus} GPUs cannot be shared evenly among {ranks} ranks. Count all ranks in gpus."

@@ -7,7 +7,7 @@ from statistics import median
 import numpy as np
 
 from breakeven.arrays import Floats
-from breakeven.capacity.calibration.cleaning import BenchmarkRun
+from breakeven.capacity.calibration.runs import BenchmarkRun
 
 _WAVE_SHARE = 0.15
 """A benchmark's request waits behind this share of the other clients' prompts. It would be a half if all

@@ -9,6 +9,7 @@ from breakeven.capacity.latency.reached import ReachedLoad, reached_loads
 from breakeven.capacity.latency.request import MeanRequest
 from breakeven.capacity.latency.runtime import GIB, runtime_gib, takes_more_than_estimated
 from breakeven.capacity.profile import Accelerator, Model, Profile
+from breakeven.capacity.topology import topology_of
 from breakeven.codes import Code
 from breakeven.values import Notice
 
@@ -99,8 +100,8 @@ def estimated_budget(profile: Profile) -> KvBudget | None:
         return None
     usable_bytes = usable_gib(profile, model, accelerator) * GIB
     free_bytes = max(0, usable_bytes - weights.loaded_weight_bytes(profile, model))
-    if profile.topology == "disaggregated" and profile.prefill_gpus is None and free_bytes:
-        return None  # The profile does not say which GPUs decode.
+    if free_bytes and not topology_of(profile).has_known_pools:
+        return None
     free_gib = free_bytes / GIB / profile.decode_gpus
     warnings = precision_warnings(profile) + _runtime_warnings(profile, model, accelerator, free_gib)
     return replace(_budget_of_bytes(profile, model, free_bytes), warnings=warnings)
@@ -147,10 +148,9 @@ def _token_bytes(model: Model, profile: Profile) -> float:
 
 
 def _stated_budget(profile: Profile) -> KvBudget | None:
-    """Bytes need a model to be counted in tokens, and need to know which GPUs decode."""
+    """A size in GiB becomes tokens only if the model, and the number of GPUs that decode, are known."""
     model, tokens = profile.model, profile.kv_capacity_tokens
-    knows_gpus = profile.topology == "colocated" or profile.prefill_gpus is not None
-    if profile.kv_capacity_gib and model and knows_gpus:
+    if profile.kv_capacity_gib and model and topology_of(profile).has_known_pools:
         budget = _budget_of_bytes(profile, model, profile.kv_capacity_gib * GIB * profile.decode_gpus)
         return replace(budget, warnings=_excess_warnings(profile, profile.kv_capacity_gib))
     if tokens is None:

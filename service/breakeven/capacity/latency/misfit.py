@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from breakeven.capacity.latency import memory, weights
 from breakeven.capacity.latency.runtime import GIB
 from breakeven.capacity.profile import MeasuredCurve, Precision, Profile
+from breakeven.capacity.topology import topology_of
 from breakeven.codes import Code
 from breakeven.errors import InvalidError
 from breakeven.values import Notice
@@ -25,22 +26,21 @@ def misfit(profile: Profile, tokens: float) -> Notice | None:
 
 def _prefill_misfit(profile: Profile) -> Notice | None:
     """Separate prefill GPUs need their own copy of the weights, unless runs show that they had one."""
-    model, gpu, gpus = profile.model, profile.accelerator, profile.prefill_gpus
-    if model is None or gpu is None or gpus is None or isinstance(profile.curve, MeasuredCurve):
+    model, gpu, pool = profile.model, profile.accelerator, topology_of(profile).prefill_pool
+    if model is None or gpu is None or pool is None or isinstance(profile.curve, MeasuredCurve):
         return None
     weights_gib = weights.weight_bytes(model, weights.weight_precision(profile)) / GIB
 
     def usable_gib(count: int) -> float:
-        pool = replace(profile, gpus=count, prefill_gpus=None, data_parallel_ranks=1)
-        return memory.usable_gib(pool, model, gpu)
+        return memory.usable_gib(replace(pool, gpus=count, data_parallel_ranks=1), model, gpu)
 
-    if weights_gib < usable_gib(gpus):
+    if weights_gib < usable_gib(pool.gpus):
         return None
     least = next((count for count in _GPU_COUNTS if weights_gib < usable_gib(count)), None)
     cure = f"Use at least {least:,} prefill_gpus, and add them to gpus" if least else "Use larger GPUs"
     detail = (
-        f"The weights take {weights_gib:,.1f} GiB, and the prefill GPUs can use {usable_gib(gpus):,.1f}. "
-        f"{cure}."
+        f"The weights take {weights_gib:,.1f} GiB, and the prefill GPUs can use "
+        f"{usable_gib(pool.gpus):,.1f}. {cure}."
     )
     return Notice(code=Code.WEIGHTS_DO_NOT_FIT, detail=detail, field="profile.prefill_gpus", minimum=least)
 

@@ -29,10 +29,11 @@ def _decoding(point: Point) -> float:
 
     An offered rate does not count, since the server may not have kept up with it.
     """
-    if point.output_tokens <= 1:
+    steps = point.request_shape.decode_steps
+    if not steps:
         return 0
     if point.tpot_ms is not None:
-        decode_ms = point.tpot_ms * (point.output_tokens - 1)
+        decode_ms = point.tpot_ms * steps
     elif point.latency_ms is not None and point.ttft_ms is not None:
         decode_ms = point.latency_ms - point.ttft_ms
     else:

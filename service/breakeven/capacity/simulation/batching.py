@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from breakeven.arrays import Floats
+from breakeven.capacity.estimates import RuleOfThumb
 from breakeven.capacity.latency.request import MeanRequest
 from breakeven.capacity.latency.timing import StepCosts, Timing, batch_sizes_up_to
 from breakeven.capacity.simulation.kernels import CONTINUOUS, STATIC
@@ -20,7 +21,6 @@ class Batching(ABC):
     """The arrays have one entry for each batch size from 1 to `most_running`."""
 
     scheduler: int
-    waits_to_fill: bool
     delay_holds_a_slot: bool
 
     def __init__(
@@ -46,8 +46,7 @@ class Batching(ABC):
 
     @cached_property
     def full_latency_ms(self) -> Floats:
-        """The mean time from start to finish: the curve's at the mean lengths, plus what their
-        spread adds."""
+        """The mean latency in a full batch: that at the mean lengths, plus what their spread adds."""
         traffic, chunk_tokens = self._traffic, self._request.max_batched_tokens
         latency_ms = self._timing.latency_ms(self._n) + self._uneven_answers_ms()
         if chunk_tokens and traffic.longest_input(_RARE_PROMPT_SHARE) > chunk_tokens:
@@ -74,6 +73,18 @@ class Batching(ABC):
         """About how many requests run at once: the fewest that keep up with the rate."""
         return min(batch_size, int(self.best_capacities.searchsorted(rate)) + 1)
 
+    def rule_of_thumb(self, batch_size: int, rate: float) -> RuleOfThumb | None:
+        """The usual hand formulas, if this kind of batching has any."""
+        return None
+
+    @abstractmethod
+    def fewest_to_start(self, batch_size: int) -> int:
+        """The requests that an idle engine waits for before it starts, unless `max_wait_ms` passes first."""
+
+    @abstractmethod
+    def stall_ms(self, input_tokens: float) -> float:
+        """How long a prompt of this length, computed in one step, holds up the answers that are running."""
+
     @abstractmethod
     def requests_per_turnover(self, batch: int) -> int:
         """The requests that make one independent sample of how a batch of this size behaves."""
@@ -91,7 +102,6 @@ class Batching(ABC):
 
 class ContinuousBatching(Batching):
     scheduler = CONTINUOUS
-    waits_to_fill = False
     delay_holds_a_slot = False
 
     @cached_property
@@ -113,6 +123,14 @@ class ContinuousBatching(Batching):
             loaded_ms = np.maximum(latency_ms, self._timing.latency_ms(in_flight))
         return base_ms + (loaded_ms - latency_ms) / self._request.steps(running)
 
+    def fewest_to_start(self, batch_size: int) -> int:
+        return 1
+
+    def stall_ms(self, input_tokens: float) -> float:
+        request = self._request
+        computed_tokens = input_tokens * request.prompt_tokens / request.input_tokens
+        return self.step_costs.per_prompt_token_ms * computed_tokens if request.decode_steps else 0
+
     def requests_per_turnover(self, batch: int) -> int:
         return batch
 
@@ -123,7 +141,7 @@ class ContinuousBatching(Batching):
         return self._reading_ms(extra_tokens - self._measured_spread_tokens())
 
     def _measured_spread_tokens(self) -> float:
-        """The part of those reads that the benchmark's own answers caused, which must not count twice."""
+        """The extra KV reads that the benchmark's own uneven answers caused, and its times already hold."""
         return (
             min(self._timing.measured_output_cv, self._traffic.output_cv) * self._traffic.output_tokens
         ) ** 2 / 2
@@ -142,13 +160,26 @@ class ContinuousBatching(Batching):
 
 class StaticBatching(Batching):
     scheduler = STATIC
-    waits_to_fill = True
     delay_holds_a_slot = True
 
     def typical_batch(self, batch_size: int, rate: float) -> int:
         """A batch also holds all that arrive within its window."""
         collected = 1 + rate * self.max_wait_ms / 1000
         return int(min(batch_size, max(collected, super().typical_batch(batch_size, rate))))
+
+    def rule_of_thumb(self, batch_size: int, rate: float) -> RuleOfThumb:
+        """Fill wait = B / (2λ), or the window if that is shorter; latency = fill wait + batch time."""
+        fill_wait_ms = min(1000 * batch_size / (2 * rate), self.max_wait_ms)
+        batch_time_ms = float(self.full_latency_ms[batch_size - 1])
+        return RuleOfThumb(
+            fill_wait_ms=fill_wait_ms, batch_time_ms=batch_time_ms, latency_ms=fill_wait_ms + batch_time_ms
+        )
+
+    def fewest_to_start(self, batch_size: int) -> int:
+        return batch_size
+
+    def stall_ms(self, input_tokens: float) -> float:
+        return 0
 
     def requests_per_turnover(self, batch: int) -> int:
         """When lengths vary, one answer sets a whole batch's time, so it takes several batches."""

@@ -405,7 +405,7 @@ class _Tournament(NamedTuple):
     keys: Floats
 
 
-@njit
+@njit(error_model="numpy")
 def _new_tournament(replicas: int, key: float) -> _Tournament:
     width = 1
     while width < replicas:

@@ -26,7 +26,7 @@ class Player:
             [caches * part.cache_read_tokens / part.input_tokens for part in parts]
         )
         self._reasoning_shares = np.array(
-            [part.reasoning_tokens / max(1, part.output_tokens) for part in parts]
+            [part.reasoning_tokens / part.request_shape.timed_output_tokens for part in parts]
         )
         self._has_cache, self._has_reasoning = self._cached_shares.any(), self._reasoning_shares.any()
         self._engine = _engine_of(replica)

@@ -18,8 +18,7 @@ from breakeven.values import MAX_BATCH_SIZE, Routing
 
 
 class Replica:
-    """Brings together a profile's timing and memory, a workload's traffic, a kind of batching and a
-    balancer."""
+    """A profile's timing and memory, with a workload's traffic, a kind of batching and a balancer."""
 
     def __init__(
         self,
@@ -39,7 +38,9 @@ class Replica:
         )
         self.profile = profile = with_prefill_split(profile, self.request, self.slo)
         self.timing = timing_of(profile, self.request)
-        self.whole_kv_budget = kv_budget(profile, self.request) if workload.keeps_a_cache else None
+        self.whole_kv_budget = (
+            None if workload.request_shape.is_embedding else kv_budget(profile, self.request)
+        )
         memory = self.whole_kv_budget
         if memory and profile.prefix_caching and workload.shared_prefix_tokens:
             memory = _shared_prefix_stored_once(memory, workload)

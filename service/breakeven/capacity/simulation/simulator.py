@@ -165,7 +165,7 @@ class Simulator:
         return count * _TOLERABLE_SHORTFALL < self.requests_needed(self._canonical(load))
 
     def _play(self, load: Load, length: RunLength, *, rough: bool) -> Outcome:
-        """A run whose batch never filled is also the run of every size that holds its busiest moment."""
+        """If a run never filled its batch, it is reused for every batch size that its peak would fit in."""
         replica = self.replica
         unlimited = Load(0, load.rate, load.replicas)
         outcome = self._outcomes.get((load, length)) or self._outcomes.get((unlimited, length))
@@ -174,12 +174,14 @@ class Simulator:
             rate, balancer = load.rate / traffic.peak_over_run_rate, replica.balancer
             requests = balancer.requests(traffic, rate, load.replicas, length, rough=rough)
             outcome = self.play(load, requests, balancer.replicas_in_a_run(load.replicas))
-            never_full = outcome.busiest < load.batch_size and not replica.batching.waits_to_fill
-            self._outcomes[unlimited if never_full else load, length] = outcome
+            size_mattered = (
+                outcome.busiest >= load.batch_size or replica.batching.fewest_to_start(load.batch_size) > 1
+            )
+            self._outcomes[load if size_mattered else unlimited, length] = outcome
         return outcome
 
     def _canonical(self, load: Load) -> Load:
-        """One spelling for all the loads that give the same run."""
+        """The one load that stands for all those that give the same run, so that they share a cache entry."""
         replica, size = self.replica, self.replica.running_limit(load.batch_size)
         if load.replicas == 1:
             return Load(size, load.rate)

@@ -14,7 +14,8 @@ from msgspec.structs import replace
 
 from breakeven.arrays import Floats
 from breakeven.budget import Budget
-from breakeven.capacity.calibration.cleaning import SAME_LENGTH, sustained_its_rate
+from breakeven.capacity.calibration.cleaning import SAME_LENGTH
+from breakeven.capacity.calibration.runs import sustained_its_rate
 from breakeven.capacity.profile import MeasuredCurve, Point, Profile
 from breakeven.capacity.simulation.outcome import Metric, Outcome
 from breakeven.capacity.simulation.player import Player
@@ -129,7 +130,7 @@ def _ending_with_the_first_token(
     first_token = {
         percentile: series
         for (metric, percentile), series in found.items()
-        if metric == "ttft" or (metric == "latency" and point.output_tokens <= 1)
+        if metric == "ttft" or (metric == "latency" and not point.request_shape.decode_steps)
     }
     both: tuple[Metric, ...] = ("ttft", "latency")
     return {(metric, percentile): series for metric in both for percentile, series in first_token.items()}
@@ -157,7 +158,7 @@ def _distance(point: Point, replica: Replica) -> float:
     request = replica.request
     return max(
         abs(math.log(point.input_tokens / request.input_tokens)),
-        abs(math.log(max(1, point.output_tokens) / request.output_tokens)),
+        abs(math.log(point.request_shape.timed_output_tokens / request.output_tokens)),
         abs(point.cache_read_tokens / point.input_tokens - request.cached_tokens / request.input_tokens),
     )
 

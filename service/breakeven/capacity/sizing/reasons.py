@@ -86,20 +86,20 @@ def near_floor_warnings(search: SizeSearch) -> tuple[Notice, ...]:
 
 def _beyond_any_fleet(search: SizeSearch) -> Notice:
     smallest = search.sizes.all[0]
-    waits_to_fill = search.replica.batching.waits_to_fill and smallest > 1
-    floors = _floors(search, 1 if waits_to_fill else smallest)
+    must_fill = search.replica.batching.fewest_to_start(smallest) > 1
+    floors = _floors(search, 1 if must_fill else smallest)
     missed = [floor for floor in floors if floor.time_ms > floor.limit_ms + TIE_MS]
     if missed:
         at_best = " and ".join(f"{floor.name} is at best about {_ms(floor.time_ms)}" for floor in missed)
         raised = " and ".join(f"{floor.field} to {_ms(floor.advised_ms)}" for floor in missed)
-        window = " and set max_wait_ms to 0" if waits_to_fill else ""
+        window = " and set max_wait_ms to 0" if must_fill else ""
         detail = (
             f"However many replicas there are, {at_best}. Raise {raised}{window}, or use a faster profile."
         )
         return Notice(
             code=Code.SLO_UNREACHABLE, detail=detail, field=missed[0].field, minimum=missed[0].advised_ms
         )
-    if waits_to_fill:
+    if must_fill:
         detail = (
             f"Batches of {smallest:,} fill too slowly for the SLO when traffic is quietest. "
             "Set max_wait_ms to 0, or add 1 to batch_sizes."
