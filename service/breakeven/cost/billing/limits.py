@@ -33,9 +33,10 @@ def slo_limits(hosted: AskedApi, workload: Workload) -> list[tuple[str, float, f
         return []
     # A provider's queue cannot be seen, but it is no longer than the time to the first token.
     queue = price.ttft_ms if price.ttft_ms is not None and price.ttft_ms <= (slo.queue_ms or 0) else None
-    tpot_ms = price.tpot_ms if workload.output_tokens else 0
+    is_embedding = workload.request_shape.is_embedding
+    tpot_ms = 0 if is_embedding else price.tpot_ms
     # Nor can its stalls be seen, but the longest gap between tokens is no shorter than the mean one.
-    stall = tpot_ms if not workload.output_tokens or (tpot_ms or 0) > (slo.stall_ms or 0) else None
+    stall = tpot_ms if is_embedding or (tpot_ms or 0) > (slo.stall_ms or 0) else None
     limits = [
         ("ttft_ms", slo.ttft_ms, price.ttft_ms),
         ("tpot_ms", slo.tpot_ms, tpot_ms),
@@ -78,7 +79,7 @@ def _time_ms(hosted: AskedApi, gaps: list[float], calls: int, limit_ms: float) -
 
 def _stretch(workload: Workload, slo: Slo, calls: int) -> float:
     """The output at the SLO's percentile over the mean. Calls are independent, so their sum is gamma too."""
-    if workload.output_tokens_cv <= FIXED_LENGTH_CV or not workload.output_tokens:
+    if workload.output_tokens_cv <= FIXED_LENGTH_CV or workload.request_shape.is_embedding:
         return 1
     if calls == 1 and workload.max_output_tokens:
         lengths = lengths_with(workload.output_tokens, workload.output_tokens_cv, workload.max_output_tokens)
