@@ -105,7 +105,7 @@ def test_a_file_that_contradicts_a_kept_field_is_refused(api, new_id):
     edit(api, f"/v1/workloads/{new_id}", cache_read_tokens=800)
     shorter = FILES["workloads"].replace("1200", "12")
     problem = api.refused(422, "POST", f"/v1/imports/workloads?id={new_id}", content=shorter)
-    assert "cache_read_tokens" in problem["detail"]
+    assert "read from the cache" in problem["detail"]
 
 
 def test_a_new_rate_keeps_the_discount_but_not_an_end_that_has_passed(api, new_id):

@@ -67,7 +67,7 @@ def test_what_was_run_outweighs_the_memory_estimate():
     ("fields", "cure"),
     [
         ({"kv_capacity_tokens": 1199}, "shorter requests"),
-        ({"model": SMALL, "accelerator": Accelerator(memory_gib=16)}, "a weight_precision of fp8"),
+        ({"model": SMALL, "accelerator": Accelerator(memory_gib=16)}, "weights in fp8"),
     ],
 )
 def test_what_cannot_run_has_no_curve(fields, cure):

@@ -215,7 +215,7 @@ def test_each_rank_holds_its_own_copy_of_a_dense_model():
 def test_a_request_must_fit_in_the_cache_of_one_rank():
     profile = stepped(10, gpus=4, data_parallel_ranks=4, kv_capacity_tokens=100_000)
     assert misfit(profile, 25_000) is None
-    assert "kv_capacity_tokens of at least 120,000" in misfit(profile, 30_000).detail
+    assert "a KV cache of at least 120,000 tokens" in misfit(profile, 30_000).detail
     assert misfit(replace(profile, kv_capacity_tokens=120_000), 30_000) is None
 
 

@@ -40,7 +40,9 @@ def test_new_lengths_replace_the_trace_and_a_new_rate_keeps_it():
 
 
 def test_a_change_that_contradicts_the_workload_names_its_field():
-    with pytest.raises(InvalidError, match=r"workload_overrides\.input_tokens: must cover cache_read"):
+    with pytest.raises(
+        InvalidError, match=r"workload_overrides\.input_tokens: must cover the tokens that are read"
+    ):
         changed(input_tokens=300)
 
 

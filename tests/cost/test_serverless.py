@@ -80,7 +80,8 @@ def test_cold_starts_are_allowed_by_an_slo_that_has_room_for_them():
 
 def test_traffic_too_rare_for_any_timeout_is_told_to_keep_a_server():
     [reason] = serverless(load(1e-5, slo={"ttft_ms": 2000})).reasons
-    assert '"fixed"' in reason.detail
+    assert "a fixed fleet" in reason.detail
+    assert reason.field == "scaling"
 
 
 def test_a_spare_never_sleeps_and_takes_the_cold_requests():

@@ -12,6 +12,7 @@ from msgspec.structs import asdict, replace
 from breakeven.budget import Budget
 from breakeven.capacity.profile import Accelerator, Model
 from breakeven.capacity.sizing.constraints import Constraints
+from breakeven.capacity.workload import LIMIT_NAMES
 from breakeven.cost.billing.prices import OnDemandHardware, OwnedHardware
 from breakeven.cost.fleets.terms import AskedFleet, FleetTerms
 from breakeven.planning import recommend as planning
@@ -168,11 +169,17 @@ def number(text):
 
 def cures(detail, profile, workload, settings):
     """Each way to change the question that a reason names, read from its words as a user would."""
-    if limits := re.findall(r"slo\.(\w+) to ([\d,.]+) ms", detail):
-        workload = replace(workload, slo=replace(workload.slo, **{name: number(ms) for name, ms in limits}))
-        settings = settings | ({"max_wait_ms": 0} if "and set max_wait_ms to 0" in detail else {})
+    if limits := {
+        field: number(found[1])
+        for field, name in LIMIT_NAMES.items()
+        if (found := re.search(rf"limit on p[\d.]+ {name}(?: over \d+ steps)? to ([\d,.]+) ms", detail))
+    }:
+        workload = replace(workload, slo=replace(workload.slo, **limits))
+        settings = settings | (
+            {"max_wait_ms": 0} if "and set the wait to fill a batch to 0" in detail else {}
+        )
         yield profile, workload, settings | ({"replicas": None} if "leave out replicas" in detail else {})
-    if "Set max_wait_ms to 0, or add 1 to batch_sizes" in detail:
+    if "Set the wait to fill a batch to 0, or allow a batch size of 1" in detail:
         settings = settings | ({"replicas": None} if "leave out replicas" in detail else {})
         yield profile, workload, settings | {"max_wait_ms": 0}
         yield profile, workload, settings | {"batch_sizes": (1, *settings["batch_sizes"])}
@@ -182,10 +189,15 @@ def cures(detail, profile, workload, settings):
         yield profile, workload, settings | {"replicas": replicas, "batch_sizes": (size,)}
     if found := re.search(r"a size of at most ([\d,]+)", detail):
         yield profile, workload, settings | {"batch_sizes": (int(number(found[1])),)}
-    for field, value in re.findall(r"a (\w+) of (?:at least )?([\w,]*\w)", detail):
-        if hasattr(profile, field):
-            value = int(number(value)) if value[0].isdigit() else value
-            yield replace(profile, **{field: value}), workload, settings
+    for field, words in [
+        ("weight_precision", r"weights in (\w+)"),
+        ("kv_precision", r"a KV cache in (\w+)"),
+        ("kv_capacity_tokens", r"a KV cache of at least ([\d,]+) tokens"),
+        ("max_batched_tokens", r"at most ([\d,]+) tokens in a step"),
+    ]:
+        for value in re.findall(words, detail):
+            setting = int(number(value)) if value[0].isdigit() else value
+            yield replace(profile, **{field: setting}), workload, settings
     if found := re.search(r"at least ([\d,]+) GPUs", detail):
         yield replace(profile, gpus=int(number(found[1]))), workload, settings
 

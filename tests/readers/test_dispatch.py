@@ -124,7 +124,7 @@ def test_no_bytes_make_a_reader_crash(collection):
 def test_a_file_sent_to_the_wrong_collection_is_told_the_right_one(number):
     right, file = GOOD[number]
     for wrong in set(COLLECTIONS) - {right}:
-        with pytest.raises(InvalidError, match=f"/v1/imports/{right}"):
+        with pytest.raises(InvalidError, match=f"import it as {right}"):
             imported(wrong, file)
 
 

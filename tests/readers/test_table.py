@@ -142,7 +142,7 @@ def test_words_that_give_no_whole_date_are_refused(cell):
     ],
 )
 def test_a_date_that_reads_two_ways_is_never_guessed(cell):
-    with pytest.raises(AmbiguousError, match="dmy to read 2024-02-01, or date_order=mdy to read 2024-01-02"):
+    with pytest.raises(AmbiguousError, match=r"dmy\) to read 2024-02-01, or .*mdy\) to read 2024-01-02"):
         values(f"name;value\na;{cell}", "day")
 
 
@@ -158,7 +158,7 @@ def test_the_date_order_comes_from_the_option_or_the_column():
     assert values("a,value\n1,03/04/2026\n1,25/04/2026", "day")[0] == date(2026, 4, 3)
     assert values("a,value\n1,03/04/2026\n1,04/25/2026", "day")[0] == date(2026, 3, 4)
     assert values("a,value\n1,03/04/2026", "day", date_order="mdy") == [date(2026, 3, 4)]
-    with pytest.raises(AmbiguousError, match="date_order=dmy to read 2026-04-03"):
+    with pytest.raises(AmbiguousError, match=r"date_order: .*dmy\) to read 2026-04-03"):
         values("a,value\n1,03/04/2026", "day")
 
 

@@ -71,6 +71,17 @@ class Slo(Value, frozen=True, kw_only=True):
     ) = None
 
 
+LIMIT_NAMES = {
+    "latency_ms": "latency",
+    "ttft_ms": "time to the first token",
+    "tpot_ms": "time per token",
+    "queue_ms": "time in the queue",
+    "first_answer_ms": "time to the first answer",
+    "stall_ms": "longest stall",
+}
+"""What messages call each limit of an SLO."""
+
+
 class ListedRequest(Value, frozen=True, kw_only=True):
     """One request to simulate."""
 
@@ -145,19 +156,22 @@ class Workload(Record, frozen=True, kw_only=True, dict=True):
         ):
             if getattr(self, part) > getattr(self, whole) * (1 + 1e-12):
                 raise InvalidError(
-                    f"is a part of {whole}: lower it, or raise {whole} to cover it", field=part
+                    f"is a part of the {whole.replace('_', ' ')}: lower it, or raise them to cover it",
+                    field=part,
                 )
         for mean, most, field_name in (
             (self.input_tokens, self.max_input_tokens, "input_tokens"),
             (self.output_tokens, self.max_output_tokens, "output_tokens"),
         ):
             if most is not None and most < mean:
-                detail = f"is below the mean: raise it to at least {math.ceil(mean):,}, or lower {field_name}"
+                detail = f"is below the mean: raise it to at least {math.ceil(mean):,}, or lower the mean"
                 raise InvalidError(detail, field=f"max_{field_name}")
         if self.cache_read_tokens + self.cache_write_tokens > self.input_tokens * (1 + 1e-12):
-            raise InvalidError("must cover cache_read_tokens plus cache_write_tokens", field="input_tokens")
+            raise InvalidError(
+                "must cover the tokens that are read from the cache and written to it", field="input_tokens"
+            )
         if self.reasoning_tokens > self.output_tokens:
-            raise InvalidError("must cover reasoning_tokens, which are part of it", field="output_tokens")
+            raise InvalidError("must cover the reasoning tokens, which are part of it", field="output_tokens")
         if self.hourly_shape is not None and (
             len(self.hourly_shape) not in (24, 168) or max(self.hourly_shape) < 1e-9
         ):
@@ -171,7 +185,8 @@ class Workload(Record, frozen=True, kw_only=True, dict=True):
             raise InvalidError(detail, field="deadline_hours")
         if self.kind == "agent":
             raise InvalidError(
-                'a job is offline work: use "offline", and count every call in total_requests', field="kind"
+                "a job is offline work: choose that kind, and count every call among the job's requests",
+                field="kind",
             )
         for name, is_given in (
             ("hourly_shape", self.hourly_shape),

@@ -103,17 +103,17 @@ class EstimatedSetups:
         if not profiles:
             names = ", ".join(str(gpu.id) for gpu, _ in self.servers)
             detail = (
-                f"Nothing can be estimated on {names}. An accelerator needs bandwidth_gb_per_s and "
-                "bf16_tflops, and the FLOPS of a precision that the model is not published in. "
-                "Store those, or loosen search.accelerators or search.weight_precisions."
+                f"Nothing can be estimated on {names}. An accelerator needs its memory bandwidth and its "
+                "FLOPS in bf16, and the FLOPS of a precision that the model is not published in. Store "
+                "those, or allow the search more accelerators or precisions."
             )
             return Notice(code=Code.NO_SETUP_FOUND, detail=detail, field="search")
         roomiest = max(profiles, key=self._spare_gib)
         reason = misfit(roomiest, request_tokens)
         detail = (
             f"{self.model.name or self.model.id} fits no priced server that the search allows. The roomiest "
-            f"setup is {roomiest.id}. {reason and reason.detail} Narrower weights can be asked for in "
-            "search.weight_precisions. A replica that spans servers must be listed under self_hosted."
+            f"setup is {roomiest.id}. {reason and reason.detail} The search can be asked for narrower "
+            "weights. A replica that spans servers must be given as a self-hosted option of its own."
         )
         return Notice(code=Code.NO_SETUP_FOUND, detail=detail, field="search.model")
 

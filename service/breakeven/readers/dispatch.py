@@ -84,7 +84,7 @@ def _suggest_collection(collection: Importable, upload: Upload) -> str | None:
         retry.options = convert(upload.options, reader.options, from_attributes=True)
         with suppress(BreakevenError):
             if other != collection and reader.read([retry]).items:
-                return f"{upload.where} holds {other}, not {collection}: send it to /v1/imports/{other}"
+                return f"{upload.where} holds {other}, not {collection}: import it as {other}"
     return None
 
 

@@ -178,7 +178,7 @@ def test_a_log_of_embeddings_has_no_output(file, options):
 
 
 def test_a_missing_column_of_output_is_not_taken_for_embeddings():
-    with pytest.raises(InvalidError, match="output_tokens=0"):
+    with pytest.raises(InvalidError, match=r"output_tokens: .*set the output tokens to 0"):
         tokens(table(input_tokens=90, answer_size=40))
 
 

@@ -94,7 +94,9 @@ ERRORS = {
     ),
     413: BreakevenError("is over 2 MiB: store its records and name them", field="body"),
     415: BreakevenError("must be application/json", field="Content-Type"),
-    422: BreakevenError("must cover reasoning_tokens, which are part of it", field="workload.output_tokens"),
+    422: BreakevenError(
+        "must cover the reasoning tokens, which are part of it", field="workload.output_tokens"
+    ),
     500: BreakevenError(f"the service failed: its log has the cause, under request id {REQUEST_ID}"),
     503: BreakevenError("the service is busy computing: try again shortly"),
 }

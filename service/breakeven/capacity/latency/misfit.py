@@ -37,7 +37,11 @@ def _prefill_misfit(profile: Profile) -> Notice | None:
     if weights_gib < usable_gib(pool.gpus):
         return None
     least = next((count for count in _GPU_COUNTS if weights_gib < usable_gib(count)), None)
-    cure = f"Use at least {least:,} prefill_gpus, and add them to gpus" if least else "Use larger GPUs"
+    cure = (
+        f"Use at least {least:,} prefill GPUs, and add them to the replica's GPUs"
+        if least
+        else "Use larger GPUs"
+    )
     detail = (
         f"The weights take {weights_gib:,.1f} GiB, and the prefill GPUs can use "
         f"{usable_gib(pool.gpus):,.1f}. {cure}."
@@ -52,10 +56,10 @@ def _decode_misfit(profile: Profile, tokens: float) -> Notice | None:
     if profile.kv_capacity_gib and profile.model and budget.capacity_tokens:
         needed_gib = profile.kv_capacity_gib * budget.capacity_for(tokens) / budget.capacity_tokens
         least = math.ceil(100 * needed_gib) / 100
-        cure = f"Give the engine more memory, for a kv_capacity_gib of at least {least:,.2f}"
+        cure = f"Give the engine more memory, for a KV cache of at least {least:,.2f} GiB a GPU"
     elif profile.kv_capacity_tokens:
         needed = math.ceil(budget.capacity_for(tokens))
-        cure = f"Give the engine more memory, for a kv_capacity_tokens of at least {needed:,}"
+        cure = f"Give the engine more memory, for a KV cache of at least {needed:,} tokens"
     else:
         cure = "Use " + (", or ".join(_changes_that_fit(profile, tokens)) or "GPUs with more memory")
     if budget.capacity_tokens <= 0 and profile.model and profile.accelerator:
@@ -88,6 +92,6 @@ def _changes_that_fit(profile: Profile, tokens: float) -> Iterator[str]:
     if gpus := next((count for count in counts if fits(replace(profile, gpus=count))), None):
         yield f"at least {gpus:,} GPUs a replica"
     if narrower := next((p for p in _NARROWER_WEIGHTS if fits(replace(profile, weight_precision=p))), None):
-        yield f"a weight_precision of {narrower}"
+        yield f"weights in {narrower}"
     if fits(replace(profile, kv_precision="fp8")):
-        yield "a kv_precision of fp8"
+        yield "a KV cache in fp8"

@@ -37,8 +37,9 @@ def stall_warnings(simulator: Simulator, load: Load) -> tuple[Notice, ...]:
     if simulator.check(load).excesses.get("stall", 0) <= 0 or not (chunk := largest_chunk(simulator, load)):
         return ()
     detail = (
-        "Long prompts stall the running answers for more than slo.stall_ms. With a max_batched_tokens of "
-        f"{chunk:,}, batch size {load.batch_size:,} meets the SLO on {load.replicas:,} of these replicas."
+        f"Long prompts stall the running answers for longer than the SLO allows. With at most {chunk:,} "
+        f"tokens in a step, batch size {load.batch_size:,} meets the SLO on {load.replicas:,} of these "
+        "replicas."
     )
     return (
         Notice(

@@ -14,6 +14,7 @@ from breakeven.capacity.sizing.chunking import stall_warnings
 from breakeven.capacity.sizing.fleet_search import fleet_sizes_up_to
 from breakeven.capacity.sizing.size_search import Choice, SizeSearch
 from breakeven.capacity.warnings import CEILINGS
+from breakeven.capacity.workload import LIMIT_NAMES
 from breakeven.codes import Code
 from breakeven.values import MAX_REPLICAS, Notice
 
@@ -57,7 +58,7 @@ def why_not(search: SizeSearch, replicas: int | None) -> Notice:
     most = search.rates.max_utilization * float(search.sizes.capacities.max())
     if replicas_for(search.peak, most) > replicas:
         detail = (
-            f"The peak is {search.peak:,.4g} requests a second. Within max_utilization and "
+            f"The peak is {search.peak:,.4g} requests a second. Within the highest load allowed and "
             f"{CEILINGS[search.sizes.ceiling_name]}, the replicas given carry {most * replicas:,.4g}. "
             f"{reason.detail}"
         )
@@ -77,8 +78,7 @@ def near_floor_warnings(search: SizeSearch) -> tuple[Notice, ...]:
             detail = (
                 f"On an idle replica, {floor.name} is already {_ms(floor.time_ms)}, and the limit is "
                 f"{_ms(floor.limit_ms)}. So a small error in the profile can change the fleet several times "
-                f"over. Raise {floor.field} to {_ms(floor.advised_ms)} if you can, or load-test before you "
-                "buy."
+                f"over. Raise the limit to {_ms(floor.advised_ms)} if you can, or load-test before you buy."
             )
             return (Notice(code=Code.SLO_NEAR_FLOOR, detail=detail, field=floor.field),)
     return ()
@@ -91,8 +91,8 @@ def _beyond_any_fleet(search: SizeSearch) -> Notice:
     missed = [floor for floor in floors if floor.time_ms > floor.limit_ms + TIE_MS]
     if missed:
         at_best = " and ".join(f"{floor.name} is at best about {_ms(floor.time_ms)}" for floor in missed)
-        raised = " and ".join(f"{floor.field} to {_ms(floor.advised_ms)}" for floor in missed)
-        window = " and set max_wait_ms to 0" if must_fill else ""
+        raised = " and ".join(f"the limit on {floor.name} to {_ms(floor.advised_ms)}" for floor in missed)
+        window = " and set the wait to fill a batch to 0" if must_fill else ""
         detail = (
             f"However many replicas there are, {at_best}. Raise {raised}{window}, or use a faster profile."
         )
@@ -101,8 +101,8 @@ def _beyond_any_fleet(search: SizeSearch) -> Notice:
         )
     if must_fill:
         detail = (
-            f"Batches of {smallest:,} fill too slowly for the SLO when traffic is quietest. "
-            "Set max_wait_ms to 0, or add 1 to batch_sizes."
+            f"Batches of {smallest:,} fill too slowly for the SLO when traffic is quietest. Set the wait to "
+            "fill a batch to 0, or allow a batch size of 1."
         )
         return Notice(code=Code.SLO_UNREACHABLE, detail=detail, field="max_wait_ms")
     detail = f"No fleet of up to {MAX_REPLICAS:,} replicas meets the SLO. Loosen it, or send less traffic."
@@ -134,7 +134,7 @@ def _floors(search: SizeSearch, size: int, *, rough: bool = False) -> Iterator[_
                 if metric == "latency" and run.calls_per_task > 1
                 else ""
             )
-            name = f"p{slo.percentile:g} {metric}_ms{calls}"
+            name = f"p{slo.percentile:g} {LIMIT_NAMES[f'{metric}_ms']}{calls}"
             yield _Floor(name, f"slo.{metric}_ms", limit_ms, run.percentile_ms(metric, slo.percentile))
 
 

@@ -7,7 +7,7 @@ from scipy.special import gammaincinv
 
 from breakeven.arrays import Floats
 from breakeven.capacity.lengths import lengths_with
-from breakeven.capacity.workload import Slo, Workload
+from breakeven.capacity.workload import LIMIT_NAMES, Slo, Workload
 from breakeven.codes import Code
 from breakeven.cost.billing.terms import AskedApi
 from breakeven.cost.billing.tokens import (
@@ -92,8 +92,8 @@ def _stretch(workload: Workload, slo: Slo, calls: int) -> float:
 def refusals(hosted: AskedApi, workload: Workload) -> Iterator[Notice]:
     price, tokens = hosted.price, billed_tokens(hosted, workload)
     if price.max_output_tokens == 0 and tokens.output:
-        detail = "The model writes no text. Choose another price, or give output_tokens of 0."
-        yield Notice(code=Code.REQUEST_DOES_NOT_FIT, detail=detail)
+        detail = "The model writes no text. Choose another price, or set the output tokens to 0."
+        yield Notice(code=Code.REQUEST_DOES_NOT_FIT, detail=detail, field="output_tokens")
     for part, length, most in (
         ("A request", tokens.prompt + tokens.output, price.max_context_tokens),
         ("A prompt", tokens.prompt, price.max_input_tokens),
@@ -106,23 +106,27 @@ def refusals(hosted: AskedApi, workload: Workload) -> Iterator[Notice]:
     for field, limit, latency in slo_limits(hosted, workload):
         if latency is not None and latency > limit:
             figure = f"{'at least ' if field == 'stall_ms' else ''}{latency:,.6g}"
-            detail = f"The provider's {field} is {figure}, and the SLO allows {limit:,.6g}. Relax the SLO."
-            yield Notice(code=Code.SLO_UNREACHABLE, detail=detail)
+            detail = (
+                f"The provider's {LIMIT_NAMES[field]} is {figure} ms, and the SLO allows {limit:,.6g} ms. "
+                "Relax the SLO."
+            )
+            yield Notice(code=Code.SLO_UNREACHABLE, detail=detail, field=f"slo.{field}")
 
 
 def workload_warnings(hosted: AskedApi, workload: Workload) -> Iterator[Notice]:
     if can_wait_for_batch(workload) and hosted.price.batch_discount is None:
-        detail = "The work could wait for a batch API, but the price has no batch_discount."
-        yield Notice(code=Code.NO_BATCH_PRICE, detail=detail)
+        detail = "The work could wait for a batch API, but the price has no batch discount."
+        yield Notice(code=Code.NO_BATCH_PRICE, detail=detail, field="price.batch_discount")
     yield from _cache_warnings(hosted, workload)
     yield from _long_request_warnings(hosted, workload)
     slo = workload.slo
     if workload.reasoning_tokens and slo and slo.ttft_ms is not None and slo.first_answer_ms is None:
         detail = (
-            f"ttft_ms limits the first token of the reasoning, and the answer starts "
-            f"{workload.reasoning_tokens:,.0f} tokens later. Give slo.first_answer_ms to limit that wait."
+            "The limit on the first token applies to the reasoning, and the answer starts "
+            f"{workload.reasoning_tokens:,.0f} tokens later. Set a limit on the first answer to bound that "
+            "wait."
         )
-        yield Notice(code=Code.REASONING_DELAYS_ANSWER, detail=detail)
+        yield Notice(code=Code.REASONING_DELAYS_ANSWER, detail=detail, field="slo.first_answer_ms")
 
 
 def _cache_warnings(hosted: AskedApi, workload: Workload) -> Iterator[Notice]:
@@ -136,8 +140,8 @@ def _cache_warnings(hosted: AskedApi, workload: Workload) -> Iterator[Notice]:
         yield Notice(code=Code.PREFIX_TOO_SHORT, detail=detail)
         return
     if workload.cache_read_tokens and price.cache_read_per_million is None:
-        detail = "The price has no cache_read_per_million, so cached tokens cost the input rate."
-        yield Notice(code=Code.NO_CACHE_PRICE, detail=detail)
+        detail = "The price has no rate for cache reads, so cached tokens cost the input rate."
+        yield Notice(code=Code.NO_CACHE_PRICE, detail=detail, field="price.cache_read_per_million")
     only_reads = workload.cache_read_tokens and not workload.cache_write_tokens
     if (
         workload.kind == "agent"
@@ -146,9 +150,9 @@ def _cache_warnings(hosted: AskedApi, workload: Workload) -> Iterator[Notice]:
     ):
         detail = (
             "An agent writes each call's new tokens to the cache before it can read them, and this price "
-            "charges extra for that. Give cache_write_tokens, or the bill is too low."
+            "charges extra for that. Give the cache write tokens, or the bill is too low."
         )
-        yield Notice(code=Code.CACHE_WRITES_LEFT_OUT, detail=detail)
+        yield Notice(code=Code.CACHE_WRITES_LEFT_OUT, detail=detail, field="cache_write_tokens")
 
 
 def _long_request_warnings(hosted: AskedApi, workload: Workload) -> Iterator[Notice]:

@@ -81,8 +81,8 @@ class ColdStarts:
         problem = f"Cold starts make {late:.1%} of requests miss the SLO, which allows {allowed:.1%}."
         enough = bisect_left(range(MAX_IDLE_TIMEOUT_S + 1), True, key=self._meets_slos)
         if enough > MAX_IDLE_TIMEOUT_S:
-            cure = 'No idle timeout of up to a day would do: keep a server on with "scaling": "fixed".'
-            reason = Notice(code=Code.SLO_UNREACHABLE, detail=f"{problem} {cure}")
+            cure = "No idle timeout of up to a day would do: keep a server on with a fixed fleet."
+            reason = Notice(code=Code.SLO_UNREACHABLE, detail=f"{problem} {cure}", field="scaling")
         else:
             detail = f"{problem} An idle timeout of {enough} seconds would do."
             reason = Notice(code=Code.SLO_UNREACHABLE, detail=detail, field="idle_timeout_s", minimum=enough)

@@ -36,9 +36,9 @@ class JobFleet(FixedFleet):
         if self._working_hours <= 0:
             detail = (
                 f"The servers take {self.terms.scale_up_minutes:f} minutes to start, which leaves no time "
-                "before the deadline. Lower scale_up_minutes, or raise deadline_hours."
+                "before the deadline. Shorten the start-up, or move the deadline."
             )
-            yield Notice(code=Code.DEADLINE_MISSED, detail=detail)
+            yield Notice(code=Code.DEADLINE_MISSED, detail=detail, field="scale_up_minutes")
 
     def groups(self, scale: Floats, at: Conditions = AS_GIVEN) -> Floats:
         return self.groups_for(np.maximum(self.demand.replicas(scale), 1))

@@ -72,10 +72,10 @@ def check_scaling(option: AskedFleet, workloads: Sequence[Workload], hosted_name
 
 def _check_job(terms: FleetTerms) -> None:
     if terms.scaling == "blend":
-        detail = 'a job runs on one kind of server; give each kind its own option, with "scaling": "fixed"'
+        detail = "a job runs on one kind of server; give each kind its own option, with a fixed fleet"
         raise InvalidError(detail, field="scaling")
     if terms.base_servers is not None:
-        detail = "a job takes the fewest servers that finish it in time; drop this, or move deadline_hours"
+        detail = "a job takes the fewest servers that finish it in time; drop this, or move the deadline"
         raise InvalidError(detail, field="base_servers")
 
 

@@ -53,9 +53,9 @@ def _about_sharing(fleet: Fleet) -> Iterator[Notice]:
     if (servers := int(saved) * fleet.group.servers) > 0:
         detail = (
             "Each workload has replicas of its own. Sharing them may save "
-            f'{"a server" if servers == 1 else f"{servers:,} servers"}: try "pooling": "shared".'
+            f"{'a server' if servers == 1 else f'{servers:,} servers'}: try shared replicas."
         )
-        yield Notice(code=Code.POOLS_COULD_BE_SHARED, detail=detail)
+        yield Notice(code=Code.POOLS_COULD_BE_SHARED, detail=detail, field="pooling")
 
 
 def _about_spot(fleet: Fleet, asked: AskedFleet) -> Iterator[Notice]:
@@ -64,9 +64,9 @@ def _about_spot(fleet: Fleet, asked: AskedFleet) -> Iterator[Notice]:
     if has_slo and any(fleet.spares < ServerGroup.of(asked.profile, each).replicas for each in spot):
         detail = (
             "A spot server can be taken back at any time, and the SLO is then missed until another starts. "
-            "Set spare_servers to 1 or more."
+            "Keep at least one spare server."
         )
-        yield Notice(code=Code.SPOT_WITHOUT_SPARE, detail=detail)
+        yield Notice(code=Code.SPOT_WITHOUT_SPARE, detail=detail, field="spare_servers")
 
 
 def _about_cold_starts(fleet: Fleet) -> Iterator[Notice]:

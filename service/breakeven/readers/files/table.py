@@ -258,8 +258,8 @@ class Row:
             return found[mark]
         point, comma = (f"{found[each].value.normalize():f}" for each in ("point", "comma"))
         raise AmbiguousError(
-            f"{self.where}, {column.label}: give decimal_mark=point to read {point}, "
-            f"or decimal_mark=comma to read {comma}",
+            f"{self.where}, {column.label}: give the decimal mark as point to read {point}, or comma to read "
+            f"{comma}",
             field="decimal_mark",
         )
 
@@ -312,8 +312,8 @@ class Row:
         if text.count(".") >= 2:
             return found["dmy"]  # no common locale puts the month first with points
         raise AmbiguousError(
-            f"{self.where}, {column.label}: give date_order=dmy to read {found['dmy']}, "
-            f"or date_order=mdy to read {found['mdy']}",
+            f"{self.where}, {column.label}: give the order of dates as day first (dmy) to read "
+            f"{found['dmy']}, or month first (mdy) to read {found['mdy']}",
             field="date_order",
         )
 

@@ -110,8 +110,9 @@ class LogReader:
         is_whole = "total" in arrays and np.array_equal(arrays["total"], arrays["input"])
         if not (is_whole or self._options.output_tokens == 0 or by_name[arrays["input"] > 0].all()):
             raise InvalidError(
-                f"{table.where} has no column of output tokens: title one `output_tokens`, "
-                "or give output_tokens=0 if these are embeddings"
+                f"{table.where} has no column of output tokens: title one `output_tokens`, or set the "
+                "output tokens to 0 if these are embeddings",
+                field="output_tokens",
             )
         return np.ones(len(by_name), dtype=bool)
 
