@@ -135,5 +135,5 @@ def test_a_failed_scenario_has_rows_with_reasons_and_no_cost(name, result):
     assert len(rows) == (4 if name == "options" else 1)
     for row in rows:
         assert (row["as_of"], row["reasons"]) == ("2020-01-01", "cannot_be_recomputed")
-        assert row.get("monthly_cost", "") == ""
+        assert {row.get(column, "") for column in ("monthly_cost", "amount", "cash_cost", "month")} == {""}
         assert name == "options" or not row.get("option")

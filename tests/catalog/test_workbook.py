@@ -145,7 +145,7 @@ def test_users_text_stays_text_on_every_sheet(result, recalculated):
     assert [row["Option"] for row in table(recalculated["plan"]["Verdict"])][3:-1] == TRICKY
 
 
-def test_the_verdict_is_the_horizons_and_names_the_cheapest_month_too():
+def test_the_verdict_is_the_horizons():
     terms = {
         "self_hosted": [ours()],
         "hosted": [api()],
@@ -153,8 +153,8 @@ def test_the_verdict_is_the_horizons_and_names_the_cheapest_month_too():
         "sensitivity": {},
     }
     book = openpyxl.load_workbook(io.BytesIO(book_of(ask(load(1), **terms), **terms)))
-    verdict = "Cheapest over 24 months, by NPV: api. Cheapest in a single month: ours."
-    assert book["Verdict"]["A4"].value == verdict
+    # That is 1,971 × 0.25 ^ (month / 12), summed.
+    assert book["Verdict"]["A4"].value.startswith("api is cheapest, at 16,937 USD over 24 months")
     assert ("request", "horizon.hosted_price_change_per_year", -0.75) in list(book["Inputs"].values)
     volume = next(row for row in book["Sensitivity"].values if row[0] == "volume")
     assert volume[1:3] == (pytest.approx(1460 / 1971, abs=0.002), "api")

@@ -64,14 +64,18 @@ def test_recommend_says_what_to_run_or_why_nothing_works(run, stored):
     assert "It costs USD 4,380.00 a month, on 3 servers" in text  # 2 an hour for 730 hours each
     assert "USD 0.0833 a thousand" in text  # 6 an hour over 72,000 requests
     assert "[slo_unreachable]" in run("recommend", "--profile", stored, *LOAD, "--tpot-ms", 5).stdout
+    assert (
+        "p99.5 TTFT ms"
+        in run("recommend", "--profile", stored, *LOAD, "--ttft-ms", 9000, "--percentile", 99.5).stdout
+    )
     assert "finite" in run("recommend", "--profile", stored, *LOAD, "--tpot-ms", "nan", status=2).stderr
 
 
 def test_compare_saves_a_scenario_and_points_at_its_report(run, api, stored):
     options = "--profile", stored, "--hardware", stored, "--hosted", stored, "--spare-replicas", 1
     text = run("compare", *options, *LOAD, "--months", 6, "--save", stored).stdout
-    assert text.startswith("Cheapest over 6 months")
-    assert "it costs USD 5,840.00 a month" in text  # four servers of 1,460
+    assert "is cheapest, at 35,040 USD over 6 months" in " ".join(text.split())
+    assert "5,840.00" in text  # four servers of 1,460
     assert "52,560.00" in text
     assert f"{api.url}/report#scenario={stored}" in text
     assert api.ok("GET", f"/v1/scenarios/{stored}")["result"]["sensitivity"]
@@ -97,7 +101,7 @@ def test_a_missing_service_or_key_comes_with_its_cure(database_url):
     assert "breakeven serve" in invoke(f"http://127.0.0.1:{free_port()}", *search).stderr
     with serving(database_url, bootstrap_key="k" * 24) as api:
         assert "BREAKEVEN_API_KEY" in invoke(api.url, *search).stderr
-        assert invoke(api.url, *search, key="k" * 24).stdout.startswith("Cheapest")
+        assert "is cheapest" in invoke(api.url, *search, key="k" * 24).stdout
 
 
 def test_flags_change_a_stored_workload_for_one_question(run, api, stored):
@@ -119,8 +123,10 @@ def test_a_search_gives_its_verdict_first_in_100_columns_and_the_rest_on_request
     asked = "compare", "--search", "qwen3-32b", "--accelerator", "h200-sxm", *LOAD
     answer = json.loads(run(*asked, "--json").stdout)
     short, long = run(*asked).stdout, run(*asked, "--details").stdout
-    [winner] = [option for option in answer["options"] if option["name"] == answer["cheapest"]]
-    assert short.startswith(f"Cheapest on {answer['as_of']}: {winner['title']}")
+    assert " ".join(short.split()).startswith(answer["verdict"]["summary"])
+    for warning in answer["warnings"]:
+        assert (warning["detail"] in " ".join(short.split())) == (warning["severity"] == "decisive")
+        assert warning["detail"] in " ".join(long.split())
     assert max(map(len, short.splitlines())) <= 100
     assert "vllm serve" in short
     assert ("Assumed:" in short, "Assumed:" in long) == (False, True)
@@ -136,13 +142,15 @@ def test_with_a_horizon_the_verdict_is_the_horizons(run, stored):
     }
     request = {"self_hosted": [fleet], "hosted": [{"name": "Theirs", "price": stored}]}
     text = run("compare", "--request", "-", *LOAD, "--months", 2, input=json.dumps(request)).stdout
-    assert text.startswith("Cheapest over 2 months: Theirs, at USD 105,120.00")
-    assert "In the first month alone, Ours is cheaper" in text
+    assert text.startswith("Theirs is cheapest, at 105,120 USD over 2 months")
+    assert "winner_changes_over_horizon" in text
 
 
 def test_the_saving_on_todays_bill_is_in_the_verdict(run, stored):
     text = run("compare", "--profile", stored, "--hardware", stored, *LOAD, "--current-price", stored).stdout
-    assert "it saves USD 48,180.00 a month" in text  # 52,560 less three servers of 1,460
+    assert "48,180 USD (92%) less than today's bill" in " ".join(
+        text.split()
+    )  # 52,560 less three servers of 1,460
 
 
 def test_check_fails_on_a_rise_past_the_limit_or_a_new_winner_and_stores_nothing(run, api, stored):
@@ -179,13 +187,12 @@ def test_an_import_says_what_it_changed(run, tmp_path, new_id):
     assert ["1 added" in run(*command).stdout, "1 unchanged" in run(*command).stdout] == [True, True]
 
 
-def test_a_job_shows_its_hours_and_breaks_even_at_a_size(run, stored):
+def test_a_job_shows_its_cost_and_its_hours(run, stored):
     job = "--total-requests", 324_000, "--deadline-hours", 11, "--scale-up-minutes", 0, *LOAD[2:]
     text = run("compare", "--profile", stored, "--hardware", stored, "--hosted", stored, *job).stdout
     words = " ".join(text.split())
-    assert "at USD 20.00 for the job" in words  # 9 a second takes 10 hours, at 2 an hour
+    assert "at 20 USD for the job" in words  # 9 a second takes 10 hours, at 2 an hour
     assert "for 10.0 hours" in words
-    assert "(requests in the job; now 324,000)" in words
 
 
 def test_a_warning_that_the_reply_and_the_fit_share_is_printed_once(run, tmp_path):

@@ -82,12 +82,12 @@ def test_break_even_agrees_with_jobs_of_other_sizes(hardware):
     assert winners == {True, False}
 
 
-def test_the_horizon_and_sensitivity_run_the_job_once_a_month():
+def test_the_horizon_and_sensitivity_run_the_job_once():
     horizon = {"months": 13, "traffic_growth_per_year": 1}
     fleet = ours(scale_up_minutes=0)
     answer = ask(one_off(45), self_hosted=[fleet], horizon=horizon, sensitivity={"change": 0.5})
     last = answer.horizon.options[0].months[-1]
-    assert (last.servers, last.cash_cost) == (9, 180)
+    assert (last.servers, last.cash_cost) == (0, 0)
     [swing] = next(each for each in answer.sensitivity if each.input == "throughput").options
     assert (swing.low_monthly_cost, swing.high_monthly_cost) == (180, 60)
 

@@ -139,29 +139,6 @@ def test_different_models_are_flagged(hosted, differ):
     assert ("different_models" in codes(answer.warnings)) == differ
 
 
-@pytest.mark.parametrize(("ratio", "close"), [(1.0001, True), (0.9999, True), (30, False)])
-def test_a_lead_within_the_error_of_the_profile_is_too_close_to_call(ratio, close):
-    latencies = {1: 500, 2: 540, 4: 560, 8: 700, 16: 820, 32: 1300}
-    points = [
-        {"input_tokens": 500, "output_tokens": 60, "concurrency": n, "latency_ms": t}
-        for n, t in latencies.items()
-    ]
-    fleet = ours(profile={"curve": {"type": "measured", "points": points}})
-    rival = api(input_per_million=1460 / 1576.8 * ratio, output_per_million=0)
-    answer = ask(load(1), self_hosted=[fleet, fleet | {"name": "twin"}], hosted=[rival])
-    assert ("too_close_to_call" in codes(answer.warnings)) == close
-
-
-@pytest.mark.parametrize(("gpus", "close"), [(1, False), (8, True)])
-def test_an_error_can_reorder_two_fleets_of_one_profile_only_if_they_scale_differently(gpus, close):
-    model = {"parameters": 10**9, "kv_bytes_per_token": 1000}
-    gpu = H100 | {"bandwidth_gb_per_s": 3000, "bf16_tflops": 900}
-    profile = {"curve": {"type": "roofline"}, "model": model, "accelerator": gpu, "max_batch_size": 8}
-    dearer = ours(name="b", profile=profile, hardware=SERVER | {"gpus": gpus, "price_per_hour": 2.1})
-    answer = ask(load(1), self_hosted=[ours(profile=profile), dearer])
-    assert any(w.code == "too_close_to_call" and " leads " in w.detail for w in answer.warnings) == close
-
-
 @pytest.mark.parametrize(
     ("unstaffed", "subject"),
     [(1, "a"), (2, "a and b"), (3, "a and 2 more"), (4, "Every self-hosted option")],

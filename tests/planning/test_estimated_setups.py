@@ -205,8 +205,8 @@ def test_a_winning_guess_on_an_unscored_accelerator_is_said_first_beside_the_che
         answer = ask(CHAT, found=records("qwen3-0.6b", accelerators=accelerators, limit=2).candidates())
         return answer.warnings[0], sorted(answer.options, key=lambda option: option.monthly_cost)
 
-    warning, (guess, scored) = first_warning_and_options("l40s", "h200-sxm")
-    assert warning.code == "too_close_to_call"
-    assert warning.detail.startswith(f"{guess.name} is a guess")
-    assert f"is {scored.name}, at {scored.monthly_cost:,} USD" in warning.detail
+    warning, (_, scored) = first_warning_and_options("l40s", "h200-sxm")
+    assert warning.code == "roofline_estimate"
+    assert warning.detail.startswith("The winner is a guess")
+    assert f"is {scored.title}, at {scored.monthly_cost:,} USD" in warning.detail
     assert "is a guess" not in first_warning_and_options("h200-sxm")[0].detail

@@ -78,6 +78,7 @@ def estimate_on(search: SizeSearch, batch_size: int, replicas: int, *, rough: bo
         latency_ms=run.latency,
         ttft_ms=run.ttft,
         tpot_ms=tpot,
+        at_percentile=run.at_percentile(),
         first_answer_ms=run.spread("first_answer"),
         stall_ms=run.spread("stall") if not rough or (replica.slo and replica.slo.stall_ms) else None,
         tail_basis=run.scaling.basis,

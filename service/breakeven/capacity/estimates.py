@@ -45,6 +45,15 @@ class Spread(Value, frozen=True, kw_only=True):
     p99: float
 
 
+class Latencies(Value, frozen=True, kw_only=True):
+    """The times that one percentile of the requests stays within."""
+
+    percentile: Annotated[float, Meta(description="The SLO's, or 95 without one.")]
+    ttft_ms: float
+    tpot_ms: float | None
+    latency_ms: Annotated[float, Meta(description="For an agent, of all its steps.")]
+
+
 class Breakdown(Value, frozen=True, kw_only=True):
     """Sums to the mean latency."""
 
@@ -87,6 +96,7 @@ class Estimate(Value, frozen=True, kw_only=True):
         Annotated[Spread, Meta(description="Until the first token after the reasoning.")] | None
     ) = None
     stall_ms: Annotated[Spread, Meta(description="A request's longest gap between two tokens.")] | None = None
+    at_percentile: Latencies | None = None
     tail_basis: TailBasis = "simulated"
     job_hours: Annotated[float, Meta(description="How long a job takes on these replicas.")] | None = None
     rule_of_thumb: RuleOfThumb | None = None

@@ -56,6 +56,12 @@ def parts_of(workload: Workload) -> tuple[Workload, ...]:
     return workload.parts if isinstance(workload, MixedWorkload) else (workload,)
 
 
+def place_in(mix: Workload, workload: Workload) -> int | None:
+    """Which of the mix's parts holds this workload's requests. None if it sends none."""
+    parts = [_requests_of(part) for part in parts_of(mix)]
+    return parts.index(own) if (own := _requests_of(workload)) in parts else None
+
+
 def _requests_of(workload: Workload) -> Workload:
     """The workload less its name and its volume, so that two which send alike requests are equal."""
     left_out = {*Record.__struct_fields__, "team", "trace", "cache_write_tokens", "cache_write_1h_tokens"}

@@ -80,6 +80,7 @@ class Sizing:
             replica, choice.replicas, float(replica.batching.full_latency_ms[typical - 1])
         )
         found += warnings.about_deadline(replica, float(replica.batching.full_latency_ms[size - 1]))
+        self._simulator.keep_latencies(load)
         return PoolCapacity(
             safe_rates=self._search.safe_rates_of_every_fleet(choice),
             batch_size=size,

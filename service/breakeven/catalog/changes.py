@@ -20,6 +20,8 @@ from breakeven.values import Amount, Value
 _ByPair = dict[tuple[str, str], Decimal | None]
 """A figure for each pair of a self-hosted option and another. None stands for never."""
 _Path = tuple[str | int, ...]
+_Titles = dict[str, str]
+"""By the option's name."""
 
 
 class Change(Value, frozen=True, kw_only=True):
@@ -55,21 +57,22 @@ def changes(
     asked_after: ComparisonRequest | None = None,
 ) -> tuple[Change, ...]:
     """The winners first, then the outcomes, then the inputs and the records behind them."""
-    money = _Money(before.currency, after.currency)
-    found = list(_renamed("cheapest", "The cheapest option", before.cheapest, after.cheapest))
-    winners = (each.horizon.cheapest if each.horizon else None for each in (before, after))
-    found += _renamed("horizon_cheapest", "The cheapest option over the horizon", *winners)
+    titles = {option.name: option.title for option in (*before.options, *after.options)}
+    money = _Money(before.currency, after.currency, titles)
+    found = list(_renamed("cheapest", "The cheapest option", before.cheapest, after.cheapest, titles))
+    was_best, is_best = (each.horizon.cheapest if each.horizon else None for each in (before, after))
+    found += _renamed("horizon_cheapest", "The cheapest option over the horizon", was_best, is_best, titles)
     old, new = ({option.name: option for option in answer.options} for answer in (before, after))
     for name in old | new:
         if name in old and name in new:
             found += _option_changes(old[name], new[name], money)
         elif name in new:
-            detail = f"{name} is a new option."
+            detail = f"{titles[name]} is a new option."
             found.append(
                 Change(code="option_added", detail=detail, option=name, after=new[name].monthly_cost)
             )
         else:
-            detail = f"{name} is no longer an option."
+            detail = f"{titles[name]} is no longer an option."
             found.append(
                 Change(code="option_removed", detail=detail, option=name, before=old[name].monthly_cost)
             )
@@ -83,6 +86,7 @@ def changes(
         "break_even",
         "the first break-even",
         "requests a second",
+        titles,
         *(_break_evens(a, priced) for a in (before, after)),
     )
     found += _renamed("as_of", "The date of the prices", str(before.as_of), str(after.as_of))
@@ -97,9 +101,12 @@ def changes(
     return tuple(found)
 
 
-def _renamed(code: str, subject: str, before: str | None, after: str | None) -> Iterator[Change]:
+def _renamed(
+    code: str, subject: str, before: str | None, after: str | None, titles: _Titles | None = None
+) -> Iterator[Change]:
     if before != after:
-        detail = f"{subject} went from {before or 'none'} to {after or 'none'}."
+        was, now = ((titles[label] if titles else label) if label else "none" for label in (before, after))
+        detail = f"{subject} went from {was} to {now}."
         yield Change(code=code, detail=detail, before_label=before, after_label=after)
 
 
@@ -130,6 +137,7 @@ class _Money:
 
     before: str
     after: str
+    titles: _Titles
 
     def moved(
         self,
@@ -140,14 +148,15 @@ class _Money:
         after: Decimal | None,
         per: str = "",
     ) -> Iterator[Change]:
+        subject = f"{self.titles[option]}: {subject}"
         if self.before == self.after:
-            yield from _moved(code, f"{option}: {subject}", before, after, self.after + per, option=option)
+            yield from _moved(code, subject, before, after, self.after + per, option=option)
         elif (before, after) != (None, None):
             was, now = (
                 "none" if figure is None else f"{figure:,f} {currency}{per}"
                 for figure, currency in ((before, self.before), (after, self.after))
             )
-            detail = f"{option}: {subject} went from {was} to {now}."
+            detail = f"{subject} went from {was} to {now}."
             yield Change(code=code, detail=detail, option=option, before=before, after=after)
 
 
@@ -160,7 +169,7 @@ def _option_changes(before: Option, after: Option, money: _Money) -> Iterator[Ch
         return
     if before.servers is not None and after.servers is not None:
         counts = Decimal(before.servers), Decimal(after.servers)
-        yield from _moved("servers", f"{name}: the number of servers", *counts, option=name)
+        yield from _moved("servers", f"{after.title}: the number of servers", *counts, option=name)
     old, new = _lines(before), _lines(after)
     for key, line in (old | new).items():
         subject = f"{line.name} for {line.workload}" if line.workload else line.name
@@ -192,7 +201,7 @@ def _horizon_changes(before: Projection, after: Projection, money: _Money) -> It
         }
         for each in (before, after)
     )
-    yield from _pair_changes("payback_month", "the payback month", "", *months)
+    yield from _pair_changes("payback_month", "the payback month", "", money.titles, *months)
 
 
 def _break_evens(answer: Comparison, among: set[str]) -> _ByPair:
@@ -205,11 +214,11 @@ def _break_evens(answer: Comparison, among: set[str]) -> _ByPair:
     }
 
 
-def _pair_changes(code: str, subject: str, unit: str, *answers: _ByPair) -> Iterator[Change]:
+def _pair_changes(code: str, subject: str, unit: str, titles: _Titles, *answers: _ByPair) -> Iterator[Change]:
     before, after = answers
     for (own, other), figure in after.items():
         if (own, other) in before:
-            about = f"{own}: {subject} against {other}"
+            about = f"{titles[own]}: {subject} against {titles[other]}"
             yield from _moved(code, about, before[own, other], figure, unit, option=own, after_label=other)
 
 

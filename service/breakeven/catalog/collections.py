@@ -61,11 +61,7 @@ class Collection(Generic[V]):
 
     def why_not_in_force(self, record_id: str, day: date) -> str:
         """Say why an id that has versions has none in force, and what to do."""
-        versions = self.history_path(record_id)
-        return f"{self.noun} '{record_id}' is retired: name one of GET {versions}, as '{record_id}@1'"
-
-    def history_path(self, record_id: str) -> str:
-        return f"/v1/{self.name}/{record_id}/versions"
+        return f"{self.noun} '{record_id}' is retired: name one of its versions, such as '{record_id}@1'"
 
 
 class PriceCollection(Collection[_Q]):
@@ -86,8 +82,7 @@ class PriceCollection(Collection[_Q]):
         return [name for name in super().missing_fields(value) if name != "valid_from"]
 
     def why_not_in_force(self, record_id: str, day: date) -> str:
-        versions = self.history_path(record_id)
-        return f"{self.noun} '{record_id}' has no entry in force on {day}: set as_of, or see GET {versions}"
+        return f"{self.noun} '{record_id}' has no entry in force on {day}: choose another day or price"
 
     def latest_entries(self, prices: Iterable[_Q], today: date) -> dict[str, _Q]:
         """For each id, the last of these entries to have begun by today."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Annotated, Any, TypedDict
 
-from msgspec import Meta, inspect
+from msgspec import Meta
 
 from breakeven.catalog.team_shares import bill_parts
 from breakeven.codes import Code
@@ -18,7 +18,9 @@ from breakeven.values import SECONDS_PER_MONTH, Amount, Notice, Value
 _Codes = Annotated[str, Meta(description="Codes, separated by spaces.")]
 _Failure = Annotated[
     str,
-    Meta(description="Empty, except on the one row that stands for a scenario that cannot be recomputed."),
+    Meta(
+        description="Empty, except on the row of nulls that stands for a scenario that cannot be recomputed."
+    ),
 ]
 
 # Warnings about the comparison as a whole, which bear on every option's row.
@@ -81,15 +83,15 @@ class OptionRow(ReportRow, frozen=True, kw_only=True):
 class LineRow(ReportRow, frozen=True, kw_only=True):
     """One line of one option's monthly bill."""
 
-    option: str
-    kind: str
-    code: str
-    name: str
+    option: str | None
+    kind: str | None
+    code: str | None
+    name: str | None
     workload: str | None
-    quantity: Amount
-    unit: str
-    unit_price: Amount
-    amount: Amount
+    quantity: Amount | None
+    unit: str | None
+    unit_price: Amount | None
+    amount: Amount | None
     price: str | None
     source: str | None
     source_date: date | None
@@ -101,42 +103,42 @@ class LineRow(ReportRow, frozen=True, kw_only=True):
 class TeamRow(ReportRow, frozen=True, kw_only=True):
     """One part of one option's monthly bill. An option's parts add up to its monthly_cost."""
 
-    option: str
-    kind: str
+    option: str | None
+    kind: str | None
     team: Annotated[str, Meta(description="Null for idle and common costs, and if none is given.")] | None
     workload: str | None
-    cost_type: Annotated[str, Meta(description="workload, idle or common.")]
-    amount: Amount
+    cost_type: Annotated[str, Meta(description="workload, idle or common.")] | None
+    amount: Amount | None
     reasons: _Failure = ""
 
 
 class MonthRow(ReportRow, frozen=True, kw_only=True):
     """One month of one option, for scenarios with a horizon."""
 
-    option: str
-    kind: str
-    month: int
-    month_start: Annotated[date, Meta(description="Month 1 is the calendar month of as_of.")]
-    requests_per_s: float
+    option: str | None
+    kind: str | None
+    month: int | None
+    month_start: Annotated[date, Meta(description="Month 1 is the calendar month of as_of.")] | None
+    requests_per_s: float | None
     servers: int | None
-    cash_cost: Amount
-    amortized_cost: Amount
-    cumulative_cash_cost: Amount
+    cash_cost: Amount | None
+    amortized_cost: Amount | None
+    cumulative_cash_cost: Amount | None
     reasons: _Failure = ""
 
 
 class BreakEvenRow(ReportRow, frozen=True, kw_only=True):
     """One range of volume for one pair of options. A pair with no range has one row, with status never."""
 
-    self_hosted: str
-    hosted: str
-    status: Annotated[str, Meta(description="cheaper, unresolved or never.")]
+    self_hosted: str | None
+    hosted: str | None
+    status: Annotated[str, Meta(description="cheaper, unresolved or never.")] | None
     from_requests_per_s: float | None
     to_requests_per_s: float | None
     from_requests_per_month: float | None
     to_requests_per_month: float | None
-    requests_per_s: Annotated[float, Meta(description="The scenario's own volume.")]
-    approximate: bool
+    requests_per_s: Annotated[float, Meta(description="The scenario's own volume.")] | None
+    approximate: bool | None
     payback_month: Annotated[int, Meta(description="Null for never, and without a horizon.")] | None
     npv_saving: Annotated[Amount, Meta(description="Null without a horizon.")] | None
     reasons: _Failure = ""
@@ -168,31 +170,9 @@ class Report:
         rows = list(self._make_rows(subject))
         if rows or all(each.code != Code.CANNOT_BE_RECOMPUTED for each in subject.result.warnings):
             return rows
-        blank = {field.name: _blank(field.type, subject.result.as_of) for field in _fields(self.row)}
+        blank: dict[str, Any] = dict.fromkeys(self.row.__struct_fields__)
         blank.update(_first_columns(subject), reasons=Code.CANNOT_BE_RECOMPUTED)
         return [self.row(**blank)]
-
-
-def _fields(row: type[ReportRow]) -> tuple[inspect.Field, ...]:
-    described = inspect.type_info(row)
-    assert isinstance(described, inspect.StructType)
-    return described.fields
-
-
-def _blank(column: inspect.Type, day: date) -> Any:
-    """Null where the contract allows it, and otherwise a value that adds nothing to a sum."""
-    match column:
-        case inspect.Metadata():
-            return _blank(column.type, day)
-        case inspect.UnionType():
-            return None
-        case inspect.StrType():
-            return ""
-        case inspect.BoolType():
-            return False
-        case inspect.DateType():
-            return day
-    return 0
 
 
 def failed_result(saved: Comparison, as_of: date, traffic_factor: float, detail: str) -> Comparison:

@@ -15,7 +15,6 @@ from breakeven.values import Assumption, Notice
 
 MOST_ROWS = 25
 WIDTH = 100
-_MOST_WARNINGS = 4
 _wrap = textwrap.TextWrapper(WIDTH, "  ", "    ", break_on_hyphens=False, break_long_words=False).fill
 
 
@@ -90,24 +89,25 @@ def section(title: str, lines: Sequence[str], most: int = MOST_ROWS) -> None:
         say(f"  and {len(lines) - most:,} more: see --json")
 
 
+def worded(notice: Notice) -> str:
+    """A warning or a reason, with the field that cures it and its code."""
+    return f"{notice.detail}{f' ({notice.field})' if notice.field else ''} [{notice.code}]"
+
+
 def notices(title: str, found: Sequence[Notice]) -> None:
-    section(title, list(dict.fromkeys(f"{notice.detail} [{notice.code}]" for notice in found)), len(found))
+    section(title, list(dict.fromkeys(map(worded, found))), len(found))
 
 
 def small_print(warnings: Sequence[Notice], assumptions: Sequence[Assumption], details: bool) -> None:
-    """Without `details`, the first few kinds of warning are spelled out once each, and the rest are named."""
+    """Every decisive warning is spelled out. Without `details`, the notes are only named."""
+    notices("Warnings", [each for each in warnings if each.severity != "note"])
+    notes = [each for each in warnings if each.severity == "note"]
     if not details:
-        first_of_each = list({notice.code: notice for notice in reversed(warnings)}.values())
-        first_of_each.sort(key=warnings.index)
-        notices("Warnings", first_of_each[:_MOST_WARNINGS])
-        if others := first_of_each[_MOST_WARNINGS:]:
-            click.echo(_wrap(printable(f"Also: {', '.join(notice.code for notice in others)}.")))
+        codes = ", ".join(dict.fromkeys(note.code for note in notes))
         say()
-        is_cut = len(warnings) > min(len(first_of_each), _MOST_WARNINGS)
-        all_warnings = f"all {len(warnings):,} warnings, and for " if is_cut else ""
-        say(f"Add --details for {all_warnings}what was assumed.")
+        paragraph(f"Add --details for what was assumed{f', and for notes on {codes}' if notes else ''}.")
         return
-    notices("Warnings", warnings)
+    notices("Notes", notes)
     assumed = [f"{assumption.field}={_plain(assumption.value)}" for assumption in assumptions]
     section("Assumed", [", ".join(assumed)] if assumed else [])
 

@@ -9,7 +9,6 @@ import click
 from breakeven.cli.flags import flag_of
 from breakeven.cli.printing import printable
 
-_LISTING_ROUTE = re.compile(r"GET /v1/([a-z-]+)(?![\w/-])")
 _PLACE = re.compile(r"\[\d+\]")
 _FLAG_FIELDS = {"workloads": "workload", "price": "hosted", "model": "search"}
 """The fields of a comparison whose flags have other names."""
@@ -23,7 +22,6 @@ def describe(problem: Mapping[str, Any]) -> str:
 
 
 def _line(field: str | None, detail: str) -> str:
-    detail = _LISTING_ROUTE.sub(r"`breakeven list \1`", detail)
     if field:
         flag = _flag_for(field)
         detail = f"{field}{f' ({flag})' if flag else ''}: {detail.removeprefix(f'{field}: ')}"

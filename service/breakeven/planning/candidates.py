@@ -157,8 +157,8 @@ class ModelRecords:
         if filters := [f"search.{name}" for name in _FILTERS if getattr(search, name) is not None]:
             needs = "a stored profile and a hardware price" if search.estimates == "never" else "a price"
             detail = (
-                f"No setup with {needs} in force on {day} passes {' and '.join(filters)}. "
-                "Loosen that, or store such a price: see GET /v1/hardware-prices for those there are."
+                f"No setup with {needs} in force on {day} passes the search's filters. "
+                "Loosen the search, or store such a price."
             )
             yield Notice(code=Code.NO_SETUP_FOUND, detail=detail, field=filters[0])
         elif search.estimates != "never" and not unpriced:

@@ -1,21 +1,26 @@
 """Answers a comparison: the bills, the winner, break-even, and what was asked beyond them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from decimal import localcontext
+from functools import partial
 
+import numpy as np
 from msgspec.structs import replace
 
+from breakeven.arrays import Floats
 from breakeven.budget import Budget, OverBudgetError
 from breakeven.cost.analysis.break_even import break_even
 from breakeven.cost.analysis.chart import chart
-from breakeven.cost.analysis.horizon import project
+from breakeven.cost.analysis.horizon import project, project_job
+from breakeven.cost.analysis.projection import Forecast
 from breakeven.cost.analysis.risk import RiskAnalysis
 from breakeven.cost.analysis.sensitivity import SensitivityAnalysis
+from breakeven.cost.analysis.swap import nearest_swap
 from breakeven.cost.billing.money import EXACT
-from breakeven.cost.comparison import Comparison
+from breakeven.cost.comparison import BreakEven, Comparison
 from breakeven.cost.fleets.plan import FleetPlan
-from breakeven.cost.option import cheapest
+from breakeven.cost.option import Factors, cheapest
 from breakeven.cost.plans import TODAY
 from breakeven.errors import InvalidError
 from breakeven.planning.checks import check_question
@@ -31,10 +36,13 @@ from breakeven.planning.planner import Planner
 from breakeven.planning.question import Question
 from breakeven.planning.search import Shortlist, shortlist
 from breakeven.planning.summaries import summaries, workload_totals
-from breakeven.planning.verdict import UNDECIDED, verdict_on
+from breakeven.planning.verdict import UNDECIDED, edges_of, verdict_on
 
 _MAX_LINES = 10_000
 """This limits the size of an answer, which a scenario stores, to a few megabytes."""
+
+_EDGES_TRIED = 4
+"""Two on each side of today's volume, as a rule."""
 
 _WHAT_TO_CUT = {
     "self_hosted": "give fewer profiles or workloads, or lower their largest batch",
@@ -65,7 +73,7 @@ def compare(question: Question, budget: Budget) -> Comparison:
 
 def _answer(planner: Planner, found: Shortlist) -> Comparison:
     question, budget, mix, plans = planner.question, planner.budget, planner.builder.mix, planner.plans
-    terms, rate = question.terms, mix.requests_per_s
+    terms, horizon, rate = question.terms, question.horizon, mix.requests_per_s
     if sum(plan.line_count for plan in plans) > _MAX_LINES:
         detail = f"these options' bills would have over {_MAX_LINES:,} lines; give fewer options or workloads"
         raise InvalidError(detail, field="workloads")
@@ -73,7 +81,7 @@ def _answer(planner: Planner, found: Shortlist) -> Comparison:
     hosts = [plan for plan in plans if not isinstance(plan, FleetPlan)]
 
     with _if_over_budget("workloads"):
-        options = summaries(plans, mix)
+        options = tuple(summaries(planner))
         pairs = break_even(fleets, hosts, rate, budget)
         cost_chart = chart(plans, pairs, rate)
     # Moving is not worth a saving of nothing, so a tie goes to today's bill.
@@ -81,21 +89,21 @@ def _answer(planner: Planner, found: Shortlist) -> Comparison:
         {o.name: o.monthly_cost for o in options}, TODAY if question.knows_todays_bill else None
     )
     projection = sensitivity = risk = None
-    if terms.horizon:
+    if horizon:
         with _if_over_budget("horizon"):
-            projection = project(terms.horizon, planner.projections, rate, winner)
+            projection = project(horizon, planner.projections, rate, winner)
+    elif terms.horizon:
+        projection = project_job(terms.horizon, options, float(f"{rate:.9g}"), winner)
     if terms.uncertainty:
         with _if_over_budget("uncertainty"):
             draws = RiskAnalysis(
                 terms.uncertainty, plans, {o.name: o.relative_error for o in options}, budget
             )
-            risk = draws.over(terms.horizon, planner.projections) if terms.horizon else draws.of_one_month()
+            risk = draws.over(horizon, planner.projections) if horizon else draws.of_one_month()
     if terms.sensitivity:
         with _if_over_budget("sensitivity"):
             in_the_end = projection.cheapest if projection else None
-            analysis = SensitivityAnalysis(
-                terms.sensitivity, planner, winner, terms.horizon, in_the_end, budget
-            )
+            analysis = SensitivityAnalysis(terms.sensitivity, planner, winner, horizon, in_the_end, budget)
             sensitivity = analysis.inputs(mix, pairs, planner.for_workloads)
 
     rates = sorted((terms.exchange_rates or {}).items())
@@ -114,19 +122,50 @@ def _answer(planner: Planner, found: Shortlist) -> Comparison:
         uncertainty=risk,
         workloads=workload_totals(mix),
         warnings=(
-            *(horizon_warnings(projection, options, winner, terms.currency) if projection else ()),
+            *(
+                horizon_warnings(projection, options, winner, terms.currency)
+                if projection and horizon
+                else ()
+            ),
             *planner.warnings,
             *overall_warnings(question, mix, options, pairs),
             *found.warnings,
-            *gathered_warnings(options),
         ),
     )
-    verdict = verdict_on(answer, is_job=mix.workloads[0].volume.period == "job")
+    verdict = verdict_on(answer, is_job=question.is_job, find_swap=partial(_swap, planner, pairs))
     doubts = (
         *unscored_winner_warnings(options, verdict.option, fleets, terms.currency),
         *close_call_warnings(verdict),
     )
-    return replace(answer, verdict=verdict, warnings=(*doubts, *answer.warnings))
+    return replace(
+        answer, verdict=verdict, warnings=(*doubts, *answer.warnings, *gathered_warnings(options, verdict))
+    )
+
+
+def _swap(planner: Planner, pairs: Sequence[BreakEven], winner: str, baseline: str) -> float | None:
+    """The requests a second at which these two swap, by their cost over the verdict's period."""
+    question, rate = planner.question, planner.builder.mix.requests_per_s
+
+    def costs(name: str, scales: Floats) -> Floats:
+        [plan], factors = (each for each in planner.plans if each.name == name), Factors(volume=scales)
+        if horizon := question.horizon:
+            [projection] = (each for each in planner.projections if each.plan is plan)
+            found = projection.npv(horizon, Forecast.of(horizon, factors))
+        else:
+            found = plan.costs(factors) + float(plan.one_off_cost) * question.is_job
+        return np.where(scales < plan.least_volume, np.inf, found)
+
+    # Where they swap for one month, they often do over the horizon too, and probes could step over that.
+    edges = [
+        e for pair in pairs if {pair.self_hosted, pair.hosted} == {winner, baseline} for e in edges_of(pair)
+    ]
+    nearest = sorted(edges, key=lambda edge: abs(edge - rate))[:_EDGES_TRIED]
+    hints = np.outer(nearest, [0.9999 / rate, 1.0001 / rate]).ravel()
+    try:
+        scale = nearest_swap(partial(costs, winner), partial(costs, baseline), hints)
+    except OverBudgetError:
+        return None
+    return scale and float(f"{scale * rate:.4g}")
 
 
 @contextmanager

@@ -91,16 +91,20 @@ def overall_warnings(
         yield Notice(code=Code.BREAK_EVEN_UNRESOLVED, detail=detail)
 
 
-def gathered_warnings(options: Sequence[Option]) -> Iterator[Notice]:
-    """Give each of the options' warnings once, after the options that have it, cheapest first.
+def gathered_warnings(options: Sequence[Option], verdict: Verdict) -> Iterator[Notice]:
+    """Give each of the options' warnings once, after the options that have it, best first.
 
-    An option found by search adds no second wording of a code, or the list would be mostly near-repeats.
+    Beyond the best of each kind, an option found by search adds no second wording of a code, or the list
+    would be mostly near-repeats.
     """
+    places = {name: place for place, name in enumerate(verdict.ranking)}
     having: dict[Notice, list[Option]] = {}
-    codes = set()
-    for option in sorted(options, key=lambda o: (o.monthly_cost is None, o.monthly_cost or 0)):
+    codes, kinds = set(), set()
+    for option in sorted(options, key=lambda option: places.get(option.name, len(places))):
+        is_runner_up = option.found_by_search and option.kind in kinds
+        kinds.add(option.kind)
         for warning in dict.fromkeys(option.warnings):
-            if warning in having or not (option.found_by_search and warning.code in codes):
+            if warning in having or not (is_runner_up and warning.code in codes):
                 having.setdefault(warning, []).append(option)
                 codes.add(warning.code)
     for warning, some in having.items():

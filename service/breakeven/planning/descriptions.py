@@ -1,6 +1,8 @@
 """An option in words, with the lines that serve it and measure it, and the profile that reproduces it."""
 
 import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -13,7 +15,7 @@ from breakeven.cost.fleets.answer import fleet_option
 from breakeven.cost.fleets.plan import FleetPlan
 from breakeven.cost.fleets.terms import AskedFleet
 from breakeven.cost.option import WorkloadMix
-from breakeven.cost.plans import HostedPlan
+from breakeven.cost.plans import TODAY, Asked, HostedPlan, Plan
 from breakeven.engines.commands import measure_command, serve_command
 from breakeven.planning.estimated_setups import setup_id
 from breakeven.values import Versioned, split_reference
@@ -24,15 +26,13 @@ _OTHER_ENGINES = {"sglang": "SGLang", "trtllm": "TensorRT-LLM", "llama_cpp": "ll
 
 
 def described(plan: FleetPlan | HostedPlan, mix: WorkloadMix) -> Option:
-    """What the answer says about the workloads that move, with a title, commands and a setup."""
+    """What the answer says about the workloads that move, with commands and a setup."""
     found_by_search = plan.asked.found_by_search
     if isinstance(plan, HostedPlan):
-        title = _hosted_title(plan.asked.price) or plan.name
-        return replace(plan.moved.summary(), name=plan.name, title=title, found_by_search=found_by_search)
+        return replace(plan.moved.summary(), name=plan.name, found_by_search=found_by_search)
     profile = plan.asked.profile
     summary = replace(
         fleet_option(plan),
-        title=_fleet_title(plan.asked) or plan.name,
         found_by_search=found_by_search,
         setup=_setup(profile) if found_by_search else None,
     )
@@ -51,9 +51,30 @@ def described(plan: FleetPlan | HostedPlan, mix: WorkloadMix) -> Option:
     )
 
 
-def _hosted_title(price: HostedPrice) -> str | None:
-    model = price.provider_model or price.name or (price.model and split_reference(price.model)[0])
-    return f"{model} at {price.provider}" if model and price.provider else model
+def distinct_titles(plans: Sequence[Plan], model_names: Mapping[str, str]) -> list[str]:
+    """Each option's best title that no other option could have. Its name, the last resort, is its own."""
+    choices = [titles_of(plan.asked, model_names) for plan in plans]
+    uses = Counter(title for titles in choices for title in set(titles))
+    return [next((title for title in titles if uses[title] == 1), titles[-1]) for titles in choices]
+
+
+def titles_of(asked: Asked | None, model_names: Mapping[str, str]) -> list[str]:
+    """What an option may be called, best first, and ending with its name. None stands for today's bill."""
+    if asked is None:
+        return ["Today's bill", TODAY]
+    if asked.terms.name:
+        return [asked.name]
+    titles = (
+        [_fleet_title(asked)] if isinstance(asked, AskedFleet) else _hosted_titles(asked.price, model_names)
+    )
+    return [*filter(None, titles), asked.name]
+
+
+def _hosted_titles(price: HostedPrice, model_names: Mapping[str, str]) -> list[str | None]:
+    """By the price's own name, then the model's, and then the host's id for the model."""
+    model_id = split_reference(price.model)[0] if price.model else ""
+    models = price.name, model_names.get(model_id), price.provider_model or model_id
+    return [f"{model} at {price.provider}" if model and price.provider else model for model in models]
 
 
 def _fleet_title(fleet: AskedFleet) -> str | None:
@@ -72,7 +93,8 @@ def _fleet_title(fleet: AskedFleet) -> str | None:
         title += f" at {hardware.provider}"
     if engine := _OTHER_ENGINES.get(profile.engine_family or ""):
         title += f" with {engine}"
-    return title if hardware.billing == "on_demand" else f"{title}, {hardware.billing}"
+    unusual = (each for each in (hardware.billing, fleet.terms.scaling) if each not in ("on_demand", "fixed"))
+    return ", ".join([title, *unusual])
 
 
 def _name(record: Model | Accelerator | None) -> str | None:

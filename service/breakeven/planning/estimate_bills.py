@@ -82,7 +82,11 @@ class EstimateBills:
                 safe_rates=safe_rates, batch_size=None, basis=estimate.basis, relative_error=None
             )
             pool = SizedPool(
-                workload, capacity, (Member(0, workload, workload.hourly_rates),), lambda: estimate
+                workload,
+                capacity,
+                (Member(0, workload, workload.hourly_rates),),
+                lambda: estimate,
+                lambda *_: [estimate.at_percentile],
             )
             self._fleets[safe_rates] = fleet_for(self._asked, Demand(self._mix, [pool], Budget()))
         return self._fleets[safe_rates]

@@ -22,6 +22,7 @@ from breakeven.cost.plans import TODAY, Asked, HostedPlan, Plan
 from breakeven.errors import InvalidError
 from breakeven.planning.builder import PlanBuilder
 from breakeven.planning.checks import within
+from breakeven.planning.descriptions import titles_of
 from breakeven.planning.names import moved_workloads
 from breakeven.planning.question import Question
 from breakeven.planning.timelines import last_begun, month_days
@@ -72,7 +73,7 @@ class Planner:
     @cached_property
     def projections(self) -> list[PlanProjection]:
         """Over the horizon, for the plans that have a cost."""
-        horizon = self.question.terms.horizon
+        horizon = self.question.horizon
         days = month_days(self.question.as_of, horizon.months if horizon else 0)
         starts = max((plan.terms.starts_in_month - 1 for plan in self.plans), default=0)
         waiting = list(self._by_month(self._plan(None, self._prices(None)), days[:starts])) if starts else []
@@ -115,7 +116,7 @@ class Planner:
             cause = plan.reasons[0].detail
         except InvalidError as error:
             cause = f"{error.detail[:1].upper()}{error.detail[1:]}."
-        name = asked.name if asked else TODAY
+        name = titles_of(asked, self.question.model_names)[0]
         detail = f"{name} cannot use the prices in force on {day}, so it keeps the ones before. {cause}"
         self.warnings[Notice(code=Code.PRICE_ENDS_WITHIN_HORIZON, detail=detail)] = None
         return None

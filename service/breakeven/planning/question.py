@@ -50,6 +50,18 @@ class Question:
     timelines: Timelines = field(default_factory=Timelines)
     gone: Mapping[str, str] = field(default_factory=dict)
     """In a reprice: what has ended, as in `hosted[0]` or `self_hosted[0].profile`, each with the cause."""
+    model_names: Mapping[str, str] = field(default_factory=dict)
+    """Of the models that hosted prices refer to, by id."""
+
+    @property
+    def is_job(self) -> bool:
+        """A comparison takes one job, or any number of steady workloads."""
+        return self.workloads[0].volume.period == "job"
+
+    @property
+    def horizon(self) -> Horizon | None:
+        """The months over which the bills recur. A job is paid once, so it has none."""
+        return None if self.is_job else self.terms.horizon
 
     @property
     def knows_todays_bill(self) -> bool:

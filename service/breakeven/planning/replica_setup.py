@@ -1,16 +1,19 @@
 """Sizes the pools of a self-hosted option, whatever its hardware costs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cache, partial
 
 from breakeven.budget import Budget
 from breakeven.capacity.estimate import estimate
-from breakeven.capacity.estimates import Estimate
+from breakeven.capacity.estimates import Estimate, Latencies
+from breakeven.capacity.mix import place_in
 from breakeven.capacity.profile import Profile
 from breakeven.capacity.recommend import Sizing
 from breakeven.capacity.safe_rates import ROUNDING_NOISE, PoolCapacity, SafeRates
 from breakeven.capacity.simulation.replica import Replica
+from breakeven.capacity.simulation.simulator import Load, Simulator
 from breakeven.capacity.sizing.constraints import Constraints
 from breakeven.capacity.workload import Workload
 from breakeven.codes import Code
@@ -22,6 +25,8 @@ from breakeven.cost.output_length import with_output_times
 from breakeven.errors import InvalidError
 from breakeven.planning.sharing import SharedPoolSizing, busiest_hour
 from breakeven.values import MAX_OUTPUT_TOKENS, Notice
+
+_BUDGET_KEPT_FOR_COSTS = 0.5
 
 
 @dataclass(frozen=True)
@@ -109,9 +114,28 @@ class ReplicaSetup:
     def _pool(
         self, workload: Workload, capacity: PoolCapacity, members: tuple[Member, ...], budget: Budget
     ) -> SizedPool:
+        at_peak = cache(partial(self._at_peak, workload, capacity, budget))
         return SizedPool(
-            workload, capacity, members, cache(partial(self._at_peak, workload, capacity, budget))
+            workload, capacity, members, at_peak, cache(partial(self._latencies, workload, members, budget))
         )
+
+    def _latencies(
+        self,
+        workload: Workload,
+        members: Sequence[Member],
+        budget: Budget,
+        batch_size: int,
+        rate: float,
+        replicas: int,
+    ) -> list[Latencies | None]:
+        """They change no cost, so they are left out once the budget is needed for what does."""
+        replica = Replica(self.profile, workload, self.constraints.max_wait_ms, self.constraints.routing)
+        simulator, load = Simulator(replica, budget), Load(batch_size, rate, replicas)
+        if budget.remaining < budget.limit * _BUDGET_KEPT_FOR_COSTS or not simulator.is_stable(load):
+            return [None] * len(members)
+        by_part = simulator.latencies(load)
+        places = [0] if len(members) == 1 else [place_in(workload, each.workload) for each in members]
+        return [None if place is None else by_part[place] for place in places]
 
     def _at_peak(self, workload: Workload, capacity: PoolCapacity, budget: Budget) -> Estimate:
         assert capacity.safe_rates is not None, "only a pool without reasons is run"

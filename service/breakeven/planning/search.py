@@ -25,6 +25,7 @@ from breakeven.cost.work import holding_back
 from breakeven.errors import InvalidError
 from breakeven.planning.builder import PlanBuilder
 from breakeven.planning.candidates import SearchCandidates
+from breakeven.planning.descriptions import titles_of
 from breakeven.planning.names import claim_name, default_name
 from breakeven.planning.replica_setup import ReplicaSetup
 from breakeven.values import Notice
@@ -153,15 +154,16 @@ class _Search:
 
     def _working(self, build: Callable[[_Asked], _Plan], asked: _Asked) -> _Plan | None:
         """Build the option. Those that cannot serve are kept by their reason."""
-        name = default_name(asked)
+        named = dataclasses.replace(asked, name=default_name(asked))
         try:
-            option = build(dataclasses.replace(asked, name=name))
+            option = build(named)
             if not option.reasons:
                 return option
             reason = option.reasons[0]
         except InvalidError as error:
             reason = Notice(code=Code.SEARCH_LEFT_OUT, detail=str(error))
-        example = replace(reason, code=Code.SEARCH_LEFT_OUT, detail=f"One is {name}: {reason.detail}")
+        title = titles_of(named, self._builder.question.model_names)[0]
+        example = replace(reason, code=Code.SEARCH_LEFT_OUT, detail=f"One is {title}: {reason.detail}")
         self._failures.setdefault(reason.code, []).append(example)
         return None
 

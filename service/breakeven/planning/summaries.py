@@ -1,18 +1,19 @@
 """Each plan as the answer shows it, with what stays behind and what it saves."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from decimal import Decimal
 
 from msgspec.structs import replace
 
+from breakeven.cost.analysis.projection import Forecast
 from breakeven.cost.billing.money import cents, per_1k_requests, shown, to_decimal, total
 from breakeven.cost.comparison import Option, SloStatus, WorkloadTotals
 from breakeven.cost.fleets.plan import FleetPlan
 from breakeven.cost.option import Factors, WorkloadMix
 from breakeven.cost.plans import TODAY, HostedPlan, Plan
-from breakeven.planning.descriptions import described
+from breakeven.planning.descriptions import described, distinct_titles
 from breakeven.planning.names import moved_workloads
+from breakeven.planning.planner import Planner
 from breakeven.values import SECONDS_PER_MONTH
 
 _WORST_FIRST: tuple[SloStatus, ...] = "missed", "unknown", "met"
@@ -31,29 +32,23 @@ def workload_totals(mix: WorkloadMix) -> tuple[WorkloadTotals, ...]:
     )
 
 
-def summaries(plans: Sequence[Plan], mix: WorkloadMix) -> tuple[Option, ...]:
-    """Options that would share a title go by their names."""
-    options = list(_summaries(plans, mix))
-    uses = Counter(option.title for option in options)
-    return tuple(each if uses[each.title] == 1 else replace(each, title=each.name) for each in options)
-
-
-def _summaries(plans: Sequence[Plan], mix: WorkloadMix) -> Iterator[Option]:
+def summaries(planner: Planner) -> Iterator[Option]:
+    plans, mix = planner.plans, planner.builder.mix
     todays_bill = next((total(plan.lines(Factors())) for plan in plans if type(plan) is Plan), None)
     millions = to_decimal(sum(each.input_tokens + each.output_tokens for each in workload_totals(mix)) / 1e6)
-    for plan in plans:
+    for plan, title in zip(plans, distinct_titles(plans, planner.question.model_names), strict=True):
         moved = moved_workloads(mix.workloads, plan.terms.serves)
         option = _moved_part(plan, mix.only(moved))
         option = replace(
             option,
-            title=plan.terms.name or option.title,
+            title=title,
             slo_status=option.slo_status if any(mix.workloads[index].slo for index in moved) else "none",
             serves=tuple(mix.names[index] for index in moved) if len(moved) < len(mix.names) else None,
             starts_in_month=plan.terms.starts_in_month,
             one_off_cost=plan.one_off_cost or None,
         )
         if not plan.reasons:
-            option = replace(_with_whole_bill(option, plan), commitment=_commitment(plan))
+            option = replace(_with_whole_bill(option, plan), commitment=_commitment(plan, planner))
         yield _with_ratios(option, mix.requests_per_s, millions, todays_bill)
 
 
@@ -66,7 +61,6 @@ def _moved_part(plan: Plan, mix: WorkloadMix) -> Option:
     return Option(
         name=option.name,
         kind=option.kind,
-        title=option.title,
         monthly_cost=None,
         cost_per_1k_requests=None,
         slo_status="unknown",
@@ -75,11 +69,19 @@ def _moved_part(plan: Plan, mix: WorkloadMix) -> Option:
     )
 
 
-def _commitment(plan: Plan) -> Decimal:
-    """Units × (prepaid + monthly rent × the term's months). With no set term, nothing is owed."""
+def _commitment(plan: Plan, planner: Planner) -> Decimal:
+    """Units × (prepaid + monthly rent × the term's months). With no set term, nothing is owed.
+
+    An option that starts later in the horizon signs then, for that month's traffic and at its prices.
+    """
     if (terms := plan.commitment_terms) is None:
         return cents(0)
-    return cents(int(plan.units(Factors())[0]) * (terms.prepaid + terms.rent * (terms.months or 0)))
+    units = plan.units(Factors())[0]
+    if (horizon := planner.question.horizon) and plan.terms.starts_in_month > 1:
+        [projection] = (each for each in planner.projections if each.plan is plan)
+        for first in projection.commitments(Forecast.of(horizon, Factors()))[:1]:
+            terms, units = first.terms, first.units[0] * first.price[0]
+    return cents(to_decimal(units) * (terms.prepaid + terms.rent * (terms.months or 0)))
 
 
 def _today(plan: Plan) -> Option:
@@ -93,7 +95,6 @@ def _today(plan: Plan) -> Option:
     return Option(
         name=TODAY,
         kind="hosted",
-        title="Today's bill",
         monthly_cost=None,
         cost_per_1k_requests=None,
         slo_status=min((part.slo_status for part in parts), key=_WORST_FIRST.index),

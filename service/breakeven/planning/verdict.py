@@ -3,6 +3,7 @@
 It is worked out from the answer's own figures, so a stored result gets its verdict in the same way.
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
 from typing import NamedTuple
@@ -103,14 +104,20 @@ def _swap(
 
 
 def _nearest_edge(pair: BreakEven, requests_per_s: float) -> float | None:
-    """The edges of an unresolved range are not swaps, and inside one the nearest swap is not known."""
+    """Inside an unresolved range, the nearest swap is not known."""
+    if (doubt := pair.unresolved) and doubt.from_requests_per_s <= requests_per_s <= (
+        doubt.to_requests_per_s or math.inf
+    ):
+        return None
+    return min(edges_of(pair), key=lambda rate: abs(rate - requests_per_s), default=None)
+
+
+def edges_of(pair: BreakEven) -> list[float]:
+    """The volumes at which a month's costs swap. The ends of an unresolved range are not among them."""
     edges = {rate for each in pair.cheaper_at for rate in (each.from_requests_per_s, each.to_requests_per_s)}
     if doubt := pair.unresolved:
-        start, end = doubt.from_requests_per_s, doubt.to_requests_per_s
-        if start <= requests_per_s and (end is None or requests_per_s <= end):
-            return None
-        edges -= {start, end}
-    return min(sorted(filter(None, edges)), key=lambda rate: abs(rate - requests_per_s), default=None)
+        edges -= {doubt.from_requests_per_s, doubt.to_requests_per_s}
+    return sorted(filter(None, edges))
 
 
 def _sensitive_to(answer: Comparison, period: Period) -> tuple[str, ...] | None:

@@ -1,6 +1,6 @@
 """Looks up everything that a comparison refers to, with the prices announced for its horizon."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -10,6 +10,7 @@ from breakeven.catalog.collections import (
     COLLECTIONS,
     HARDWARE_PRICES,
     HOSTED_PRICES,
+    MODELS,
     PROFILES,
     WORKLOADS,
     Collection,
@@ -26,9 +27,10 @@ from breakeven.errors import InvalidError
 from breakeven.planning.checks import within
 from breakeven.planning.question import Question
 from breakeven.planning.timelines import Timelines, month_days
+from breakeven.store import reads
 from breakeven.usecases.resolver import Resolver, pins_of
 from breakeven.usecases.search import search
-from breakeven.values import Notice
+from breakeven.values import Notice, split_reference
 
 _Q = TypeVar("_Q", bound=Quote)
 
@@ -53,6 +55,7 @@ class QuestionResolver:
         self_hosted = [await self._fleet(c, f"self_hosted[{i}]") for i, c in enumerate(request.self_hosted)]
         hosted = [await self._host(choice, f"hosted[{i}]") for i, choice in enumerate(request.hosted)]
         found = None if request.search is None else await search(resolver, request.search)
+        prices = [each.price for each in (*hosted, *(found.hosted if found else ()))]
         return Question(
             terms=request,
             as_of=resolver.day,
@@ -63,7 +66,17 @@ class QuestionResolver:
             current_prices=current_prices,
             timelines=await self._timelines(request.horizon.months) if request.horizon else Timelines(),
             gone=dict(self._gone_when_pinned()) | self._gone,
+            model_names=await self._model_names(prices),
         )
+
+    async def _model_names(self, prices: Sequence[HostedPrice]) -> dict[str, str]:
+        """A name changes no figure, so these models are not among the records that the answer rests on."""
+        resolver, names = self._resolver, {}
+        for model_id in {split_reference(price.model)[0] for price in prices if price.model}:
+            found = await reads.find(await resolver.connect(), MODELS, model_id, None, resolver.day)
+            if found and found.value.name:
+                names[model_id] = found.value.name
+        return names
 
     async def _workload(self, given: str | WorkloadRecord, path: str) -> WorkloadRecord:
         """Every option's bill rests on a workload, so a retired one is kept as it was."""

@@ -38,15 +38,14 @@ async def absence(
         detail = f"there is no {collection.noun} '{record_id}': {advice(collection, nearest)}"
         return kind(detail, field=field, code=Code.UNKNOWN_ID, choices=nearest)
     if version is not None:
-        versions = collection.history_path(record_id)
-        detail = f"{collection.noun} '{record_id}' has no value at version {version}: see GET {versions}"
+        detail = f"{collection.noun} '{record_id}' has no value at version {version}: name another"
         return kind(detail, field=field, code=Code.UNKNOWN_ID)
     return kind(collection.why_not_in_force(record_id, day), field=field, code=Code.UNKNOWN_ID)
 
 
 def advice(collection: Collection[Any], nearest: list[str]) -> str:
     if not nearest:
-        return f"no stored id is like it, and `breakeven list {collection.name}` shows them all"
+        return f"no stored id is like it, so choose from the list of {collection.name}"
     return f"the nearest {'ids are' if len(nearest) > 1 else 'id is'} {', '.join(nearest)}"
 
 

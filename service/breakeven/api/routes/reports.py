@@ -128,7 +128,7 @@ class WorkbookController(Controller):
         self, context: Injected[Context], parameters: Injected[WorkbookQuery]
     ) -> Response[bytes]:
         if parameters.scenario is None:
-            detail = "a workbook is about one scenario: give its id, from GET /v1/scenarios"
+            detail = "a workbook is about one scenario: give its id"
             raise InvalidError(detail, field="scenario", code=Code.REQUIRED)
         content = await reports.render_workbook(context, parameters.scenario, _what_if(parameters))
         return _download(content, XLSX, f"{split_reference(parameters.scenario)[0]}.xlsx")

@@ -12,7 +12,7 @@ from msgspec.structs import asdict
 from numpy.typing import NDArray
 
 from breakeven.arrays import Floats, Ints
-from breakeven.capacity.estimates import Spread
+from breakeven.capacity.estimates import Latencies, Spread
 from breakeven.capacity.mix import parts_of
 from breakeven.capacity.simulation import tallies
 from breakeven.capacity.simulation.kernels import TIE_MS
@@ -161,11 +161,24 @@ class Outcome:
         """The time that an SLO's limit is compared with, or 0 if no request has this metric."""
         return max(self._own_percentile_ms(each, percentile) for each in self._with_floor(metric))
 
+    def at_percentile(self) -> Latencies:
+        percentile = (self.workload.slo or Slo()).percentile
+        return Latencies(
+            percentile=percentile,
+            ttft_ms=self.percentile_ms("ttft", percentile),
+            tpot_ms=self.percentile_ms("tpot", percentile) if len(self.tpot_ms) else None,
+            latency_ms=self.percentile_ms("latency", percentile),
+        )
+
+    def of_part(self, index: int) -> "Outcome":
+        """The requests of one of the workloads in a mix. Any other workload is its own only part."""
+        return self if self.parts is None else self._only(self.parts == index, parts_of(self.workload)[index])
+
     def by_slo(self) -> Iterator[tuple[Slo, "Outcome"]]:
         """Each SLO of the workload, or of the workloads in a mix, with the requests that it covers."""
         for index, part in enumerate(parts_of(self.workload)):
             if part.slo:
-                yield part.slo, self if self.parts is None else self._only(self.parts == index, part)
+                yield part.slo, self.of_part(index)
 
     @cached_property
     def slo_check(self) -> SloCheck:

@@ -12,7 +12,8 @@ import numpy as np
 from cachetools import LRUCache
 
 from breakeven.budget import Budget
-from breakeven.capacity.mix import MixedWorkload
+from breakeven.capacity.estimates import Latencies
+from breakeven.capacity.mix import MixedWorkload, parts_of
 from breakeven.capacity.simulation.outcome import Outcome, SloCheck
 from breakeven.capacity.simulation.player import Player
 from breakeven.capacity.simulation.replica import Replica
@@ -81,7 +82,8 @@ class Load(NamedTuple):
 
 
 _shared_checks: LRUCache[tuple[bytes, Load, bool], SloCheck] = LRUCache(20_000)
-_shared_checks_lock = threading.Lock()
+_shared_latencies: LRUCache[tuple[bytes, Load], tuple[Latencies | None, ...]] = LRUCache(5_000)
+_shared_lock = threading.Lock()
 
 
 class Simulator:
@@ -133,15 +135,37 @@ class Simulator:
         if (found := self._checks.get((load, rough))) is not None:
             return found
         key = self._digest, load, rough or self.is_cut_short
-        with _shared_checks_lock:
+        with _shared_lock:
             found = _shared_checks.get(key)
         if found is None:
             found = self._play(load, self._run_length(load, rough=key[2]), rough=key[2]).slo_check
-            with _shared_checks_lock:
+            with _shared_lock:
                 _shared_checks[key] = found
         self.budget.spend(found.requests + _WORK_TO_START_A_RUN)
         self._work += found.requests
         self._checks[load, rough] = found
+        return found
+
+    def latencies(self, load: Load) -> tuple[Latencies | None, ...]:
+        """For each part of the workload, or None for one too rare to be in the run. Shared as checks are."""
+        load = self._canonical(load)
+        length, key = self._run_length(load, rough=False), (self._digest, load)
+        self.budget.spend(length.measured + _WORK_TO_START_A_RUN)
+        with _shared_lock:
+            found = _shared_latencies.get(key)
+        return found or self._share_latencies(load, self._play(load, length, rough=False))
+
+    def keep_latencies(self, load: Load) -> None:
+        """If this load has been played, `latencies` need not play it again."""
+        load = self._canonical(load)
+        if outcome := self._played(load, self._run_length(load, rough=False)):
+            self._share_latencies(load, outcome)
+
+    def _share_latencies(self, load: Load, outcome: Outcome) -> tuple[Latencies | None, ...]:
+        parts = map(outcome.of_part, range(len(parts_of(self.replica.workload))))
+        found = tuple(part.at_percentile() if len(part.latency_ms) else None for part in parts)
+        with _shared_lock:
+            _shared_latencies[self._digest, load] = found
         return found
 
     def play(self, load: Load, requests: Requests, replicas: int = 1, seed: int = 0) -> Outcome:
@@ -164,12 +188,16 @@ class Simulator:
         """Whether a run of this many requests is too short to trust."""
         return count * _TOLERABLE_SHORTFALL < self.requests_needed(self._canonical(load))
 
-    def _play(self, load: Load, length: RunLength, *, rough: bool) -> Outcome:
+    def _played(self, load: Load, length: RunLength) -> Outcome | None:
         """If a run never filled its batch, it is reused for every batch size that its peak would fit in."""
+        outcome = self._outcomes.get((load, length)) or self._outcomes.get(
+            (load._replace(batch_size=0), length)
+        )
+        return outcome if outcome and outcome.busiest <= load.batch_size else None
+
+    def _play(self, load: Load, length: RunLength, *, rough: bool) -> Outcome:
         replica = self.replica
-        unlimited = Load(0, load.rate, load.replicas)
-        outcome = self._outcomes.get((load, length)) or self._outcomes.get((unlimited, length))
-        if outcome is None or outcome.busiest > load.batch_size:
+        if (outcome := self._played(load, length)) is None:
             traffic = replica.traffic
             rate, balancer = load.rate / traffic.peak_over_run_rate, replica.balancer
             requests = balancer.requests(traffic, rate, load.replicas, length, rough=rough)
@@ -177,7 +205,7 @@ class Simulator:
             size_mattered = (
                 outcome.busiest >= load.batch_size or replica.batching.fewest_to_start(load.batch_size) > 1
             )
-            self._outcomes[load if size_mattered else unlimited, length] = outcome
+            self._outcomes[load if size_mattered else load._replace(batch_size=0), length] = outcome
         return outcome
 
     def _canonical(self, load: Load) -> Load:

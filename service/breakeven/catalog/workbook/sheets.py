@@ -40,7 +40,7 @@ _VERDICT = (
     Column("Owed after the horizon", 14, MONEY),
     Column("Chance cheapest", 10, PERCENT),
     Column("SLO", 11),
-    Column("What it is", 48),
+    Column("Why it has no cost", 48),
 )
 _INPUTS = Column("From", 56), Column("Field", 52), Column("Value", 60)
 _LINES = (
@@ -93,7 +93,7 @@ _SENSITIVITY = (
         for column in (Column(f"{verdict} winner changes {side}", 17, '0.000"×"'), Column("To", 24))
     ),
 )
-_WARNINGS = Column("Code", 34), Column("Warning", 120)
+_WARNINGS = Column("Code", 34), Column("Warning", 120), Column("Severity", 12)
 
 _DOUBLE_NOISE = Decimal("1e-14")
 """The share by which a spreadsheet's product of two numbers may be off, since it keeps 15 digits."""
@@ -129,7 +129,9 @@ def workbook(
     _write_risk(book.sheet("Risk", _RISK), result)
     if result.sensitivity:
         book.sheet("Sensitivity", _SENSITIVITY).table(_sensitivity_rows(result), sortable=False)
-    book.sheet("Warnings", _WARNINGS).table((warning.code, warning.detail) for warning in result.warnings)
+    book.sheet("Warnings", _WARNINGS).table(
+        (each.code, each.detail, str(each.severity)) for each in result.warnings
+    )
     return book.finished()
 
 
@@ -144,9 +146,10 @@ def _write_summary(
         f"Amounts are in {result.currency}."
     )
     sheet.row(())
-    sheet.paragraph(_verdict(result), size=12, bold=True)
-    if result.warnings:
-        sheet.paragraph(f"Read the Warnings sheet before you rely on this. It has {len(result.warnings)}.")
+    sheet.paragraph(result.verdict.summary, size=12, bold=True)
+    for warning in result.warnings:
+        if warning.severity == "decisive":
+            sheet.paragraph(warning.detail)
     sheet.row(())
     sheet.fact("Requests a month", sum(workload.requests for workload in result.workloads), COUNT)
     tokens = sum(workload.input_tokens + workload.output_tokens for workload in result.workloads)
@@ -160,18 +163,6 @@ def _write_summary(
     return facts
 
 
-def _verdict(result: Comparison) -> str:
-    if result.cheapest is None:
-        return "No option can serve these workloads."
-    if result.horizon is None or result.horizon.cheapest is None:
-        return f"Cheapest in a single month: {result.cheapest}."
-    months = len(result.horizon.options[0].months)
-    verdict = f"Cheapest over {months} month{'s' if months > 1 else ''}, by NPV: {result.horizon.cheapest}."
-    if result.cheapest == result.horizon.cheapest:
-        return verdict
-    return f"{verdict} Cheapest in a single month: {result.cheapest}."
-
-
 def _write_options(sheet: Sheet, result: Comparison, facts: _Facts) -> None:
     sheet.header()
     flows = {flow.option: flow for flow in result.horizon.options} if result.horizon else {}
@@ -183,12 +174,12 @@ def _write_options(sheet: Sheet, result: Comparison, facts: _Facts) -> None:
         sheet.row(
             (
                 number,
-                option.name,
+                option.title,
                 *_monthly_totals(option, row, rows.get(TODAY), facts),
                 *_horizon_totals(flows.get(option.name), row, facts),
                 chances.get(option.name),
                 option.slo_status,
-                " ".join(reason.detail for reason in option.reasons) or option.title,
+                " ".join(reason.detail for reason in option.reasons) or None,
             )
         )
     sheet.row(())
@@ -231,7 +222,7 @@ def _line_rows(sheet: Sheet, result: Comparison) -> Iterator[tuple[Cell, ...]]:
     for number, option in enumerate(result.options, 1):
         for line in option.lines:
             yield (
-                *(number, option.name, line.name, line.workload),
+                *(number, option.title, line.name, line.workload),
                 *(line.quantity, line.unit, line.unit_price, _amount(line, sheet.next_row)),
                 *(line.list_price, line.discount, line.price, line.source_date),
             )
@@ -250,18 +241,18 @@ def _team_rows(result: Comparison) -> Iterator[tuple[Cell, ...]]:
     for number, option in enumerate(result.options, 1):
         for cost_type, workload, amount in bill_parts(option, result.workloads):
             team, name = (workload.team, workload.name) if workload else (None, None)
-            yield number, option.name, team, name, cost_type, amount
+            yield number, option.title, team, name, cost_type, amount
 
 
 def _month_rows(sheet: Sheet, result: Comparison, rate: float, facts: _Facts) -> Iterator[tuple[Cell, ...]]:
-    numbers = _option_numbers(result)
+    labels = _option_labels(result)
     for flow in result.horizon.options if result.horizon else ():
         for month in flow.months:
             row = sheet.next_row
             so_far = f"=H{row}" if month.month == 1 else f"=I{row - 1}+H{row}"
             present_value = float(month.cash_cost) * (1 + rate) ** ((1 - month.month) / 12)
             yield (
-                *(numbers[flow.option], flow.option, month.month, month_start(result.as_of, month.month)),
+                *(*labels[flow.option], month.month, month_start(result.as_of, month.month)),
                 *(month.requests_per_s, month.servers, month.amortized_cost, month.cash_cost),
                 Formula(so_far, month.cumulative_cash_cost),
                 Formula(f"=H{row}*{_discount(facts, f'(C{row}-1)')}", present_value),
@@ -270,9 +261,10 @@ def _month_rows(sheet: Sheet, result: Comparison, rate: float, facts: _Facts) ->
 
 def _break_even_rows(subject: Subject) -> Iterator[tuple[Cell, ...]]:
     words = {"never": "never cheaper", "unresolved": "about equal"}
+    titles: dict[str | None, str] = {option.name: option.title for option in subject.result.options}
     for row in break_even_rows(subject):
         yield (
-            *(row.self_hosted, row.hosted, words.get(row.status, row.status)),
+            *(titles[row.self_hosted], titles[row.hosted], words.get(row.status or "", row.status)),
             *(row.from_requests_per_month, row.to_requests_per_month, row.approximate),
             *(row.payback_month, row.npv_saving),
         )
@@ -282,24 +274,27 @@ def _write_risk(sheet: Sheet, result: Comparison) -> None:
     if result.uncertainty is None:
         sheet.paragraph("This scenario has no uncertainty. Give it ranges to see each option's chances.")
         return
-    numbers = _option_numbers(result)
+    labels = _option_labels(result)
     sheet.header()
     for risk in result.uncertainty.options:
         costs = risk.cost.p10, risk.cost.p50, risk.cost.p90
-        sheet.row((numbers[risk.option], risk.option, risk.chance_cheapest, *costs, risk.loss_p90))
+        sheet.row((*labels[risk.option], risk.chance_cheapest, *costs, risk.loss_p90))
     sheet.row(())
     cost = "the NPV" if result.horizon else "one month's"
     sheet.paragraph(f"A cost is {cost}, over {result.uncertainty.draws:,} draws of the uncertain inputs.")
 
 
 def _sensitivity_rows(result: Comparison) -> Iterator[tuple[Cell, ...]]:
+    titles: dict[str | None, str] = {option.name: option.title for option in result.options}
+
     def cells(flip: Flip | None) -> tuple[Cell, Cell]:
-        return (flip.factor, flip.cheapest or "no option") if flip else (None, None)
+        return (flip.factor, titles.get(flip.cheapest, "no option")) if flip else (None, None)
 
     for each in result.sensitivity or ():
         flips = each.flip_below, each.flip_above, each.horizon_flip_below, each.horizon_flip_above
         yield each.input, *(cell for flip in flips for cell in cells(flip))
 
 
-def _option_numbers(result: Comparison) -> dict[str, int]:
-    return {option.name: number for number, option in enumerate(result.options, 1)}
+def _option_labels(result: Comparison) -> dict[str, tuple[int, str]]:
+    """Each option's number and title, by its name."""
+    return {option.name: (number, option.title) for number, option in enumerate(result.options, 1)}

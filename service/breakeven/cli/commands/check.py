@@ -1,7 +1,6 @@
 """`breakeven check`."""
 
 import sys
-from collections.abc import Iterator
 from decimal import Decimal
 from typing import TYPE_CHECKING
 
@@ -13,7 +12,7 @@ from breakeven.cli.printing import money, paragraph, section
 from breakeven.cli.replies import decode
 
 if TYPE_CHECKING:
-    from breakeven.cost.comparison import Comparison
+    from breakeven.cost.comparison import Comparison, Option
 
 _FAILED = 3
 """1 is an error, and 2 is a mistake in the flags."""
@@ -58,30 +57,25 @@ def check(
 
 
 def _judge(before: "Comparison", after: "Comparison", max_increase: Decimal | None) -> tuple[bool, str]:
-    """Whether the decision stands, and why in a sentence."""
-    from breakeven.cli.comparisons import title_of, winner_of
-
-    was, now = winner_of(before), winner_of(after)
+    """Whether the decision stands, and why."""
+    was, now = _winner(before), _winner(after)
     if now is None:
-        return False, "no option can serve this traffic."
+        return False, after.verdict.summary
     if was is None or was.name != now.name:
-        return False, f"the winner changed from {title_of(was) if was else 'none'} to {title_of(now)}."
-    for subject, old, new in _costs(before, after, now.name):
-        if max_increase is not None and new * 100 > old * (100 + max_increase):
+        return False, f"the winner changed from {was.title if was else 'none'}. {after.verdict.summary}"
+    # A rise that is announced for later moves only the horizon's cost, and a long horizon dilutes one now.
+    costs = {"cost": (before.verdict.cost, after.verdict.cost)}
+    if after.verdict.period == "horizon":
+        costs = {"monthly cost": (was.monthly_cost, now.monthly_cost), "present value": costs["cost"]}
+    for subject, (old, new) in costs.items():
+        if max_increase is not None and old is not None and new and new * 100 > old * (100 + max_increase):
             rise = f"{new / old - 1:+.1%}" if old else "from nothing"
             return False, (
-                f"{title_of(now)} still wins, but its {subject} went from {money(old)} to {money(new)} "
+                f"{now.title} still wins, but its {subject} went from {money(old)} to {money(new)} "
                 f"{after.currency} ({rise}), past the {max_increase.normalize():f}% allowed."
             )
-    return True, f"{title_of(now)} still wins, at {after.currency} {money(now.monthly_cost)} a month."
+    return True, f"the winner held. {after.verdict.summary}"
 
 
-def _costs(before: "Comparison", after: "Comparison", name: str) -> Iterator[tuple[str, Decimal, Decimal]]:
-    """The winner's month and its whole horizon, since a rise that is announced for later moves only that."""
-    from breakeven.cli.comparisons import present_values
-
-    months = ({option.name: option.monthly_cost for option in each.options} for each in (before, after))
-    for subject, costs in ("monthly cost", months), ("present value", map(present_values, (before, after))):
-        old, new = (each.get(name) for each in costs)
-        if old is not None and new is not None:
-            yield subject, old, new
+def _winner(answer: "Comparison") -> "Option | None":
+    return next((option for option in answer.options if option.name == answer.verdict.option), None)

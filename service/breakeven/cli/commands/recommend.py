@@ -21,7 +21,6 @@ from breakeven.cli.printing import command_line, count, figure, money, notices, 
 if TYPE_CHECKING:
     from breakeven.capacity.estimates import Candidate, Recommendation, Recommended
 
-_COLUMNS = "Batch", "Replicas", "Tokens/s", "p95 TTFT ms", "p95 TPOT ms", "p95 total ms", "Cost/1k", "SLO"
 _TIMES = {
     "ttft_ms": "TTFT",
     "first_answer_ms": "First answer",
@@ -68,7 +67,10 @@ def _print(answer: "Recommendation", details: bool) -> None:
     notices("Why", answer.reasons)
     if answer.candidates:
         chosen_size = best.batch_size if best else None
-        table(_COLUMNS, [_row(candidate, chosen_size) for candidate in answer.candidates], text_columns=0)
+        percentile = next((c.at_percentile.percentile for c in answer.candidates if c.at_percentile), 95)
+        times = (f"p{percentile:g} {name} ms" for name in ("TTFT", "TPOT", "total"))
+        columns = "Batch", "Replicas", "Tokens/s", *times, "Cost/1k", "SLO"
+        table(columns, [_row(candidate, chosen_size) for candidate in answer.candidates], text_columns=0)
     if best and details:
         spreads = [(name, spread) for field, name in _TIMES.items() if (spread := getattr(best, field))]
         rows = [[name, *map(figure, (s.mean, s.p50, s.p95, s.p99))] for name, s in spreads]
@@ -95,12 +97,12 @@ def _verdict(best: "Recommended") -> Iterator[str]:
 
 def _row(candidate: "Candidate", chosen_size: int | None) -> list[object]:
     verdict = {True: "met", False: "missed", None: None}[candidate.meets_slo]
-    spreads = candidate.ttft_ms, candidate.tpot_ms, candidate.latency_ms
+    at = candidate.at_percentile
     return [
         f"{'> ' if candidate.batch_size == chosen_size else ''}{candidate.batch_size}",
         f"{candidate.replicas:,}",
         figure(candidate.output_tokens_per_s or None),
-        *(figure(spread.p95) if spread else None for spread in spreads),
+        *map(figure, (at.ttft_ms, at.tpot_ms, at.latency_ms) if at else [None] * 3),
         figure(candidate.cost_per_1k_requests),
         verdict if candidate.stable else "overloaded",
     ]

@@ -5,10 +5,12 @@ from decimal import Decimal
 from itertools import zip_longest
 from typing import Literal
 
+from msgspec.structs import replace
+
 from breakeven.cost.analysis.projection import Commitment, Forecast, PlanProjection, compounded
 from breakeven.cost.analysis.terms import Horizon
 from breakeven.cost.billing.money import cents, to_decimal, total
-from breakeven.cost.comparison import CashFlow, Month, Payback, Projection
+from breakeven.cost.comparison import CashFlow, Month, Option, Payback, Projection
 from breakeven.cost.fleets.plan import FleetPlan
 from breakeven.cost.option import Factors, cheapest
 
@@ -35,6 +37,56 @@ def project(
             *(_payback(own, host, "hosted", flows) for own in fleets for host in hosts),
             *(_payback(own, other, "rented", flows) for own in committed for other in rented),
         ),
+    )
+
+
+def project_job(
+    horizon: Horizon, options: Sequence[Option], requests_per_s: float, cheapest_bill: str | None
+) -> Projection:
+    """A job is run once, so its bill and the one-off costs fall in the first month, and nothing after it."""
+    flows, nothing = {}, cents(0)
+    for option in options:
+        if (bill := option.monthly_cost) is not None:
+            paid = bill + (option.one_off_cost or 0)
+            first = Month(
+                month=1,
+                requests_per_s=requests_per_s,
+                servers=option.servers,
+                cash_cost=paid,
+                amortized_cost=bill,
+                cumulative_cash_cost=paid,
+            )
+            idle = replace(
+                first,
+                requests_per_s=0,
+                servers=option.servers and 0,
+                cash_cost=nothing,
+                amortized_cost=nothing,
+            )
+            flows[option.name] = CashFlow(
+                option=option.name,
+                total_cash_cost=paid,
+                total_amortized_cost=bill,
+                residual_value=nothing,
+                npv=paid,
+                months=(first, *(replace(idle, month=month) for month in range(2, horizon.months + 1))),
+            )
+    npvs = {name: flow.npv for name, flow in flows.items()}
+    fleets, hosts = (
+        [o.name for o in options if o.name in npvs and o.kind == kind] for kind in ("self_hosted", "hosted")
+    )
+    paybacks = (
+        Payback(
+            self_hosted=own,
+            hosted=host,
+            payback_month=1 if npvs[own] <= npvs[host] else None,
+            npv_saving=npvs[host] - npvs[own],
+        )
+        for own in fleets
+        for host in hosts
+    )
+    return Projection(
+        cheapest=cheapest(npvs, cheapest_bill), options=tuple(flows.values()), payback=tuple(paybacks)
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 
 import numpy as np
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from breakeven.arrays import Floats
 from breakeven.capacity.profile import weakest
@@ -93,18 +93,24 @@ def _pools(fleet: Fleet, room: int, sent: Floats, utilization: float) -> list[Po
         capacity, safe_rates = sized.capacity, pool.safe_rates
         replicas = min(int(safe_rates.replicas_for(pool.sizing_rate)), room)
         each = safe_rates.served_by(replicas or 1) / (replicas or 1)
-        batch_size = capacity.batch_size_at_safe_rate if sent[pool.members].any() else capacity.batch_size
-        for member in sized.members:
+        # Replicas that cannot take the whole peak run at their safe rate.
+        rate = min(pool.sizing_rate / (replicas or 1), float(each))
+        batch_size = (
+            capacity.batch_size_at_safe_rate if sent[pool.members].any() else capacity.batch_size
+        ) or 1
+        speeds = sized.latencies(batch_size, rate, replicas) if replicas else [None] * len(sized.members)
+        for member, speed in zip(sized.members, speeds, strict=True):
             index = member.index
             loads[index] = pool.busy_replicas(TODAY)[0] * member.load_share * max(1 - sent[index], 0)
             pools[index] = Pool(
                 workload=demand.mix.names[index],
-                batch_size=batch_size or 1,
+                batch_size=batch_size,
                 replicas=replicas,
                 safe_requests_per_s=float(each) if pool.is_curved else pool.large_fleet_rate,
                 fills_idle_hours=bool(pool.wait_hours),
                 overflow_share=float(f"{sent[index]:.9g}"),
                 basis=capacity.basis,
+                **(asdict(speed) if speed else {}),
             )
     per_load = utilization / (sum(loads.values()) or 1)
     return [replace(pools[i], capacity_share=float(f"{loads[i] * per_load:.9g}")) for i in sorted(pools)]
@@ -131,8 +137,8 @@ def _warnings(plan: FleetPlan) -> Iterator[Notice]:
         yield from hardware_warnings(asked.profile, hardware, mix.as_of)
     yield from warnings_of(mix, plan.sized.pools)
     if not plan.monthly_extras:
-        detail = "Nobody is paid to run the servers. Add staff under extra_costs."
-        yield Notice(code=Code.STAFF_LEFT_OUT, detail=detail)
+        detail = "Nobody is paid to run the servers. Add staff to the extra costs."
+        yield Notice(code=Code.STAFF_LEFT_OUT, detail=detail, field="extra_costs")
     if plan.is_sized_for_today:
         detail = (
             "The safe rate was found for today's volume, so the figures for other volumes are "

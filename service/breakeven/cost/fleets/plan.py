@@ -156,9 +156,7 @@ class FleetPlan(Plan):
 
 def _overflow_reasons(target: HostedBill | None) -> Iterator[Notice]:
     if target and target.reasons:
-        detail = (
-            f"{target.asked.name} cannot take the excess. Overflow to another option, or scale otherwise."
-        )
+        detail = "The API that it overflows to cannot take the excess. Choose another, or scale otherwise."
         yield Notice(code=Code.OVERFLOW_UNAVAILABLE, detail=detail)
 
 

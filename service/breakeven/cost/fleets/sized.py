@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from breakeven.capacity.estimates import Estimate
+from breakeven.capacity.estimates import Estimate, Latencies
 from breakeven.capacity.safe_rates import PoolCapacity
 from breakeven.capacity.workload import Workload
 from breakeven.cost.option import WorkloadMix
@@ -32,6 +32,8 @@ class SizedPool:
     members: tuple[Member, ...]
     at_peak: Callable[[], Estimate]
     """Simulates its latencies in the busiest hour, for the kinds of fleet that need them."""
+    latencies: Callable[[int, float, int], Sequence[Latencies | None]]
+    """Simulates each member's latencies, given the batch size, one replica's rate and the replicas."""
 
     def about(self, mix: WorkloadMix, notices: Iterable[Notice]) -> list[Notice]:
         """Say which workload these notices are about, unless they are about several."""
