@@ -542,3 +542,13 @@ def longest_steps(times: Floats) -> Floats:
             longest = max(longest, before_ms[unsigned(later)])
         longest_ms[request] = longest
     return np.asarray(longest_ms)
+
+
+@njit(cache=True, error_model="numpy")
+def times_per_output_token(ttft_ms: Floats, latency_ms: Floats, output_tokens: Ints) -> Floats:
+    """(Latency − TTFT) / (output tokens − 1), for each request that has more than one token."""
+    tpot_ms, has_lone_tokens = np.empty(len(output_tokens)), False
+    for at in range(len(output_tokens)):
+        tpot_ms[at] = (latency_ms[at] - ttft_ms[at]) / (output_tokens[at] - 1)
+        has_lone_tokens |= output_tokens[at] <= 1
+    return tpot_ms[output_tokens > 1] if has_lone_tokens else tpot_ms

@@ -14,8 +14,7 @@ from numpy.typing import NDArray
 from breakeven.arrays import Floats, Ints
 from breakeven.capacity.estimates import Latencies, Spread
 from breakeven.capacity.mix import parts_of
-from breakeven.capacity.simulation import tallies
-from breakeven.capacity.simulation.kernels import TIE_MS
+from breakeven.capacity.simulation.kernels import TIE_MS, times_per_output_token
 from breakeven.capacity.simulation.tail_scaling import NO_SCALING, TailScaling
 from breakeven.capacity.workload import Slo, Workload
 
@@ -87,8 +86,8 @@ class Outcome:
     span_ms: float
     """From the first arrival to the last."""
     tokens_per_step: float
-    starts_by_batch: Ints
-    """Entry n counts the requests that started as one of n running."""
+    started_within: Ints
+    """Entry n counts the requests that started as one of at most n running."""
     scaling: TailScaling = NO_SCALING
     _spreads: dict[Metric, Spread | None] = field(default_factory=dict, init=False)
 
@@ -96,19 +95,19 @@ class Outcome:
     def calls_per_task(self) -> int:
         return self.workload.calls_per_task
 
-    @property
+    @cached_property
     def busiest(self) -> int:
         """The most requests that ran at once."""
         return self.batch_exceeded_by(0.0)
 
     def batch_exceeded_by(self, share: float) -> int:
         """The smallest batch size that at most this share of the requests would have found full."""
-        return tallies.batch_exceeded_by(self.starts_by_batch, share)
+        return int(self.started_within.searchsorted((1 - share) * self.started_within[-1]))
 
     @cached_property
     def tpot_ms(self) -> Floats:
         """The TPOT of each request that has more than one token."""
-        return tallies.times_per_output_token(self.ttft_ms, self.latency_ms, self.output_tokens)
+        return times_per_output_token(self.ttft_ms, self.latency_ms, self.output_tokens)
 
     @cached_property
     def task_latency_ms(self) -> Floats:
@@ -246,7 +245,7 @@ def _spread(times_ms: Floats) -> Spread:
 
 def _excess(times_ms: Floats, limit_ms: float, percentile: float) -> float:
     count, limit_ms = len(times_ms), limit_ms * (1 + 1e-9) + TIE_MS
-    missed, allowed = tallies.count_over(times_ms, limit_ms), count - 1 - _rank(percentile, count)
+    missed, allowed = int(np.count_nonzero(times_ms > limit_ms)), count - 1 - _rank(percentile, count)
     excess = _normal_score((missed + 0.5) / (count + 1)) - _normal_score((allowed + 1) / (count + 1))
     # When every request misses, the share no longer tells by how much, so the quickest request does.
     return excess + math.log(times_ms.min() / limit_ms) if missed == count else excess

@@ -56,7 +56,7 @@ class Player:
             parts=None if requests.parts is None else requests.parts[counted],
             span_ms=float(at_ms[-1] - at_ms[0]),
             tokens_per_step=tokens / steps,
-            starts_by_batch=starts_by_batch,
+            started_within=starts_by_batch.cumsum(),
         )
 
     def _arrays(self, requests: Requests) -> RequestArrays:

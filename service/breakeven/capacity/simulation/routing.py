@@ -30,11 +30,11 @@ class Balancer(ABC):
         """When routing ignores their state, the replicas are all alike, and one stands for the fleet."""
         return 1
 
-    @abstractmethod
     def requests(
         self, traffic: Traffic, rate: float, replicas: int, length: RunLength, *, rough: bool
     ) -> Requests:
         """What the replicas in a run receive, at `rate` a second each."""
+        return traffic.at_replica(rate, replicas, length, rough=rough, in_turn=self.evens_the_load)
 
     @abstractmethod
     def assign(self, count: int, replicas: int, seed: int) -> Ints:
@@ -51,11 +51,6 @@ class RandomBalancer(Balancer):
     def fleet_to_simulate(self, traffic: Traffic, replicas: int, batch: int) -> int:
         return 1 if traffic.is_poisson else replicas
 
-    def requests(
-        self, traffic: Traffic, rate: float, replicas: int, length: RunLength, *, rough: bool
-    ) -> Requests:
-        return traffic.at_replica(rate, replicas, length, rough=rough)
-
     def assign(self, count: int, replicas: int, seed: int) -> Ints:
         chosen = np.random.default_rng(seed).integers(replicas, size=count)
         return chosen if replicas <= count else np.unique(chosen, return_inverse=True)[1]
@@ -64,11 +59,6 @@ class RandomBalancer(Balancer):
 class RoundRobinBalancer(Balancer):
     largest_fleet = 256
     evens_the_load = True
-
-    def requests(
-        self, traffic: Traffic, rate: float, replicas: int, length: RunLength, *, rough: bool
-    ) -> Requests:
-        return traffic.at_replica(rate, replicas, length, rough=rough, in_turn=True)
 
     def assign(self, count: int, replicas: int, seed: int) -> Ints:
         return np.arange(count) % replicas
