@@ -12,7 +12,7 @@ def cash(answer, name):
     return [float(month.cash_cost) for month in named(answer.horizon.options, name).months]
 
 
-def test_a_growing_job_pays_todays_batch_price_until_it_moves():
+def test_a_job_and_its_bill_today_are_each_paid_once():
     """A million requests cost 750 euros, less half in a batch. The servers have 29.5 hours to work."""
     job = LENGTHS | {"name": "backfill", "total_requests": 900_000, "deadline_hours": 30}
     job["current_price"] = PRICE | {"batch_discount": 0.5, "currency": "EUR"}
@@ -20,12 +20,10 @@ def test_a_growing_job_pays_todays_batch_price_until_it_moves():
     horizon = {"months": 13, "traffic_growth_per_year": 1}
     answer = ask_billed(job, self_hosted=[fleet], horizon=horizon, exchange_rates={"EUR": 1.2})
 
-    def rent(requests):
-        working = math.ceil(requests / 3600 / 29.5)
-        return 2 * (working + 1) * (0.5 + requests / 3600 / working)
-
-    moved = [rent(900_000 * 2 ** (gone / 12)) for gone in range(1, 13)]
-    assert cash(answer, "ours") == pytest.approx([0.9 * 750 * 0.5 * 1.2, *moved], abs=0.011)
+    working = math.ceil(900_000 / 3600 / 29.5)
+    rent = 2 * (working + 1) * (0.5 + 900_000 / 3600 / working)
+    assert cash(answer, "ours") == pytest.approx([rent, *[0] * 12], abs=0.011)
+    assert cash(answer, "today") == pytest.approx([0.9 * 750 * 0.5 * 1.2, *[0] * 12])
 
 
 def test_units_are_signed_at_the_move_and_keep_their_price_under_a_minimum_spend():

@@ -50,7 +50,7 @@ def test_candidates_that_cannot_be_used_are_left_out_aloud():
     assert list(costs(answer)) == ["z-2"]
     details = {warning.code: warning.detail for warning in answer.warnings}
     assert "left out 2" in details["no_exchange_rate"]
-    assert "p on a-1" in details["search_left_out"]
+    assert "p on 1 x a" in details["search_left_out"]
 
 
 def test_a_search_adds_to_the_given_options_and_repeats_none():
