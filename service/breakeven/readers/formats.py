@@ -1,4 +1,4 @@
-"""The protocol of a file format, which benchmarks, prices, traffic and models all follow.
+"""The protocol of a file format, which benchmarks, prices and traffic all follow.
 
 A format is one module that defines `FORMAT`. Putting it in a folder of formats is all that registers it.
 """

@@ -118,6 +118,13 @@ def json_records(upload: Upload, is_record: Callable[[Fields], bool]) -> list[tu
     return [(document.where, Fields(document.value)) for document in documents]
 
 
+def json_runs(
+    upload: Upload, is_record: Callable[[Fields], bool], run: Callable[[str, Fields], BenchmarkRun]
+) -> Runs:
+    """For a format in which each JSON document is one run."""
+    return each_run(json_records(upload, is_record), run)
+
+
 def ranks_above_one(ranks: int | None) -> int | None:
     """One rank is the default, so a file that states it has the same setup as one that does not."""
     return ranks if ranks and ranks > 1 else None

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from breakeven.capacity.profile import Percentiles, PointPercentiles
 from breakeven.errors import InvalidError
+from breakeven.readers.files.fields import Fields
 from breakeven.values import MAX_CV
 
 Tail = Mapping[int, float]
@@ -28,6 +29,11 @@ def tail(statistic: Callable[[str], float | None], milliseconds: float = 1) -> T
             if figure := optional(statistic, name):  # Tools write 0 for what they did not measure.
                 found.setdefault(percentile, figure * milliseconds)
     return found
+
+
+def tail_at(report: Fields, *paths: str, milliseconds: float = 1) -> Tail:
+    """The percentiles of a JSON report. In each path, `{}` stands for the name of a statistic."""
+    return tail(lambda statistic: report.number(*(path.format(statistic) for path in paths)), milliseconds)
 
 
 def optional(read: Callable[[str], float | None], name: str) -> float | None:

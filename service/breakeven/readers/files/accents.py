@@ -2,9 +2,8 @@
 
 import re
 import unicodedata
-from typing import Literal
 
 
-def unaccented(text: str, form: Literal["NFD", "NFKD"] = "NFKD") -> str:
-    """`é` gives `e`. NFKD also spells out ligatures and wide forms, which NFD keeps."""
-    return re.sub("[\u0300-\u036f]", "", unicodedata.normalize(form, text))
+def unaccented(text: str) -> str:
+    """`é` gives `e`. Ligatures and wide forms are spelled out too."""
+    return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text))

@@ -80,6 +80,8 @@ class DateReader:
             return numeric_readings(text)
         if re.fullmatch("[^0-9]*[0-9]{4}[^0-9]*", text):
             text = f"1 {text}"  # A month means its first day.
+        # As in a numeric date, a year of two digits comes last. Otherwise `45 Apr 26` would be in 2045.
+        text = re.sub(r"^([^0-9]*[0-9]{1,2}[^0-9]+)([0-9]{2}[^0-9]*)$", r"\g<1>20\2", text)
         moment = self._in_words(text)
         return {"dmy": moment.date(), "mdy": moment.date()} if moment and moment.year in _YEARS else {}
 

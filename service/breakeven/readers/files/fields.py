@@ -93,8 +93,8 @@ class Fields:
 
     def _at(self, path: str) -> Any:
         key, _, rest = path.partition(".")
-        if not rest:
-            return self.values.get(key)
+        if not rest or path in self.values:  # A flat report has whole paths as its keys.
+            return self.values.get(path)
         if key not in self._children:
             self._children[key] = Fields(self.values.get(key))
         return self._children[key]._at(rest)

@@ -1,17 +1,17 @@
-"""Models' configs, to models."""
+"""Hugging Face configs, to models."""
 
 from collections.abc import Sequence
 
 from breakeven.capacity.profile import Model
 from breakeven.errors import InvalidError, TooLargeError
-from breakeven.readers.formats import Formats
-from breakeven.readers.models.model import ModelFile, to_model
+from breakeven.readers.files.fields import Fields
+from breakeven.readers.models.model import to_model
 from breakeven.readers.options import ModelOptions
 from breakeven.readers.reading import Reading, Skips, UnknownFormatError
 from breakeven.readers.upload import Upload
 from breakeven.values import Notice, Record
 
-_FORMATS = Formats[Upload, ModelFile](f"{__name__}.formats", "a model's config")
+_REFUSAL = "is not a model's config that can be read: send a Hugging Face config.json, which has a model_type"
 _MAX_CONFIGS = 50
 _STATED_BY_A_CONFIG = frozenset(Model.__struct_fields__) - {*Record.__struct_fields__, "checkpoint"}
 """A config imported over another model's record must clear what that model had and this one lacks."""
@@ -19,18 +19,21 @@ _STATED_BY_A_CONFIG = frozenset(Model.__struct_fields__) - {*Record.__struct_fie
 
 def read(uploads: Sequence[Upload[ModelOptions]]) -> Reading:
     """One model for each config. `parameters` and `weight_precision` win over what it implies."""
-    options, formats, skips = uploads[0].options, set(), Skips()
-    configs, quantizations = [], []
+    options, skips = uploads[0].options, Skips()
+    configs: list[tuple[str, Fields]] = []
+    quantizations: list[Fields] = []
     for upload in uploads:
-        if not (found := _FORMATS.read(upload)):
-            skips.add(upload.where, _FORMATS.refusal)
-            continue
-        format, file = found
-        formats.add(format)
-        configs += file.configs
-        quantizations += file.quantizations
+        known = len(configs) + len(quantizations)
+        for document in upload.documents():
+            if "model_type" in (fields := Fields(document.value)):
+                configs.append((document.where, fields))
+            elif fields.get("quantization.quant_algo") is not None:
+                # NVIDIA's Model Optimizer leaves hf_quant_config.json beside a config that still says bf16.
+                quantizations.append(fields)
+        if len(configs) + len(quantizations) == known:
+            skips.add(upload.where, _REFUSAL)
     if not configs:
-        raise UnknownFormatError(f"{uploads[0].where} {_FORMATS.refusal}")
+        raise UnknownFormatError(f"{uploads[0].where} {_REFUSAL}")
     if len(configs) > _MAX_CONFIGS:
         raise TooLargeError(f"an import takes at most {_MAX_CONFIGS} configs")
     if options.parameters and len(configs) > 1:
@@ -46,7 +49,7 @@ def read(uploads: Sequence[Upload[ModelOptions]]) -> Reading:
             warnings += notices
     items = tuple(sorted(models, key=lambda model: model.id or ""))
     return Reading(
-        format="+".join(sorted(formats)),
+        format="hf-config",
         items=items,
         skipped=skips.listed(),
         warnings=tuple(warnings),

@@ -1,7 +1,6 @@
 """A model's record, worked out from its config."""
 
 import re
-from typing import NamedTuple
 
 from breakeven.capacity.profile import Model
 from breakeven.codes import Code
@@ -26,14 +25,6 @@ _UNUSUAL = re.compile(
 )
 _ENCODER = re.compile("bert|electra|vit|clip|wav2vec|mpnet|ForMaskedLM|Classification")
 _BY_HAND = "PUT /v1/models/{id} with parameters and kv_bytes_per_token from its documentation"
-
-
-class ModelFile(NamedTuple):
-    """What a format finds in one file, under the keys that Hugging Face uses."""
-
-    configs: list[tuple[str, Fields]]
-    """Each with its place in the file."""
-    quantizations: list[Fields]
 
 
 def _shape(config: Fields) -> Shape:

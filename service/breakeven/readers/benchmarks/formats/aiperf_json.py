@@ -2,19 +2,12 @@
 
 import re
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from breakeven.errors import InvalidError
-from breakeven.readers.benchmarks.run import (
-    BenchmarkRun,
-    BenchmarkSetup,
-    Runs,
-    each_run,
-    gamma_cv,
-    json_records,
-)
+from breakeven.readers.benchmarks.run import BenchmarkRun, BenchmarkSetup, Runs, gamma_cv, json_runs
 from breakeven.readers.benchmarks.tails import optional, spread, tail
 from breakeven.readers.files.dates import MILLISECONDS
 from breakeven.readers.files.fields import Fields
@@ -48,7 +41,7 @@ METRICS = {
 
 
 def read(upload: Upload) -> Runs:
-    return each_run(json_records(upload, _is_export), _from_export)
+    return json_runs(upload, _is_export, _from_export)
 
 
 def _is_export(export: Fields) -> bool:
@@ -73,7 +66,8 @@ def run(where: str, summaries: Mapping[str, Summary]) -> BenchmarkRun:
 
     These tools' inter-token latency is each request's mean, so it is TPOT, percentiles and all.
     """
-    figures, factors = {}, {}
+    factors = {}
+    figures: dict[str, Any] = {"completed": 0} if "failed" in summaries else {}
     for name, summary in summaries.items():
         if (factor := METRICS[name].units.get(key(summary.unit))) is None:
             raise InvalidError(f"{METRICS[name].tags[0]} has {'an unknown' if summary.unit else 'no'} unit")
@@ -85,19 +79,10 @@ def run(where: str, summaries: Mapping[str, Summary]) -> BenchmarkRun:
     times = summaries.keys() & {"ttft_ms", "tpot_ms", "latency_ms"}
     return BenchmarkRun(
         where=where,
-        input_tokens=figures.get("input_tokens"),
-        output_tokens=figures.get("output_tokens"),
-        latency_ms=figures.get("latency_ms"),
-        ttft_ms=figures.get("ttft_ms"),
-        tpot_ms=figures.get("tpot_ms"),
-        output_tokens_per_s=figures.get("output_tokens_per_s"),
-        finished_per_s=figures.get("finished_per_s"),
+        **figures,
         input_tokens_cv=cv("input_tokens"),
         output_tokens_cv=cv("output_tokens"),
-        cache_read_tokens=figures.get("cache_read_tokens"),
         tails={name: tail(summaries[name].statistic, factors[name]) for name in times},
-        completed=figures.get("completed", 0 if "failed" in figures else None),
-        failed=figures.get("failed", 0),
     )
 
 

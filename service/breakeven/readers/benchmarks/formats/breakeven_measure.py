@@ -1,7 +1,7 @@
 """The JSON Lines that `breakeven measure` writes as it goes: each line has one run's setup and its point."""
 
 from breakeven.capacity.profile import Point, PointPercentiles
-from breakeven.readers.benchmarks.run import BenchmarkRun, BenchmarkSetup, Runs, each_run, json_records
+from breakeven.readers.benchmarks.run import BenchmarkRun, BenchmarkSetup, Runs, json_runs
 from breakeven.readers.files.documents import as_value
 from breakeven.readers.files.fields import Fields
 from breakeven.readers.formats import Format
@@ -9,7 +9,7 @@ from breakeven.readers.upload import Upload
 
 
 def read(upload: Upload) -> Runs:
-    return each_run(json_records(upload, lambda record: "breakeven_measure" in record), _run)
+    return json_runs(upload, lambda record: "breakeven_measure" in record, _run)
 
 
 def _run(where: str, record: Fields) -> BenchmarkRun:

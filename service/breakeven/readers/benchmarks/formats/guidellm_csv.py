@@ -35,15 +35,10 @@ def read(upload: Upload) -> Runs:
     records = json_records(upload, lambda record: _FLAT_MARK in record)
     rows = (row for table in upload.tables(lambda header: header.has(_FLAT_MARK)) for row in table)
     return (
-        each_run(((where, _json_cells(record)) for where, record in records), _from_flat)
+        each_run(((where, (record.get, record.number)) for where, record in records), _from_flat)
         or each_run(((row.where, _cells(row)) for row in rows), _from_flat)
         or each_run(((row.where, _cells(row)) for row in _stacked_rows(upload)), _from_stacked)
     )
-
-
-def _json_cells(record: Fields) -> _Cells:
-    """A title may hold dots, so it is no path."""
-    return record.values.get, record.number
 
 
 def _cells(row: Row) -> _Cells:

@@ -1,9 +1,9 @@
 """inference-perf's stage_N_lifecycle_metrics.json. Times are in seconds."""
 
 from breakeven.errors import InvalidError
-from breakeven.readers.benchmarks.run import BenchmarkRun, Runs, derived_tpot, each_run, json_records
+from breakeven.readers.benchmarks.run import BenchmarkRun, Runs, derived_tpot, json_runs
 from breakeven.readers.benchmarks.table_checks import is_near
-from breakeven.readers.benchmarks.tails import Tail, optional, tail
+from breakeven.readers.benchmarks.tails import optional, tail_at
 from breakeven.readers.files.fields import Fields
 from breakeven.readers.formats import Format
 from breakeven.readers.upload import Upload
@@ -12,8 +12,7 @@ _AGREEMENT = 1.1  # A mean of ratios differs this little from the ratio of the m
 
 
 def read(upload: Upload) -> Runs:
-    reports = json_records(upload, lambda report: "load_summary" in report and "successes" in report)
-    return each_run(reports, _run)
+    return json_runs(upload, lambda report: "load_summary" in report and "successes" in report, _run)
 
 
 def _run(where: str, report: Fields) -> BenchmarkRun:
@@ -35,9 +34,9 @@ def _run(where: str, report: Fields) -> BenchmarkRun:
     reported_ms = 1000 * (optional(served.number, "latency.time_per_output_token.mean") or 0)
     tpot_ms = derived_tpot(latency_ms, ttft_ms, tokens)
     tpot_ms = tpot_ms if tpot_ms is None else max(tpot_ms, reported_ms)
-    tails = {"ttft_ms": _tail(served, "time_to_first_token"), "latency_ms": _tail(served, "request_latency")}
+    times = {"ttft_ms": "time_to_first_token", "latency_ms": "request_latency"}
     if tpot_ms and is_near(reported_ms, tpot_ms, _AGREEMENT):
-        tails["tpot_ms"] = _tail(served, "time_per_output_token")
+        times["tpot_ms"] = "time_per_output_token"
     return BenchmarkRun(
         where=where,
         input_tokens=served.number("prompt_tokens.mean", "prompt_len.mean"),
@@ -48,16 +47,13 @@ def _run(where: str, report: Fields) -> BenchmarkRun:
         latency_ms=latency_ms,
         ttft_ms=ttft_ms,
         tpot_ms=tpot_ms,
-        tails=tails,
+        tails={
+            time: tail_at(served, f"latency.{name}.{{}}", f"{name}.{{}}", milliseconds=1000)
+            for time, name in times.items()
+        },
         output_tokens_per_s=tokens * (served.number("throughput.requests_per_sec") or 0),
         completed=completed,
         failed=report.number("failures.count") or 0,
-    )
-
-
-def _tail(served: Fields, metric: str) -> Tail:
-    return tail(
-        lambda statistic: served.number(f"latency.{metric}.{statistic}", f"{metric}.{statistic}"), 1000
     )
 
 

@@ -4,12 +4,13 @@ import math
 
 from breakeven.errors import InvalidError
 from breakeven.readers.benchmarks.run import BenchmarkRun, BenchmarkSetup, Runs, each_run, json_records
-from breakeven.readers.benchmarks.tails import Tail, tail
+from breakeven.readers.benchmarks.tails import tail_at
 from breakeven.readers.checkpoints import precision_in
 from breakeven.readers.files.fields import Fields
 from breakeven.readers.formats import Format
 from breakeven.readers.upload import Upload
 
+_TIMES = {"latency": "e2el", "ttft": "ttft", "tpot": "tpot"}
 _DRAWN_MEAN = 0.9  # lengths are drawn evenly from 0.8 to 1 times isl and osl
 _DRAWN_CV = 0.2 / math.sqrt(12) / _DRAWN_MEAN  # An even draw has a deviation of its width / √12.
 _FIXED_FROM = 0.97  # of osl: some multi-node recipes draw nothing
@@ -29,7 +30,7 @@ def _flat(result: Fields) -> Fields:
 def _run(where: str, result: Fields) -> BenchmarkRun:
     if result.text("engine_mode") == "offline":
         raise InvalidError("an offline run times decode steps, not requests")
-    latency, ttft, tpot = (result.number(f"mean_{name}") for name in ("e2el", "ttft", "tpot"))
+    latency, ttft, tpot = (result.number(f"mean_{name}") for name in _TIMES.values())
     prompt, output, concurrency = map(result.required, ("isl", "osl", "conc"))
     if not (prompt and output):
         raise InvalidError("states no lengths, as with a replayed trace")
@@ -53,15 +54,9 @@ def _run(where: str, result: Fields) -> BenchmarkRun:
         input_tokens_cv=0 if fixed else _DRAWN_CV,
         output_tokens_cv=0 if fixed else _DRAWN_CV,
         tails={
-            "ttft_ms": _tail(result, "ttft"),
-            "tpot_ms": _tail(result, "tpot"),
-            "latency_ms": _tail(result, "e2el"),
+            f"{time}_ms": tail_at(result, f"{{}}_{name}", milliseconds=1000) for time, name in _TIMES.items()
         },
     )
-
-
-def _tail(result: Fields, metric: str) -> Tail:
-    return tail(lambda statistic: result.number(f"{statistic}_{metric}"), 1000)
 
 
 def _output_tokens_per_s(result: Fields, setup: BenchmarkSetup, output_share: float) -> float | None:

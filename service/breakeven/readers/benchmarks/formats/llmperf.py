@@ -1,15 +1,8 @@
 """LLMPerf's *_summary.json, from github.com/ray-project/llmperf. Times are in seconds."""
 
 from breakeven.errors import InvalidError
-from breakeven.readers.benchmarks.run import (
-    BenchmarkRun,
-    BenchmarkSetup,
-    Runs,
-    derived_tpot,
-    each_run,
-    json_records,
-)
-from breakeven.readers.benchmarks.tails import Tail, optional, spread, tail
+from breakeven.readers.benchmarks.run import BenchmarkRun, BenchmarkSetup, Runs, derived_tpot, json_runs
+from breakeven.readers.benchmarks.tails import optional, spread, tail_at
 from breakeven.readers.files.fields import Fields
 from breakeven.readers.formats import Format
 from breakeven.readers.reading import Skipped
@@ -20,10 +13,9 @@ def read(upload: Upload) -> Runs:
     if (documents := upload.documents()) and "end_to_end_latency_s" in Fields(documents[0].value):
         reason = "LLMPerf's individual responses do not state their load: send the run's *_summary.json"
         return [Skipped(where=upload.where, reason=reason)]
-    summaries = json_records(
-        upload, lambda summary: "num_concurrent_requests" in summary and "mean_input_tokens" in summary
+    return json_runs(
+        upload, lambda each: "num_concurrent_requests" in each and "mean_input_tokens" in each, _run
     )
-    return each_run(summaries, _run)
 
 
 def _run(where: str, summary: Fields) -> BenchmarkRun:
@@ -51,14 +43,13 @@ def _run(where: str, summary: Fields) -> BenchmarkRun:
         output_tokens_per_s=summary.number("results_mean_output_throughput_token_per_s"),
         input_tokens_cv=spread(optional(summary.number, "results_number_input_tokens_stddev"), input),
         output_tokens_cv=spread(optional(summary.number, "results_number_output_tokens_stddev"), output),
-        tails={"ttft_ms": _tail(summary, "ttft"), "latency_ms": _tail(summary, "end_to_end_latency")},
+        tails={
+            "ttft_ms": tail_at(summary, "results_ttft_s_quantiles_{}", milliseconds=1000),
+            "latency_ms": tail_at(summary, "results_end_to_end_latency_s_quantiles_{}", milliseconds=1000),
+        },
         completed=completed,
         failed=summary.number("results_number_errors") or 0,
     )
-
-
-def _tail(summary: Fields, metric: str) -> Tail:
-    return tail(lambda statistic: summary.number(f"results_{metric}_s_quantiles_{statistic}"), 1000)
 
 
 FORMAT = Format("llmperf", "LLMPerf's summary", read)

@@ -3,14 +3,7 @@
 from msgspec.structs import replace
 
 from breakeven.readers.benchmarks.formats import vllm
-from breakeven.readers.benchmarks.run import (
-    BenchmarkRun,
-    BenchmarkSetup,
-    Runs,
-    each_run,
-    json_records,
-    ranks_above_one,
-)
+from breakeven.readers.benchmarks.run import BenchmarkRun, BenchmarkSetup, Runs, json_runs, ranks_above_one
 from breakeven.readers.checkpoints import precision_in
 from breakeven.readers.files.fields import Fields
 from breakeven.readers.formats import Format, Precedence
@@ -19,8 +12,7 @@ from breakeven.values import MAX_BATCH_SIZE
 
 
 def read(upload: Upload) -> Runs:
-    records = json_records(upload, lambda result: "mean_e2e_latency_ms" in result and "completed" in result)
-    return each_run(records, _run)
+    return json_runs(upload, lambda result: "mean_e2e_latency_ms" in result and "completed" in result, _run)
 
 
 def _run(where: str, result: Fields) -> BenchmarkRun:

@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
 from breakeven.errors import InvalidError
-from breakeven.readers.benchmarks.run import BenchmarkRun, BenchmarkSetup, Runs, each_run, json_records
-from breakeven.readers.benchmarks.tails import PERCENTILES, Tail, tail
+from breakeven.readers.benchmarks.run import BenchmarkRun, BenchmarkSetup, Runs, each_run, json_runs
+from breakeven.readers.benchmarks.tails import PERCENTILES, tail_at
 from breakeven.readers.checkpoints import precision_in
 from breakeven.readers.files.fields import Fields
 from breakeven.readers.formats import Format, Precedence
@@ -54,7 +53,7 @@ def read(upload: Upload) -> Runs:
         return each_run(_printed_reports(upload), _run)
     if not upload.is_json or b'"world_info"' not in upload.utf8:
         return []
-    return each_run(json_records(upload, lambda report: "world_info" in report), _run)
+    return json_runs(upload, lambda report: "world_info" in report, _run)
 
 
 def _printed_reports(upload: Upload) -> Iterator[tuple[str, Fields]]:
@@ -65,24 +64,13 @@ def _printed_reports(upload: Upload) -> Iterator[tuple[str, Fields]]:
     for found in _FIGURE.finditer(text):
         path = _PATHS[found[1].lower()]
         if path in figures and _SPEED in figures:
-            yield where, _nested(figures)
+            yield where, Fields(figures)
             figures = {}
         figures[path] = found[2]
         if path == _SPEED:
             line, counted = line + text.count("\n", counted, found.start()), found.start()
             where = f"{upload.prefix}line {line}"
-    yield where, _nested(figures)
-
-
-def _nested(figures: dict[str, str]) -> Fields:
-    report: dict[str, Any] = {}
-    for path, figure in figures.items():
-        *parents, name = path.split(".")
-        parent = report
-        for step in parents:
-            parent = parent.setdefault(step, {})
-        parent[name] = figure
-    return Fields(report)
+    yield where, Fields(figures)
 
 
 def _run(where: str, report: Fields) -> BenchmarkRun:
@@ -91,7 +79,9 @@ def _run(where: str, report: Fields) -> BenchmarkRun:
         raise InvalidError("has no output throughput: send the whole report of `trtllm-bench throughput`")
     tensor, pipeline = report.integer("world_info.tp_size"), report.integer("world_info.pp_size")
     quantization = report.text("engine.quantization")
-    is_unquantised = quantization is None and "quantization" in report.object("engine")
+    is_unquantised = quantization is None and (
+        "engine.quantization" in report or "quantization" in report.object("engine")
+    )
     precision = precision_in(report.text("engine.dtype") if is_unquantised else quantization)
     return BenchmarkRun(
         where=where,
@@ -111,14 +101,10 @@ def _run(where: str, report: Fields) -> BenchmarkRun:
         ttft_ms=report.number("streaming_metrics.avg_ttft_ms"),
         tpot_ms=report.number("streaming_metrics.avg_tpot_ms"),
         output_tokens_per_s=report.number(_SPEED),
-        tails={f"{name}_ms": _tail(report, path) for name, path in _TAILS.items()},
+        tails={f"{name}_ms": tail_at(report, f"{path}.{{}}") for name, path in _TAILS.items()},
         infer_load=True,
         completed=report.number("request_info.num_requests"),
     )
-
-
-def _tail(report: Fields, path: str) -> Tail:
-    return tail(lambda statistic: report.number(f"{path}.{statistic}"))
 
 
 FORMAT = Format("trtllm-bench", "the report of trtllm-bench", read, Precedence.CONSOLE_LOG)

@@ -12,10 +12,10 @@ from breakeven.readers.benchmarks.run import (
     Runs,
     each_run,
     gamma_cv,
-    json_records,
+    json_runs,
     ranks_above_one,
 )
-from breakeven.readers.benchmarks.tails import Tail, optional, spread_of, tail
+from breakeven.readers.benchmarks.tails import optional, spread_of, tail_at
 from breakeven.readers.checkpoints import precision_in
 from breakeven.readers.files import numerals
 from breakeven.readers.files.fields import Fields
@@ -47,7 +47,7 @@ _OTHER_FLAGS = (
 def read(upload: Upload) -> Runs:
     tables = upload.tables(lambda header: all(map(header.has, (*_KEYS, "request_rate", "max_concurrency"))))
     rows = ((row.where, row) for table in tables for row in table)
-    return each_run(json_records(upload, _is_result), run) + each_run(rows, _from_row)
+    return json_runs(upload, _is_result, run) + each_run(rows, _from_row)
 
 
 def _is_result(result: Fields) -> bool:
@@ -102,18 +102,14 @@ def run(where: str, result: Fields, setup: BenchmarkSetup | None = None) -> Benc
         cache_read_tokens=(optional(result.number, "cache_report.total_cached_tokens") or 0)
         / (completed or 1),
         tails={
-            "ttft_ms": _tail(result, "ttft"),
-            "tpot_ms": _tail(result, "tpot"),
-            "latency_ms": _tail(result, "e2el") or _tail(result, "e2e_latency"),
+            "ttft_ms": tail_at(result, "{}_ttft_ms"),
+            "tpot_ms": tail_at(result, "{}_tpot_ms"),
+            "latency_ms": tail_at(result, "{}_e2el_ms", "{}_e2e_latency_ms"),
         },
         infer_load=True,
         completed=completed,
         failed=result.number("failed") or max(0, (result.number("num_prompts") or 0) - completed),
     )
-
-
-def _tail(result: Fields, metric: str) -> Tail:
-    return tail(lambda statistic: result.number(f"{statistic}_{metric}_ms"))
 
 
 def _total_tokens(result: Fields, completed: float) -> tuple[float | None, float | None]:

@@ -3,22 +3,16 @@
 Times are seconds from midnight on the first day. A failed request has no response tokens.
 """
 
-from dataclasses import replace
+from breakeven.readers.traffic.layout import Clock
+from breakeven.readers.traffic.tools import tool_format
 
-from breakeven.readers.files.header import Header
-from breakeven.readers.formats import Format
-from breakeven.readers.traffic.layout import Clock, Layout
-from breakeven.readers.traffic.titles import layout_of
+_TITLES = ("Timestamp", "Request tokens", "Response tokens")
 
-
-def read(header: Header) -> Layout | None:
-    layout = (
-        layout_of(header)
-        if all(map(header.has, ("Timestamp", "Request tokens", "Response tokens")))
-        and header.has("Log Type", "Total tokens")
-        else None
-    )
-    return layout and replace(layout, time_unit="s", clock=Clock.MIDNIGHT)
-
-
-FORMAT = Format("burstgpt", "a BurstGPT trace", read)
+FORMAT = tool_format(
+    "burstgpt",
+    "a BurstGPT trace",
+    (*_TITLES, "Log Type"),
+    (*_TITLES, "Total tokens"),
+    time_unit="s",
+    clock=Clock.MIDNIGHT,
+)

@@ -1,1 +1,0 @@
-"""Each format reads an `Upload` into a `ModelFile`."""
