@@ -3,6 +3,7 @@
 Bounds hold at the edges, where the contract or `schemas.check` enforces them.
 """
 
+from collections.abc import Sequence
 from datetime import date, datetime
 from decimal import Decimal
 from typing import Annotated, Literal
@@ -126,6 +127,11 @@ class Notice(Value, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if self.severity is UNSET:
             force_setattr(self, "severity", severity_of(self.code))
+
+
+def some_of(names: Sequence[str], most: int = 5, separator: str = "; ") -> str:
+    """The first few names, and a count of the rest, for a message."""
+    return separator.join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 class Assumption(Value, frozen=True, kw_only=True):

@@ -201,14 +201,8 @@ class Workload(Record, frozen=True, kw_only=True, dict=True):
         """Steady traffic or a job. No other code tells the two apart by the fields above."""
         if self.total_requests and self.deadline_hours:
             return Job(self.total_requests, self.deadline_hours)
-        return SteadyTraffic(
-            working_rates=self.hourly_rates,
-            mean_rate=self.mean_rate,
-            pattern_hours=len(self.hourly_shape or (1,)),
-            peak_factor=self.peak_factor,
-            is_offline=self.kind == "offline",
-            deadline_hours=self.deadline_hours,
-        )
+        rates = self.hourly_rates[: len(self.hourly_shape or (1,))]
+        return SteadyTraffic(rates, self.peak_factor, self.deadline_hours, is_offline=self.kind == "offline")
 
     @property
     def request_shape(self) -> RequestShape:

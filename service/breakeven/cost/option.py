@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -57,6 +58,15 @@ class Factors:
     hardware_prices: Factor = 1.0
     throughput: Factor = 1.0
     extra_costs: Factor = 1.0
+
+
+class CostSegments(NamedTuple):
+    """Straight lines of cost against scale. The cost at a scale is the lowest segment that covers it."""
+
+    start: Floats
+    end: Floats
+    start_cost: Floats
+    end_cost: Floats
 
 
 def cheapest(costs: MonthlyCosts, incumbent: str | None = None) -> str | None:

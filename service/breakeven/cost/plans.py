@@ -18,7 +18,7 @@ from breakeven.cost.billing.money import Charge, cents, to_decimal, total
 from breakeven.cost.billing.terms import AskedApi
 from breakeven.cost.comparison import Line
 from breakeven.cost.fleets.terms import AskedFleet
-from breakeven.cost.option import Factors
+from breakeven.cost.option import Factor, Factors
 from breakeven.cost.terms import ExtraCost, OptionTerms
 from breakeven.values import Notice
 
@@ -101,7 +101,11 @@ class Plan:
 
     def costs(self, factors: Factors) -> Floats:
         """The monthly cost before rounding to cents, for many factors at once."""
-        return self.other_costs(factors)
+        return self.moved_costs(factors) + self.other_costs(factors)
+
+    def moved_costs(self, factors: Factors, held: Factor | None = None, paid: Factor | None = None) -> Floats:
+        """Of the workloads that move. `held` fixes the units, and `paid` is the factor on their price."""
+        return np.zeros(1)
 
     def other_costs(self, factors: Factors) -> Floats:
         """Of the workloads that stay, and of the extras."""
@@ -110,7 +114,8 @@ class Plan:
 
     def costs_once_signed(self, factors: Factors) -> Floats:
         """The costs when it has signed for today's traffic, and so may grow but not shrink."""
-        return self.costs(factors)
+        held = np.maximum(self.units(factors), self.units(Factors())) if self.commitment_terms else None
+        return self.moved_costs(factors, held) + self.other_costs(factors)
 
     def cash_costs(self, factors: Factors, held: Floats, rent: Floats) -> Floats:
         """A month's cash when it is committed to these units, for which `rent` is due in all."""
@@ -142,11 +147,8 @@ class HostedPlan(Plan):
     def lines(self, factors: Factors) -> list[Line]:
         return self.moved.lines(factors) + super().lines(factors)
 
-    def costs(self, factors: Factors) -> Floats:
-        return self.moved.costs(factors) + self.other_costs(factors)
-
-    def costs_once_signed(self, factors: Factors) -> Floats:
-        return self.moved.costs(factors, self.units(Factors())) + self.other_costs(factors)
+    def moved_costs(self, factors: Factors, held: Factor | None = None, paid: Factor | None = None) -> Floats:
+        return self.moved.costs(factors, 0 if held is None else held, paid)
 
     def cash_costs(self, factors: Factors, held: Floats, rent: Floats) -> Floats:
         return self.moved.costs(factors, held, self._paid(held, rent)) + self.other_costs(factors)

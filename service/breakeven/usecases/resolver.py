@@ -36,7 +36,7 @@ from breakeven.values import MAX_REQUESTS, Notice, RecordVersion, split_referenc
 _Q = TypeVar("_Q", bound=Quote)
 _Connect = Callable[[], Awaitable[AsyncConnection]]
 
-Pins = Mapping[str, Mapping[str, int | tuple[int, ...]]]
+Pins = Mapping[str, Mapping[str, tuple[int, ...]]]
 """The collections whose versions are fixed, each with the versions that its bare ids stand for.
 
 A price has several when it changes within the horizon.
@@ -63,7 +63,11 @@ def pins_of(records: Sequence[RecordVersion], collections: Iterable[str]) -> Pin
 class Resolver:
     """A bare id stands for its entry in `pins`, or else for the version in force on `day`."""
 
-    def __init__(self, connect: _Connect, day: date, pins: Pins | None = None) -> None:
+    def __init__(
+        self, connect: _Connect, day: date, pins: Pins | None = None, database: Database | None = None
+    ) -> None:
+        """Given the `database`, it reads each record there, and not in the snapshot of `connect`."""
+        self._database = database
         self.connect = connect
         self.day = day
         self.pinned = pins or {}
@@ -120,15 +124,14 @@ class Resolver:
     async def _read(
         self, collection: Collection[V], record_id: str, version: int | None
     ) -> reads.Stored[V] | None:
-        return await reads.find(await self.connect(), collection, record_id, version, self.day)
+        return await reads.find(
+            self._database or await self.connect(), collection, record_id, version, self.day
+        )
 
     async def entries_in(self, pins: Pins, collection: Collection[V], record_id: str) -> list[V]:
         """The versions that an id is fixed at, in the order in which they take effect."""
         versions = pins.get(collection.name, {}).get(record_id, ())
-        found = [
-            await self._read(collection, record_id, version)
-            for version in ([versions] if isinstance(versions, int) else versions)
-        ]
+        found = [await self._read(collection, record_id, version) for version in versions]
         return sorted((each.value for each in found if each), key=lambda v: collection.first_day(v, self.day))
 
     async def timelines(self, prices: Collection[_Q], days: Sequence[date]) -> dict[str, list[_Q]]:
@@ -209,17 +212,6 @@ class Resolver:
         return trace
 
 
-class _RecordByRecordResolver(Resolver):
-    def __init__(self, database: Database, connect: _Connect, day: date) -> None:
-        super().__init__(connect, day)
-        self._database = database
-
-    async def _read(
-        self, collection: Collection[V], record_id: str, version: int | None
-    ) -> reads.Stored[V] | None:
-        return await reads.find(self._database, collection, record_id, version, self.day)
-
-
 @asynccontextmanager
 async def resolving(database: Database, day: date, pins: Pins | None = None) -> AsyncIterator[Resolver]:
     """Resolve in one snapshot, so that an import is seen whole or not at all."""
@@ -234,7 +226,7 @@ async def resolving_one_by_one(database: Database, day: date) -> AsyncIterator[R
     This suits a question that names one record of each kind, since no import changes two of those together.
     """
     async with _snapshot_on_demand(database) as connect:
-        yield _RecordByRecordResolver(database, connect, day)
+        yield Resolver(connect, day, database=database)
 
 
 @asynccontextmanager

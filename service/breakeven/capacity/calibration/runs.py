@@ -8,7 +8,7 @@ from msgspec import structs
 
 from breakeven.capacity.profile import Point
 from breakeven.codes import Code
-from breakeven.values import Notice
+from breakeven.values import Notice, some_of
 
 SUSTAINED = 0.9
 """The share of its load that a healthy run completes, its ramps up and down included."""
@@ -114,7 +114,7 @@ class Problems:
 
     def notices(self) -> tuple[Notice, ...]:
         return tuple(
-            Notice(code=code, detail=f"At {_listed(list(loads))}: {_PROBLEMS[code]}.")
+            Notice(code=code, detail=f"At {some_of(list(loads), 3, ', ')}: {_PROBLEMS[code]}.")
             for code, loads in self._loads.items()
         )
 
@@ -256,7 +256,3 @@ def _at_rate(run: BenchmarkRun, mean_in_flight: float, point: Point) -> Benchmar
         ttft_ms=run.ttft_ms and run.ttft_ms - wait_ms,
         offered_per_s=point.requests_per_s,
     )
-
-
-def _listed(loads: list[str]) -> str:
-    return ", ".join(loads[:3]) + (f" and {len(loads) - 3} more" if len(loads) > 3 else "")

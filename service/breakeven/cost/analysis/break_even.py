@@ -15,8 +15,9 @@ from breakeven.budget import Budget
 from breakeven.capacity.safe_rates import ROUNDING_NOISE
 from breakeven.cost.billing.hosted import HostedBill
 from breakeven.cost.comparison import BreakEven, Interval
-from breakeven.cost.fleets.fleet import CostBounds, CostSegments, Fleet
+from breakeven.cost.fleets.fleet import CostBounds, Fleet
 from breakeven.cost.fleets.plan import FleetPlan
+from breakeven.cost.option import CostSegments
 from breakeven.cost.plans import HostedPlan, Plan
 from breakeven.cost.work import CELLS_PER_UNIT, allowance
 

@@ -120,7 +120,7 @@ class _TabulatedPlan(FleetPlan):
 
     def _at_own_prices(self, cells: _Cells, held: Floats | None = None, paid: float | None = None) -> Floats:
         """The fleet's cost at each point, with these servers held in each cell."""
-        at_means = self.fleet_costs(cells.means, held, paid)
+        at_means = self.moved_costs(cells.means, held, paid)
         costs: Floats = at_means[cells.of_point]
         own_factors = {"hardware_prices": cells.hardware}
         if self.sized_fleet.sends_away:
@@ -129,7 +129,7 @@ class _TabulatedPlan(FleetPlan):
             own_factors["throughput"] = cells.throughput
         for name, own in own_factors.items():
             mean = getattr(cells.means, name)
-            nudged = self.fleet_costs(cells.nudged(name), held, paid)
+            nudged = self.moved_costs(cells.nudged(name), held, paid)
             slope = (nudged - at_means) / (mean * _NUDGE)
             costs += slope[cells.of_point] * (own - mean[cells.of_point])
         return costs

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from decimal import Decimal
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,19 +14,10 @@ from breakeven.cost.billing.provisioning import Units
 from breakeven.cost.billing.terms import AskedApi
 from breakeven.cost.billing.tokens import token_charges
 from breakeven.cost.comparison import Line, Option, SloStatus
-from breakeven.cost.option import Factor, Factors, WorkloadMix
+from breakeven.cost.option import CostSegments, Factor, Factors, WorkloadMix
 from breakeven.cost.output_length import with_output_times
 from breakeven.cost.work import WORK_PER_LINE
 from breakeven.values import Notice, split_reference
-
-
-class HostedSegments(NamedTuple):
-    """Straight lines of cost against scale, end to end in rising order. The cost may jump between two."""
-
-    start: Floats
-    end: Floats
-    start_cost: Floats
-    end_cost: Floats
 
 
 class HostedBill:
@@ -99,7 +89,7 @@ class HostedBill:
             return self.cost_per_scale, 0, float(self._minimum)
         return self._units.slope, 0, max(self._units.most_lost_to_rounding, float(self._minimum))
 
-    def segments(self, low: float, high: float) -> HostedSegments:
+    def segments(self, low: float, high: float) -> CostSegments:
         whole = np.array([float(low)]), np.array([float(high)]), np.zeros(1)
         start, end, units = self._units.segments(low, high) if self._units else whole
         start_cost, end_cost = self._usage_cost(start, units), self._usage_cost(end, units)
@@ -109,7 +99,7 @@ class HostedBill:
             passes = np.interp(minimum, (start_cost[index], end_cost[index]), (start[index], end[index]))
             start, start_cost = np.insert(start, index + 1, passes), np.insert(start_cost, index + 1, minimum)
             end, end_cost = np.insert(end, index, passes), np.insert(end_cost, index, minimum)
-        return HostedSegments(start, end, np.maximum(start_cost, minimum), np.maximum(end_cost, minimum))
+        return CostSegments(start, end, np.maximum(start_cost, minimum), np.maximum(end_cost, minimum))
 
     def segment_count(self, low: float, high: float) -> float:
         """About the most segments between these scales, without finding them."""

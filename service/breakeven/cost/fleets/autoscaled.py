@@ -7,7 +7,8 @@ import numpy as np
 from breakeven.arrays import Floats
 from breakeven.capacity.safe_rates import ROUNDING_NOISE
 from breakeven.cost.fleets.demand import left_over
-from breakeven.cost.fleets.fleet import AS_GIVEN, Conditions, CostSegments, Fleet, FleetUsage, cut, just_above
+from breakeven.cost.fleets.fleet import AS_GIVEN, Conditions, Fleet, FleetUsage, cut, just_above
+from breakeven.cost.option import CostSegments
 from breakeven.values import HOURS_PER_MONTH, HOURS_PER_WEEK
 
 

@@ -4,8 +4,9 @@ import numpy as np
 
 from breakeven.arrays import Floats
 from breakeven.capacity.safe_rates import ROUNDING_NOISE
-from breakeven.cost.fleets.fleet import AS_GIVEN, Conditions, CostSegments, Fleet, FleetUsage
+from breakeven.cost.fleets.fleet import AS_GIVEN, Conditions, Fleet, FleetUsage
 from breakeven.cost.fleets.pool import TODAY
+from breakeven.cost.option import CostSegments
 from breakeven.values import HOURS_PER_MONTH
 
 _BISECTIONS = 40

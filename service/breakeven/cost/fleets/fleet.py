@@ -19,7 +19,7 @@ from breakeven.cost.fleets.demand import Demand
 from breakeven.cost.fleets.pool import TODAY
 from breakeven.cost.fleets.servers import Servers
 from breakeven.cost.fleets.terms import FleetTerms
-from breakeven.cost.option import Factor
+from breakeven.cost.option import CostSegments, Factor
 from breakeven.values import HOURS_PER_WEEK, Notice
 
 _VAST_GROUPS = 1e11
@@ -59,15 +59,6 @@ class FleetUsage(NamedTuple):
     sent: Floats
     """By workload: the scale of its traffic that goes to the hosted option."""
     rented: RentedPeak | None = None
-
-
-class CostSegments(NamedTuple):
-    """Straight lines of cost against scale. The cost at a scale is the lowest segment that covers it."""
-
-    start: Floats
-    end: Floats
-    start_cost: Floats
-    end_cost: Floats
 
 
 class CostBounds(NamedTuple):

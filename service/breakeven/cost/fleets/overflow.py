@@ -9,7 +9,8 @@ from breakeven.capacity.safe_rates import ROUNDING_NOISE
 from breakeven.cost.billing.money import to_decimal
 from breakeven.cost.fleets.base import FleetWithBase
 from breakeven.cost.fleets.demand import left_over
-from breakeven.cost.fleets.fleet import AS_GIVEN, Conditions, CostBounds, CostSegments, FleetUsage, cut
+from breakeven.cost.fleets.fleet import AS_GIVEN, Conditions, CostBounds, FleetUsage, cut
+from breakeven.cost.option import CostSegments
 from breakeven.values import HOURS_PER_MONTH
 
 _Order = tuple[int, ...]

@@ -3,7 +3,8 @@
 import numpy as np
 
 from breakeven.arrays import Floats
-from breakeven.cost.fleets.fleet import CostSegments, Fleet, cut, just_above
+from breakeven.cost.fleets.fleet import Fleet, cut, just_above
+from breakeven.cost.option import CostSegments
 
 _STRAIGHT_WITHIN = 1e-6
 """A segment may miss the cost at its middle by this share, which is a cent in ten thousand."""

@@ -120,24 +120,14 @@ class FleetPlan(Plan):
             lines += _labelled("Overflow", self.overflow_to.lines_for(sent, float(factors.hosted_prices)))
         return lines + super().lines(factors)
 
-    def fleet_costs(self, factors: Factors, held: Factor | None = None, paid: Factor | None = None) -> Floats:
-        """Of the servers and the overflow alone."""
+    def moved_costs(self, factors: Factors, held: Factor | None = None, paid: Factor | None = None) -> Floats:
         scale, at = _for_fleet(factors)
         if held is None and paid is None:
             return self.sized_fleet.costs(scale, at)
         return self.sized_fleet.cost_of(self._usage(factors, held), at, paid)
 
-    def costs(self, factors: Factors) -> Floats:
-        return self.fleet_costs(factors) + self.other_costs(factors)
-
-    def costs_once_signed(self, factors: Factors) -> Floats:
-        if self.commitment_terms is None:
-            return self.costs(factors)
-        held = np.maximum(self.units(factors), self.units(Factors()))
-        return self.fleet_costs(factors, held) + self.other_costs(factors)
-
     def cash_costs(self, factors: Factors, held: Floats, rent: Floats) -> Floats:
-        return self.fleet_costs(factors, held, paid=0) + rent + self.other_costs(factors)
+        return self.moved_costs(factors, held, paid=0) + rent + self.other_costs(factors)
 
     def cash_cost(self, factors: Factors, held: float, rent: Decimal) -> Decimal:
         return total(self.lines_for(self._usage(factors, held), factors, paid=Decimal(0))) + cents(rent)

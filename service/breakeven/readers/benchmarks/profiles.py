@@ -21,7 +21,7 @@ from breakeven.readers.checkpoints import last_part, precision_in
 from breakeven.readers.ids import make_id
 from breakeven.readers.options import ProfileOptions
 from breakeven.readers.reading import Reading, Skips, not_read
-from breakeven.values import MAX_POINTS, Notice, split_reference
+from breakeven.values import MAX_POINTS, Notice, some_of, split_reference
 
 _MAX_PROFILES = 200
 _MAX_PLACES = 5
@@ -253,5 +253,4 @@ def _conflicting(group: Sequence[CheckedRun]) -> Iterator[CheckedRun]:
 
 def _places(runs: Sequence[CheckedRun]) -> str:
     places = sorted({each.run.where for each in runs}, key=lambda where: (len(where), where))
-    more = f" and {len(places) - _MAX_PLACES} more" if len(places) > _MAX_PLACES else ""
-    return "; ".join(places[:_MAX_PLACES]) + more
+    return some_of(places, _MAX_PLACES)

@@ -15,7 +15,7 @@ from breakeven.readers.formats import Formats
 from breakeven.readers.options import WorkloadOptions
 from breakeven.readers.reading import ModelUsage, Reading, UnknownFormatError
 from breakeven.readers.traffic import json_log, rows
-from breakeven.readers.traffic.groups import BATCH_WORK, Group, group_warnings, groups_of, listed, usage_of
+from breakeven.readers.traffic.groups import BATCH_WORK, Group, group_warnings, groups_of, usage_of
 from breakeven.readers.traffic.layout import TOKEN_FIELDS, Layout
 from breakeven.readers.traffic.log import Log, LogReader, LogTable
 from breakeven.readers.traffic.summary import (
@@ -27,7 +27,7 @@ from breakeven.readers.traffic.summary import (
     summarise,
 )
 from breakeven.readers.upload import Upload
-from breakeven.values import Notice
+from breakeven.values import Notice, some_of
 
 _FORMATS = Formats[Header, Layout](f"{__name__}.formats", "a traffic log")
 _MANY_SKIPPED = 0.05  # of the rows that were used
@@ -167,7 +167,7 @@ def _trend_warnings(summaries: Sequence[TrafficSummary]) -> Iterator[Notice]:
     ]
     if trends:
         detail = (
-            f"The traffic has a trend ({listed(trends)}). The rate is the mean, and the peak factor leaves "
+            f"The traffic has a trend ({some_of(trends)}). The rate is the mean, and the peak factor leaves "
             "the trend out. Read only the last days for today's rate, and put the growth in the "
             "comparison's horizon."
         )

@@ -14,8 +14,7 @@ from breakeven.cost.billing.prices import HostedPrice
 from breakeven.cost.billing.terms import AskedApi, HostedTerms
 from breakeven.cost.billing.tokens import as_billed_today, token_charges
 from breakeven.readers.reading import ModelUsage, Reading
-from breakeven.readers.traffic.groups import listed
-from breakeven.values import Notice
+from breakeven.values import Notice, some_of
 
 _MOST_APART = 0.02
 # Those who sell their own closed models, at the list prices that resellers follow.
@@ -94,7 +93,7 @@ def _provider(name: str | None) -> str:
 def _price_warnings(priced: Sequence[tuple[ModelUsage, HostedPrice | None]]) -> Iterator[Notice]:
     if unpriced := sorted({usage.model or "rows with no model" for usage, price in priced if price is None}):
         detail = (
-            f"No one hosted price matches {listed(unpriced)}. Import its price or name the provider, and "
+            f"No one hosted price matches {some_of(unpriced)}. Import its price or name the provider, and "
             "import again; or set the workload's current price."
         )
         yield Notice(code=Code.MODEL_NOT_PRICED, detail=detail, field="provider")
@@ -104,7 +103,7 @@ def _price_warnings(priced: Sequence[tuple[ModelUsage, HostedPrice | None]]) -> 
         if price and usage.provider and _provider(usage.provider) != _provider(price.provider)
     }
     if resold:
-        detail = f"The catalog lacks the seller's price, so the maker's is used: {listed(sorted(resold))}."
+        detail = f"The catalog lacks the seller's price, so the maker's is used: {some_of(sorted(resold))}."
         yield Notice(code=Code.PRICE_BASIS_INFERRED, detail=detail)
     tiers = {
         f"{usage.model}, {usage.tier}"
@@ -113,7 +112,7 @@ def _price_warnings(priced: Sequence[tuple[ModelUsage, HostedPrice | None]]) -> 
     }
     if tiers:
         detail = (
-            f"The current price is the standard one, which these tiers do not pay: {listed(sorted(tiers))}."
+            f"The current price is the standard one, which these tiers do not pay: {some_of(sorted(tiers))}."
         )
         yield Notice(code=Code.PRICE_BASIS_INFERRED, detail=detail)
 
@@ -132,7 +131,7 @@ def _spend_warnings(priced: Sequence[tuple[ModelUsage, HostedPrice | None]]) -> 
     ]
     if apart:
         detail = (
-            f"The export's spend in USD is not what today's prices give for the same rows: {listed(apart)}. "
+            f"The export's spend in USD is not what today's prices give for the same rows: {some_of(apart)}. "
             "Look for a discount, a change of price, or fees beside the tokens, and correct the price."
         )
         yield Notice(code=Code.SPEND_DISAGREES, detail=detail)

@@ -15,13 +15,12 @@ from breakeven.readers.reading import ModelUsage
 from breakeven.readers.traffic.layout import Arrays
 from breakeven.readers.traffic.origins import Origin, id_of
 from breakeven.readers.traffic.summary import mean_tokens
-from breakeven.values import MAX_CV, Notice
+from breakeven.values import MAX_CV, Notice, some_of
 
 BATCH_WORK: dict[str, Any] = {"kind": "offline", "deadline_hours": 24}
 """The completion window of the batch APIs at OpenAI, Anthropic and Google is 24 hours."""
 
 _MAX_GROUPS = 500
-_MAX_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -80,7 +79,7 @@ def group_warnings(groups: Sequence[Group], group_by: str | None) -> Iterator[No
     blends = ({origin.model for origin in group.origins.values() if origin.model} for group in groups)
     if blended := sorted({model for models in blends if len(models) > 1 for model in models}):
         detail = (
-            f"{len(blended):,} models share a workload, which no one price fits ({listed(blended)}). Group "
+            f"{len(blended):,} models share a workload, which no one price fits ({some_of(blended)}). Group "
             "by model and team for a workload each."
         )
         yield Notice(code=Code.MODELS_BLENDED, detail=detail, field="group_by")
@@ -90,11 +89,6 @@ def group_warnings(groups: Sequence[Group], group_by: str | None) -> Iterator[No
                 f"Grouping by {name} has no effect, since no row names its {name}. Add a column `{name}`."
             )
             yield Notice(code=Code.OPTION_NOT_USED, detail=detail, field="group_by")
-
-
-def listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _MAX_NAMED:,} more" if len(names) > _MAX_NAMED else ""
-    return "; ".join(names[:_MAX_NAMED]) + more
 
 
 def usage_of(group: Group, rows: Arrays, workload_id: str | None) -> Iterator[ModelUsage]:
