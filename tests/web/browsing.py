@@ -94,8 +94,9 @@ class Tab:
                 [el.labels[0].innerText, document.getElementById(`${el.id}-mark`).innerText]))"""
         )
 
-    def costs(self):
-        return {name: cells[-1] for name, cells in self.rows("Options").items()}
+    def costs(self, column=-1):
+        """The last column has the cost over the verdict's period. With a horizon, a month's comes before."""
+        return {name: cells[column] for name, cells in self.rows("Options").items()}
 
     def programmers_words(self, selector):
         return _PROGRAMMERS_WORDS.findall(" ".join(self.page.locator(selector).all_inner_texts()))
@@ -131,7 +132,7 @@ class Tab:
         return {row[0].splitlines()[0]: [" ".join(cell.split()) for cell in row[1:]] for row in cells}
 
     def chart(self, title):
-        """What a chart was given to draw: its lines by label, its marks and its bands."""
+        """What a chart was given to draw: its lines by label, and its marks."""
         return self.page.get_by_role("img", name=title).evaluate(
             """canvas => {
                 const { data, config } = Chart.getChart(canvas);

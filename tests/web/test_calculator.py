@@ -48,11 +48,15 @@ def test_typed_figures_give_the_verdict_and_the_sums_worked_by_hand(tab):
     page = tab.ask(QUESTION)
 
     assert tab.costs() == {"API": "$919.80", "Ours": "$1,460.00"}
-    assert "API is cheapest, at $919.80 a month" in tab.text("#headline")
-    assert "$540.20 a month (37%)" in tab.text("#headline")
+    assert "API is cheapest, at 919.80 USD a month. That is 540.20 USD (37%) less" in tab.text("#headline")
     assert {cells[0] for cells in tab.rows("Options").values()} == {"None set"}
     # $1,460 buys 0.79365 requests a second from the API.
-    assert round(tab.chart("Monthly cost against volume")["bands"][0]["from"], 4) == 0.7937
+    assert "0.794 requests a second (2.09 million a month) Just above that, Ours" in tab.text("#headline")
+    assert [round(mark["x"], 4) for mark in tab.chart("Monthly cost against volume")["marks"]] == [
+        0.5,
+        0.7937,
+    ]
+    assert "1 GPU in 1 server" in tab.text("#headline")
 
     tab.type(discount="20%", **{STAFF: "8,5"})
     assert tab.costs() == {"API": "$735.84", "Ours": "$1,468.50"}
@@ -75,7 +79,8 @@ def test_the_headline_follows_the_currency_the_spares_and_the_percentile(tab):
     tab.type(USD="0,5", spare_replicas="2", percentile="99")
 
     # Three servers, at €1 an hour.
-    assert "€2,190.00 a month" in tab.text("#headline")
+    assert "2,190 EUR a month" in tab.text("#headline")
+    assert tab.costs() == {"Ours": "€2,190.00"}
     assert "with 2 spare replicas" in tab.text("#headline")
     assert "99% of requests finish" in tab.text("#advice")
     assert "$" not in tab.text("#summary") + tab.page.text_content("#sizes")
@@ -130,8 +135,7 @@ def test_a_gpu_that_the_runs_contradict_gives_one_band_and_the_cause(tab):
     tab.ask(QUESTION | {"self_hosted": [OURS | {"profile": profile}]})
 
     assert tab.text("#summary").count("±") == 1
-    assert "Too close" not in tab.text("#summary")
-    assert "GPU" in tab.text("#headline .caution")
+    assert "these GPUs take at least" in tab.text("#warnings")
     assert tab.programmers_words("#summary, #warnings") == []
 
 
@@ -143,8 +147,10 @@ def test_with_a_horizon_the_verdict_is_the_horizons_and_risk_gives_its_chance(ta
     tab.type(months="24", hosted_price_change_per_year="100", **{"volume.low": "90", "volume.high": "110"})
 
     # The API's bill doubles each year, and passes $1,460 in month 9. Ours is 24 × $1,460.
-    assert "Ours is cheapest, at $35,040.00 over 24 months" in tab.text("#headline")
-    assert "In the first month, API costs less" in tab.text("#headline")
+    assert "Ours is cheapest, at 35,040 USD over 24 months" in tab.text("#headline")
+    assert list(tab.rows("Options")) == ["Ours", "API"]
+    assert tab.rows("Options")["Ours"][-2:] == ["$1,460.00", "$35,040.00"]
+    assert "The cheapest first month is that of API" in tab.text("#warnings")
     assert "Cheapest in 100% of cases" in tab.text("#headline")
     assert tab.chart("Cash spent so far")["lines"]["Ours"][-1] == [24, 35_040]
     assert tab.rows("The spread of costs")["Ours"][:3] == ["100%", "$35,040.00", "$35,040.00"]
@@ -155,7 +161,7 @@ def test_several_workloads_are_set_against_todays_bill_and_a_job_has_one_cost(ta
     tab.ask({"workloads": [today | {"name": "chat"}, today | {"name": "search"}], "self_hosted": [OURS]})
 
     # Each workload pays $9,198 today, and needs a server of its own.
-    assert "$15,476.00 a month (84.1%)" in tab.text("#headline")
+    assert "15,476 USD (84%) less than today's bill" in tab.text("#headline")
     tab.choose(routing="least_loaded")
     tab.control("scaling")
     tab.field("Move search").uncheck()
@@ -171,7 +177,8 @@ def test_several_workloads_are_set_against_todays_bill_and_a_job_has_one_cost(ta
     tab.ask(QUESTION)
     tab.choose(**{"$rate": "total_requests"})
     tab.type(total_requests="100k", deadline_hours="72")
-    assert "For a job of 100,000 requests" in tab.text("#headline")
+    assert "USD for the job" in tab.text("#headline")
+    assert tab.chart("The job's cost against its size")["marks"][0]["label"] == "Today 100,000"
     assert tab.costs()["API"] == "$70.00"
     assert "the job takes" in tab.text("#advice")
 

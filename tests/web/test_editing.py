@@ -107,7 +107,7 @@ def test_a_table_that_leaves_out_its_lengths_can_be_completed(tab):
         {"name": "runs.csv", "mimeType": "text/csv", "buffer": table}
     )
     tab.settled()
-    assert "“Input tokens”" in tab.text(".upload .error")
+    assert "give the input tokens" in tab.text(".upload .error")
     assert tab.costs()["Ours"] == "$1,460.00"
 
     tab.type(**{"reading.input_tokens": "300"})

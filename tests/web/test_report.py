@@ -45,12 +45,12 @@ def test_each_kind_of_commitment_is_shown_by_the_calculator_and_saved_whole(tab,
     }
     costs = {"Units": "$500.00", "Blend": "$730.00", "Minimum": "$1,000.00", "Serverless": "$1,460.00"}
     tab.ask(question)
-    assert tab.costs() == costs
+    assert tab.costs(-2) == costs
     assert tab.programmers_words("#answer :is(p, li, th, td)") == []
 
     tab.save_as("Commitments")
     tab.report()
-    assert tab.costs() == costs
+    assert tab.costs(-2) == costs
     assert tab.rows("Totals over the horizon")["Blend"][-2] == "$4,380.00"  # Six more months are owed.
     assert tab.programmers_words("#report :is(p, li, th, td)") == []
 
@@ -80,7 +80,7 @@ def test_a_report_opens_in_the_calculator_and_only_the_edited_input_changes(tab,
     page.get_by_role("link", name="Open in the calculator").click()
     page.wait_for_selector("#opened")
     tab.type(hardware_price_change_per_year="-10")
-    assert tab.costs()["kept"] == "$919.80"
+    assert tab.costs(-2)["kept"] == "$919.80"
     assert tab.field("Amount").input_value() == "5000"
     tab.press("Save as a report")
     page.keyboard.press("Enter")
@@ -96,7 +96,7 @@ def test_a_report_opens_in_the_calculator_and_only_the_edited_input_changes(tab,
     assert re.search(r"Ours: −\$[\d,.]+ over the horizon", tab.text("#changes"))
 
 
-def test_a_reprice_says_at_the_top_what_moved_and_whether_each_winner_held(tab, site):
+def test_a_reprice_says_at_the_top_what_moved_and_whether_the_winner_held(tab, site):
     tab.expected_statuses = {412}
     question = with_stored(site, "rising", "leaving") | {
         "horizon": {"months": 36, "hosted_price_change_per_year": 0.2}
@@ -112,12 +112,11 @@ def test_a_reprice_says_at_the_top_what_moved_and_whether_each_winner_held(tab, 
     site.ok("DELETE", "/v1/hosted-prices/leaving")
     reprice(tab)
     moved = tab.text("#changes")
-    assert "Over 36 months, the winner changed from rising to Ours" in moved
-    assert "For one month, the winner held: rising" in moved
+    assert "The winner changed from rising to Ours" in moved
     assert "rising: +$459.90 a month (+50%), from $919.80 to $1,379.70" in moved
     assert re.search(r"from \$1.00 to \$1.50 per \w+ tokens", moved)
-    assert "leaving is gone" in moved
-    assert "Gone" in tab.text("[aria-label=Options]")
+    assert "leaving: cannot serve this traffic. It cost $1,839.60 a month" in moved
+    assert "in force" in tab.text("[aria-label=Options]")
     assert tab.is_in_view("#changes li")
     assert tab.programmers_words("#changes") == []
 
@@ -159,7 +158,7 @@ def test_what_was_shown_is_saved_under_its_name_and_a_name_in_use_needs_a_choice
     tab.save_as("客服 2027")
     tab.report()
     assert tab.text("h1") == "客服 2027"
-    assert "shown is cheapest, at $919.80" in tab.text("#summary")
+    assert "shown is cheapest, at 919.80 USD" in tab.text("#summary")
     path = "/v1/scenarios/" + page.url.split("=")[-1]
 
     tab.ask(QUESTION)
@@ -298,8 +297,8 @@ def test_a_report_that_nothing_can_serve_gives_the_reasons_and_an_unknown_one_is
     )
     page = tab.open("/report", scenario="none")
 
-    assert "none of the options can serve" in tab.text("#summary")
-    assert "Latency (ms)" in tab.text("[aria-label=Options]")
+    assert "No option can serve" in tab.text("#summary")
+    assert "Raise the limit on p95 latency" in tab.text("[aria-label=Options]")
     assert tab.rows("Options") == {"Ours": ["Missed", "–", "–"]}
 
     page.goto("/report#scenario=never-saved")

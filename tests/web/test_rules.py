@@ -72,19 +72,6 @@ def test_what_a_control_shows_reads_back_as_the_same_value(call):
         assert call("question/fields", f"(field => {back})({{ kind: '{kind}' }})", *values) == values
 
 
-@pytest.mark.parametrize(
-    ("detail", "words"),
-    [
-        ("Raise slo.latency_ms to 4,000.", "Raise “Latency (ms)” to 4,000."),
-        ("Set workloads[2].peak_factor.", "Set “Peak over mean”."),
-        ("there is no profile 'x': see GET /v1/profiles for the ids", "there is no profile 'x'"),
-        ("run_c4.json, e.g. a sweep", "run_c4.json, e.g. a sweep"),
-    ],
-)
-def test_paths_become_labels_and_routes_are_dropped(call, detail, words):
-    assert call("question/wording", "module.plainly(...args)", detail) == words
-
-
 def test_every_field_of_a_comparison_has_a_label(call):
     schemas = json.loads(shipped.CONTRACT.read_text())["components"]["schemas"]
     # Stamps, descriptions, and what only a file or the catalog gives.

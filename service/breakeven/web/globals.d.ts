@@ -15,12 +15,12 @@ type Tree = Record<string, any>;
 
 declare function SwaggerUIBundle(settings: Tree): void;
 
-// The modules that draw tables and charts have no types. Typed code imports them by their full address.
-declare module "*/static/break-even.js";
-declare module "*/static/curl.js";
-declare module "*/static/dom.js";
+declare class Chart {
+  constructor(canvas: HTMLCanvasElement | null, config: Tree);
+  destroy(): void;
+}
+
+// These modules have no types. Typed code imports them by their full address.
+declare module "*/static/charts.js";
 declare module "*/static/format.js";
-declare module "*/static/options.js";
-declare module "*/static/payback.js";
 declare module "*/static/recommendation.js";
-declare module "*/static/sensitivity.js";

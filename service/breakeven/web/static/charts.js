@@ -1,6 +1,4 @@
-// Line charts, on Chart.js, each with a legend in text and a description for those who cannot see it.
-
-import { el, note } from "./dom.js";
+// The settings that Chart.js draws a line chart from.
 
 export const COLORS = {
   selfHosted: ["#17566e", "#2f9c8f", "#6f63b5", "#5b9bd5"],
@@ -9,7 +7,6 @@ export const COLORS = {
   grid: "#e9ecee",
   mark: "#566069",
   limit: "#b3261e",
-  band: "#2f9c8f22",
 };
 
 const LABEL_HEIGHT = 15;
@@ -21,14 +18,13 @@ Chart.defaults.color = COLORS.mark;
 /**
  * series: [{label, points: [{x, y, remark}], color, dashed, faint, style}], where `style` is passed to Chart.js.
  * x, y: {title, format, log, doubling, reach}, where `reach` lists values that the axis must take in.
- * marks: [{x or y, label, color}] draws rules, and bands: [{from, to}] shades ranges of x.
+ * marks: [{x or y, label, color}] draws rules.
  */
-export function lineChart({ title, description, caption, series, x, y, marks = [], bands = [] }) {
-  const canvas = el("canvas", { role: "img", "aria-label": `${title}. ${description}` });
-  const config = {
+export function chartConfig({ series, x, y, marks = [] }) {
+  return {
     type: "line",
     data: { datasets: series.map(dataset) },
-    plugins: [{ id: "marks", beforeDatasetsDraw: drawBands, afterDatasetsDraw: drawMarks }],
+    plugins: [{ id: "marks", afterDatasetsDraw: drawMarks }],
     options: {
       animation: false,
       maintainAspectRatio: false,
@@ -36,7 +32,7 @@ export function lineChart({ title, description, caption, series, x, y, marks = [
       interaction: { mode: "nearest", intersect: false },
       scales: { x: axis(x, series, "x"), y: axis(y, series, "y") },
       plugins: {
-        marks: { marks, bands },
+        marks: { marks },
         legend: { display: false },
         tooltip: {
           callbacks: {
@@ -47,26 +43,7 @@ export function lineChart({ title, description, caption, series, x, y, marks = [
       },
     },
   };
-  return el(
-    "figure",
-    {},
-    el("h3", {}, title),
-    Object.assign(el("line-chart", {}, canvas), { config }),
-    el("figcaption", {}, legend(series), caption && note(caption)),
-  );
 }
-
-/** Draws once it is on the page, and frees the chart when it is taken off. */
-class LineChart extends HTMLElement {
-  connectedCallback() {
-    this.chart = new Chart(this.firstChild, this.config);
-  }
-
-  disconnectedCallback() {
-    this.chart.destroy();
-  }
-}
-customElements.define("line-chart", LineChart);
 
 function dataset({ label, points, color, dashed, faint, style }) {
   return {
@@ -81,26 +58,6 @@ function dataset({ label, points, color, dashed, faint, style }) {
     clip: false,
     ...style,
   };
-}
-
-export function swatch(color, shape) {
-  const sample = el("span", { class: `swatch ${shape}` });
-  sample.style.color = color;
-  return sample;
-}
-
-function legend(series) {
-  const entry = ({ label, color, dashed }) => el("li", {}, swatch(color, dashed ? "dashed" : "solid"), label);
-  const faint = series.filter((each) => each.faint).length;
-  return (
-    series.length > 1 &&
-    el(
-      "ul",
-      { class: "legend" },
-      series.filter((each) => !each.faint).map(entry),
-      faint > 0 && entry({ label: `${faint} more, in grey`, color: COLORS.faint }),
-    )
-  );
 }
 
 function axis({ title, format, log, doubling, reach = [] }, series, name) {
@@ -137,17 +94,6 @@ function logTicks(min, max, doubling) {
   if (doubling) return within(2, [1]);
   const choices = [[1, 1.5, 2, 3, 5, 7], [1, 2, 5], [1, 3], [1]].map((steps) => within(10, steps));
   return choices.find((ticks) => ticks.length <= MOST_TICKS) ?? choices.at(-1);
-}
-
-function drawBands({ ctx, chartArea: area, scales: { x } }, _, { bands }) {
-  ctx.save();
-  ctx.fillStyle = COLORS.band;
-  for (const { from, to } of bands) {
-    const [start, end] = [Math.max(from, x.min), Math.min(to ?? x.max, x.max)];
-    const left = x.getPixelForValue(start);
-    if (start < end) ctx.fillRect(left, area.top, x.getPixelForValue(end) - left, area.height);
-  }
-  ctx.restore();
 }
 
 /** Each upright rule's label has a row to itself, from the right, so that close rules stay legible. */

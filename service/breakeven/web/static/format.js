@@ -1,7 +1,7 @@
 // Figures as words and digits. The pages are in English, so their numbers are too.
 
 const LOCALE = "en-US";
-const SECONDS_PER_MONTH = 730 * 3600;
+export const SECONDS_PER_MONTH = 730 * 3600;
 
 export const NONE = "–";
 

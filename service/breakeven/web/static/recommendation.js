@@ -1,8 +1,7 @@
-// The batch size to run: against the other sizes, and where its latency goes.
+// The charts of the batch size to run against the other sizes.
 
-import { COLORS, lineChart, swatch } from "./charts.js";
-import { disclosure, el, labelledValues, note, small, table } from "./dom.js";
-import { NONE, axisMoney, capitalized, counted, duration, number, unitCost } from "./format.js";
+import { COLORS } from "./charts.js";
+import { axisMoney, capitalized, counted, duration, number } from "./format.js";
 
 /** A memory ceiling further past the largest size than this would squeeze the curve, so it is only told. */
 const MEMORY_REACH = 16;
@@ -18,43 +17,24 @@ const LATENCIES = {
   first_answer_ms: "time to the first answer",
   stall_ms: "longest stall",
 };
-const PARTS = {
-  queue: ["Waiting in the queue", COLORS.hosted[0]],
-  prefill: ["Reading the prompt", COLORS.selfHosted[1]],
-  decode: ["Writing the reply", COLORS.selfHosted[0]],
-  overhead: ["Overhead", COLORS.faint],
-};
-const ENGINES = {
-  vllm: "vLLM",
-  sglang: "SGLang",
-  trtllm: "TensorRT-LLM",
-  triton: "Triton",
-  llama_cpp: "llama.cpp",
-};
 
 /** For an agent, the latency that counts is the whole task's. */
-const spreadOf = (estimate, field) => (field === "latency_ms" && estimate.task_latency_ms) || estimate[field];
+export const spreadOf = (estimate, field) => (field === "latency_ms" && estimate.task_latency_ms) || estimate[field];
 
-export function tradeOff(recommendation, slo = {}) {
+/** The SLO's own percentile where the answer has it, and otherwise p95. */
+export const shownPercentile = ({ percentile }) => ([50, 90, 99].includes(percentile) ? `p${percentile}` : "p95");
+
+export function sizeCharts(recommendation, slo) {
   const { candidates } = recommendation;
-  if (!candidates.length) return note("No size can run, so there is nothing to draw.");
   const shared = sizeAxis(recommendation);
   const latencies = Object.keys(LATENCIES).filter((field) => field === "latency_ms" || slo[field] != null);
   return [
-    el(
-      "div",
-      { class: "charts" },
-      candidates[0].currency ? costChart(recommendation, shared) : throughputChart(recommendation, shared),
-      latencies.map((field) => latencyChart(recommendation, shared, field, slo)),
-    ),
-    note(landmarks(recommendation), " Each size runs on the replicas that it needs to meet the SLO."),
-    candidates[0].currency &&
-      note("Costs are for the servers alone. At capacity, GPUs that hold no replica are not counted."),
-    disclosure("The sizes as a table", sizesTable(recommendation)),
-  ];
+    candidates[0].currency ? costChart(recommendation, shared) : throughputChart(recommendation, shared),
+    ...latencies.map((field) => latencyChart(recommendation, shared, field, slo)),
+  ].filter(Boolean);
 }
 
-function landmarks({ knee_batch_size: knee, memory, candidates }) {
+export function landmarks({ knee_batch_size: knee, memory, candidates }) {
   return [
     knee
       ? `The knee is at ${knee}: doubling the size from there saves under 10%.`
@@ -113,7 +93,7 @@ const secondary = (series) => ({ ...series, color: COLORS.selfHosted[1], dashed:
 
 function costChart(recommendation, shared) {
   const { currency } = recommendation.candidates[0];
-  return lineChart({
+  return {
     ...shared,
     title: "Cost against batch size",
     series: [
@@ -121,33 +101,32 @@ function costChart(recommendation, shared) {
       secondary(bySize(recommendation, "At capacity", (each) => each.cost_per_1k_requests_at_capacity)),
     ],
     y: { title: "Per 1,000 requests", format: (amount) => axisMoney(amount, currency), log: true },
-  });
+  };
 }
 
 function throughputChart(recommendation, shared) {
-  return lineChart({
+  return {
     ...shared,
     title: "Throughput against batch size",
     series: [bySize(recommendation, "One replica", (each) => each.output_tokens_per_s)],
     y: { title: "Output tokens a second", format: number, log: true },
-  });
+  };
 }
 
-/** The curve is at the SLO's own percentile where the answer has it, and otherwise at p95. */
 function latencyChart(recommendation, shared, field, { percentile = 95, [field]: limit }) {
-  const shown = [50, 90, 95, 99].includes(percentile) ? `p${percentile}` : "p95";
+  const shown = shownPercentile({ percentile });
   const series = bySize(recommendation, shown, (each) => spreadOf(each, field)?.[shown]);
   if (series.points.every(({ y }) => y == null)) return null;
   const slo = `SLO ${duration(limit)}${shown === `p${percentile}` ? "" : ` at p${percentile}`}`;
   const limits = limit == null ? [] : [limit];
-  return lineChart({
+  return {
     ...shared,
     title: `${shown} ${LATENCIES[field]} against batch size`,
     description: limits.length ? `${slo}. ${shared.description}` : shared.description,
     series: field === "latency_ms" ? [series, unqueued(recommendation)].filter(Boolean) : [series],
     y: { title: capitalized(LATENCIES[field]), format: duration, log: true, reach: limits.map((ms) => ms * HEADROOM) },
     marks: [...shared.marks, ...limits.map((y) => ({ y, label: slo, color: COLORS.limit }))],
-  });
+  };
 }
 
 /** Larger batches slow each request, and smaller ones make it wait. This line shows the first alone. */
@@ -155,54 +134,4 @@ function unqueued(recommendation) {
   if (recommendation.candidates.some((each) => each.task_latency_ms)) return null;
   const served = ({ latency_ms: latency, queue_ms: queue }) => latency && latency.mean - queue.mean;
   return secondary(bySize(recommendation, "Mean without the queue", served));
-}
-
-function sizesTable({ candidates, recommended }) {
-  const column = (title, cell) => ({ title, cell, numeric: true });
-  const { currency } = candidates[0];
-  const p95 = (field) => (each) => (each.stable ? duration(spreadOf(each, field)?.p95) : "Overloaded");
-  return table(
-    "Batch sizes",
-    [
-      { title: "Batch size", cell: (each) => [String(each.batch_size), small(each.basis)] },
-      column("Replicas", (each) => number(each.replicas)),
-      candidates.some((each) => each.idle_gpus) && column("Idle GPUs", (each) => number(each.idle_gpus)),
-      column("Tokens a second", (each) => number(each.output_tokens_per_s)),
-      column("p95 latency", p95("latency_ms")),
-      column("p95 first token", p95("ttft_ms")),
-      column("p95 per token", p95("tpot_ms")),
-      column("SLO", (each) => ({ true: "Met", false: "Missed" })[each.meets_slo] ?? NONE),
-      currency && column("Per 1,000", (each) => unitCost(each.cost_per_1k_requests, currency)),
-      currency && column("At capacity", (each) => unitCost(each.cost_per_1k_requests_at_capacity, currency)),
-    ],
-    candidates,
-    (each) => each.batch_size === recommended?.batch_size,
-  );
-}
-
-export function latencyParts({ recommended: best }) {
-  if (!best?.breakdown_ms) return null;
-  const parts = Object.entries(PARTS).map(([part, [label, color]]) => [
-    label,
-    color,
-    best.breakdown_ms[part],
-  ]);
-  const stretch = ([, color, ms]) => {
-    const span = el("span");
-    Object.assign(span.style, { background: color, width: `${(100 * ms) / best.latency_ms.mean}%` });
-    return ms > 0 && span;
-  };
-  return el(
-    "figure",
-    { id: "latency-parts" },
-    el("h3", {}, `Where the mean latency of ${duration(best.latency_ms.mean)} goes`),
-    el("div", { class: "stack", "aria-hidden": "true" }, parts.map(stretch)),
-    labelledValues(parts.map(([label, color, ms]) => [[swatch(color, "block"), label], duration(ms)])),
-  );
-}
-
-export function engineSettings({ engine_flags: flags }) {
-  const entry = ([engine, text]) => [el("h3", {}, ENGINES[engine] ?? engine), el("pre", {}, text)];
-  const given = Object.entries(flags ?? {}).filter(([, text]) => text);
-  return flags && disclosure("Engine settings for this size", given.map(entry));
 }

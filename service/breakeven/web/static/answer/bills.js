@@ -1,11 +1,10 @@
 // The sums: each option's bill with where its prices came from, and the commands that serve and check it.
 
-import { small, table } from "/static/dom.js";
 import { money, number, percent, quoted } from "/static/format.js";
-import { ranked } from "/static/options.js";
 import { html, nothing } from "/vendor/lit-html.js";
-
-/** @import { Titled, TitledOption } from "./titles.js" */
+import { ranked } from "./options.js";
+import { small } from "./section.js";
+import { table } from "./table.js";
 
 /** Enough to redo a line of up to 100,000 to within a cent or two. */
 const QUANTITY_DIGITS = 10;
@@ -21,19 +20,18 @@ const LARGE_PRICE = 1000;
 export const unitPrice = (price, currency) =>
   price >= LARGE_PRICE ? money(price, currency) : quoted(Number(price.toPrecision(PRICE_DIGITS)), currency);
 
-/** @param {Titled} comparison */
+/** @param {Api["Comparison"]} comparison */
 export function bills(comparison) {
-  /** @type {TitledOption[]} */
   const options = ranked(comparison);
   return html`<p class="note">A month is 730 hours. Unit prices are after discounts and exchange, and are rounded here.</p>
     ${options.filter((option) => option.monthly_cost != null).map((option) => bill(option, comparison.currency))}`;
 }
 
 /**
- * @param {TitledOption} option
+ * @param {Api["Option"]} option
  * @param {string} currency
  */
-function bill({ name, lines, monthly_cost: total, one_off_cost: once }, currency) {
+function bill({ title, lines, monthly_cost: total, one_off_cost: once }, currency) {
   const hasSeveralWorkloads = new Set(lines.map((line) => line.workload).filter(Boolean)).size > 1;
   const column = (/** @type {string} */ title, /** @type {(line: Api["Line"]) => unknown} */ cell) => ({
     title,
@@ -41,7 +39,9 @@ function bill({ name, lines, monthly_cost: total, one_off_cost: once }, currency
     numeric: title !== "Item",
   });
   const columns = [
-    column("Item", (line) => [line.name, hasSeveralWorkloads && line.workload && `, for ${line.workload}`]),
+    column("Item", (line) =>
+      hasSeveralWorkloads && line.workload ? `${line.name}, for ${line.workload}` : line.name,
+    ),
     column("Quantity", (line) => [number(line.quantity, QUANTITY_DIGITS), small(`× ${line.unit}`)]),
     column("Unit price", ({ unit_price: price, list_price: list, discount }) => [
       unitPrice(price, currency),
@@ -53,9 +53,9 @@ function bill({ name, lines, monthly_cost: total, one_off_cost: once }, currency
   const credit = (/** @type {[string, Api["Line"][]]} */ [words, group]) =>
     html`<p class="note">${bySource.size > 1 ? `${[...new Set(group.map((line) => line.name))].join(", ")}. ` : nothing}${words}</p>`;
   return html`<div class="bill">
-    <div class="heading"><h3>${name}</h3><strong>${money(total, currency)}</strong></div>
-    ${table(name, columns, lines)}
-    ${once ? html`<p class="note">It also costs ${money(once, currency)} once, which only the horizon counts.</p>` : nothing}
+    <div class="heading"><h3>${title}</h3><strong>${money(total, currency)}</strong></div>
+    ${table(title, lines, columns)}
+    ${once ? html`<p class="note">It also costs ${money(once, currency)} once, which is not in these lines.</p>` : nothing}
     ${[...bySource].map(credit)}
   </div>`;
 }
@@ -67,19 +67,18 @@ function sourceOf({ price, source, source_date: date }) {
 }
 
 /**
- * @param {Titled} comparison
+ * @param {Api["Comparison"]} comparison
  * @param {{folded: boolean}} layout
  */
 export function commands(comparison, { folded }) {
-  /** @type {TitledOption[]} */
-  const options = ranked(comparison).filter((/** @type {TitledOption} */ option) => option.serve_command);
+  const options = ranked(comparison).filter((option) => option.serve_command);
   if (!options.length) return nothing;
   const command = (/** @type {string} */ label, /** @type {string | null} */ text) =>
     html`<pre tabindex="0" role="group" aria-label=${label}>${text}</pre>`;
   const content = options.map(
-    (option) => html`<h3>${option.name}</h3>
-      ${command(`Serve ${option.name}`, option.serve_command)}
-      ${option.measure_command ? [html`<p class="note">Its speed is an estimate. This measures it:</p>`, command(`Measure ${option.name}`, option.measure_command)] : nothing}`,
+    (option) => html`<h3>${option.title}</h3>
+      ${command(`Serve ${option.title}`, option.serve_command)}
+      ${option.measure_command ? [html`<p class="note">Its speed is an estimate. This measures it:</p>`, command(`Measure ${option.title}`, option.measure_command)] : nothing}`,
   );
   return folded
     ? html`<details id="serving"><summary>The commands that serve them</summary>${content}</details>`

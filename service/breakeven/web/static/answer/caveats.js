@@ -1,15 +1,10 @@
 // What an answer warns of, what it assumes, and the records that it rests on.
 
-import { number, percent } from "/static/format.js";
+import { counted, number, percent } from "/static/format.js";
 import { html, nothing } from "/vendor/lit-html.js";
 import { fieldAt, inWords } from "../question/fields.js";
 import { keysOf } from "../question/paths.js";
-import { bullets, section } from "./section.js";
-import { IN_THE_VERDICT } from "./verdict.js";
-
-/** @import { Titled, TitledOption } from "./titles.js" */
-
-const MOST_UNFOLDED = 4;
+import { bullets, note, section } from "./section.js";
 
 /**
  * What it means that a field was left at its default. Any other is shown by its label and value.
@@ -53,35 +48,20 @@ export const notesAsWarnings = (inputs) =>
     .map((line) => ({ detail: `About the files: ${line}` }));
 
 /**
- * A comparison repeats its options' warnings with their names in front. Here the names come after.
- * @param {{code?: string, detail: string}[]} notices
- * @param {TitledOption[]} options
- * @param {{folded: boolean}} layout
+ * Every warning is shown in full, unless the service calls it a note.
+ * @param {{severity?: string, detail: string}[]} notices
  */
-export function warnings(notices, options, { folded }) {
-  const own = options
-    .flatMap((option) => option.warnings.map(({ detail }) => detail))
-    .sort((one, other) => other.length - one.length);
-  /** @type {Map<string, string | undefined>} */
-  const namesFor = new Map();
-  const inVerdict = notices.filter(({ code }) => IN_THE_VERDICT.includes(code ?? ""));
-  for (const { detail } of notices) {
-    if (inVerdict.some((notice) => notice.detail.endsWith(detail)) && options.length) continue;
-    const words = own.find((each) => detail.endsWith(`: ${each}`)) ?? detail;
-    namesFor.set(words, words === detail ? namesFor.get(words) : detail.slice(0, -`: ${words}`.length));
-  }
-  const items = [...namesFor].map(
-    ([words, names]) => html`${words}${names ? html` <small>(${names})</small>` : nothing}`,
+export function warnings(notices) {
+  const { notes = [], decisive = [] } = Object.groupBy(notices, ({ severity }) =>
+    severity === "note" ? "notes" : "decisive",
   );
-  const rest = folded && items.length > MOST_UNFOLDED + 1 ? items.splice(MOST_UNFOLDED) : [];
+  const list = (/** @type {typeof notices} */ some) => bullets(some.map(({ detail }) => detail));
   return section(
     "warnings",
     "Warnings",
-    items.length
-      ? bullets(items)
-      : html`<p class="note">${inVerdict.length ? "There are no others." : "There are none."}</p>`,
-    rest.length
-      ? html`<details><summary>${rest.length} more warnings</summary>${bullets(rest)}</details>`
+    decisive.length ? list(decisive) : note("There are none that bear on the answer."),
+    notes.length
+      ? html`<details><summary>${counted(notes.length, "note")}</summary>${list(notes)}</details>`
       : nothing,
   );
 }
@@ -97,23 +77,29 @@ function meaningOf({ field, value }) {
 /**
  * The workloads or options that these assumptions are about. It is empty if they are about all of them.
  * @param {Api["Assumption"][]} alike
- * @param {Titled} comparison
+ * @param {Api["Comparison"]} comparison
  */
 function subjectsOf(alike, { workloads, options }) {
-  const given = options.filter((option) => !option.found_by_search && option.id !== "today");
-  const lists = { workloads, ...Object.groupBy(given, ({ kind }) => kind) };
+  const given = options.filter((option) => !option.found_by_search && option.name !== "today");
+  const titles = (/** @type {string} */ kind) =>
+    given.filter((option) => option.kind === kind).map(({ title }) => title);
+  const lists = {
+    workloads: workloads.map(({ name }) => name),
+    self_hosted: titles("self_hosted"),
+    hosted: titles("hosted"),
+  };
   const places = alike.map(({ field }) => keysOf(field));
   return Object.entries(lists).flatMap(([list, members]) => {
     const covered = members.filter((_, at) =>
       places.some(([key, index]) => key === list && index === `${at}`),
     );
-    return covered.length < members.length ? covered.map(({ name }) => name) : [];
+    return covered.length < members.length ? covered : [];
   });
 }
 
 /**
  * @param {Api["Assumption"][]} defaults
- * @param {Titled | null | undefined} comparison
+ * @param {Api["Comparison"] | null | undefined} comparison
  */
 export function assumptions(defaults, comparison) {
   const meanings = [...Map.groupBy(defaults, meaningOf)].map(([meaning, alike]) => {

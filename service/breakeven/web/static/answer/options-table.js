@@ -1,63 +1,63 @@
 // A comparison's options, side by side.
 
-import { el, small, table } from "/static/dom.js";
-import { counted, money, NONE, percent, unitCost } from "/static/format.js";
-import { ranked } from "/static/options.js";
+import { counted, money, percent, unitCost } from "/static/format.js";
+import { html, nothing } from "/vendor/lit-html.js";
 import { fieldAt, inWords } from "../question/fields.js";
-import { fleetOf, speedBasis } from "./verdict.js";
+import { fleetOf, latenciesOf, speedBasis } from "./fleet.js";
+import { costOverPeriod, periodOf, ranked, titleOf } from "./options.js";
+import { small } from "./section.js";
+import { table } from "./table.js";
 
-/** @import { Titled, TitledOption } from "./titles.js" */
-/** @import { Traffic } from "./verdict.js" */
+const TARGET_STATUSES = { met: "Met", missed: "Missed", unknown: "Not known", none: "None set" };
 
-const TARGET_STATUSES = { met: "Met", missed: "Missed", unknown: "Not known" };
-
-/**
- * @param {Titled} comparison
- * @param {Traffic} traffic
- */
-export function optionsTable(comparison, { hasTarget, jobRequests }) {
-  const { currency, options, horizon } = comparison;
-  const column = (
-    /** @type {string} */ title,
-    /** @type {(option: TitledOption) => unknown} */ cell,
-    numeric = true,
-  ) => ({ title, cell, numeric });
-  const hasSavings = options.some((option) => option.monthly_saving != null);
-  const columns = [
-    column(
-      "Option",
-      (option) => [option.name, option.reasons.length ? whyNot(option) : small(howItServes(option))],
-      false,
-    ),
-    column(
-      "Targets",
-      (option) => (hasTarget ? (TARGET_STATUSES[option.slo_status] ?? NONE) : "None set"),
-      false,
-    ),
-    column("Per 1,000 requests", (option) => unitCost(option.cost_per_1k_requests, currency)),
-    hasSavings && column("Saving on today", (option) => money(option.monthly_saving, currency)),
-    column(jobRequests ? "The job" : "Per month", (option) => money(option.monthly_cost, currency)),
-  ];
-  const winner = horizon?.cheapest ?? comparison.cheapest;
+/** @param {Api["Comparison"]} comparison */
+export function optionsTable(comparison) {
+  const { currency, options, verdict } = comparison;
+  const description = (/** @type {Api["Option"]} */ option) =>
+    option.reasons.length
+      ? html`<p class="caution">${option.reasons.map(({ detail }) => detail).join(" ")}</p>`
+      : [howItServes(comparison, option), ...latenciesOf(option)].map(small);
+  // A horizon's present cost has it already.
+  const paidOnce = (/** @type {Api["Option"]} */ { one_off_cost: once }) =>
+    once && verdict.period !== "horizon" ? small(`and ${money(once, currency)} once`) : nothing;
   return table(
     "Options",
-    columns,
     ranked(comparison),
-    (/** @type {TitledOption} */ option) => option.name === winner,
+    [
+      { title: "Option", cell: (option) => [option.title, description(option)] },
+      { title: "Targets", cell: (option) => TARGET_STATUSES[option.slo_status] },
+      {
+        title: "Per 1,000 requests",
+        numeric: true,
+        cell: (option) => unitCost(option.cost_per_1k_requests, currency),
+      },
+      {
+        title: "Saving on today's bill",
+        numeric: true,
+        hidden: options.every((option) => option.monthly_saving == null),
+        cell: (option) => money(option.monthly_saving, currency),
+      },
+      {
+        title: "Cost a month",
+        numeric: true,
+        hidden: verdict.period !== "horizon",
+        cell: (option) => money(option.monthly_cost, currency),
+      },
+      {
+        title: `Cost ${periodOf(comparison)}`,
+        numeric: true,
+        cell: (option) => [money(costOverPeriod(comparison, option), currency), paidOnce(option)],
+      },
+    ],
+    (option) => option.name === verdict.option,
   );
 }
 
-/** @param {TitledOption} option */
-function whyNot({ reasons }) {
-  const isGone = reasons.some(({ code }) => code === "option_gone");
-  const words = isGone
-    ? "Gone: its price or profile was retired, or has ended."
-    : reasons.map(({ detail }) => detail).join(" ");
-  return el("p", { class: "caution" }, words);
-}
-
-/** @param {TitledOption} option */
-function howItServes(option) {
+/**
+ * @param {Api["Comparison"]} comparison
+ * @param {Api["Option"]} option
+ */
+function howItServes(comparison, option) {
   const chosen = (/** @type {"scaling" | "routing" | "pooling"} */ key) =>
     option[key] && option[key] !== fieldAt(key).usual && inWords(fieldAt(key), option[key]).toLowerCase();
   const parts = [
@@ -66,7 +66,7 @@ function howItServes(option) {
       : [fleetOf(option), `speed ${speedBasis(option)}`],
     [chosen("scaling"), chosen("routing"), chosen("pooling")],
     option.base_servers != null && `a base of ${counted(option.base_servers, "server")}`,
-    option.overflow_to && `overflows to ${option.overflow_to}`,
+    option.overflow_to && `overflows to ${titleOf(comparison, option.overflow_to)}`,
     option.provisioned_units && counted(option.provisioned_units, "provisioned unit"),
     option.job_hours && `takes ${counted(option.job_hours, "hour")}`,
     option.cold_start_share && `${percent(option.cold_start_share)} of requests meet a cold start`,

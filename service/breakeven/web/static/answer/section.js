@@ -1,23 +1,27 @@
 // The frames that the parts of an answer share.
 
-import { present } from "/static/dom.js";
 import { html } from "/vendor/lit-html.js";
 
 /**
- * Content that is `false` is left out, where lit-html would print the word.
  * @param {string} id
  * @param {string} title
  * @param {unknown[]} content
  */
 export const section = (id, title, ...content) =>
-  html`<section id=${id}><h2>${title}</h2>${present(content)}</section>`;
+  html`<section id=${id}><h2>${title}</h2>${content}</section>`;
 
 /**
  * Labelled values, side by side. A null is left out.
- * @param {([string, unknown] | null)[]} pairs
+ * @param {([unknown, unknown] | null)[]} pairs
  */
 export const figures = (pairs) =>
   html`<dl>${pairs.filter((pair) => pair != null).map(([label, value]) => html`<div><dt>${label}</dt><dd>${value}</dd></div>`)}</dl>`;
 
 /** @param {unknown[]} items */
 export const bullets = (items) => html`<ul>${items.map((item) => html`<li>${item}</li>`)}</ul>`;
+
+/** @param {unknown} content */
+export const note = (content) => html`<p class="note">${content}</p>`;
+
+/** @param {unknown} content */
+export const small = (content) => html`<small>${content}</small>`;

@@ -1,12 +1,11 @@
 // Asking the service about a draft, and tracing its refusals back to the draft's fields.
 
-import { titled } from "../answer/titles.js";
+import { ranked } from "../answer/options.js";
 import { asProblem, call, Problem } from "../api.js";
 import { ownMistakes } from "./marks.js";
 import { asSaved, comparisonOf, hasOptions, recommendationOf } from "./requests.js";
 
 /** @import { CallOptions, Mistake } from "../api.js" */
-/** @import { Titled, TitledOption } from "../answer/titles.js" */
 /** @import { Draft } from "./draft.js" */
 /** @import { Form } from "./form.js" */
 
@@ -14,13 +13,12 @@ import { asSaved, comparisonOf, hasOptions, recommendationOf } from "./requests.
  * @typedef {object} Costs
  * @property {Tree} request As it would be saved.
  * @property {Tree} sent
- * @property {Api["Comparison"]} raw
- * @property {Titled} comparison
+ * @property {Api["Comparison"]} comparison
  *
  * @typedef {object} Subject A setup whose batch sizes can be shown.
  * @property {string} title
- * @property {string | TitledOption} setup Its path in the draft, or the option that a search found.
- * @property {TitledOption} [option]
+ * @property {string | Api["Option"]} setup Its path in the draft, or the option that a search found.
+ * @property {Api["Option"]} [option]
  *
  * @typedef {object} Sizes
  * @property {Subject} subject
@@ -49,12 +47,12 @@ export async function askForCosts(form, options) {
     : own.length &&
       unpriced &&
       askForSizes(draft, { title: "", setup: unpriced }, 0, options).then(() => null);
-  const raw = await Promise.resolve(reply).catch((error) => {
+  const comparison = await Promise.resolve(reply).catch((error) => {
     if (!own.length) throw error;
     if (asProblem(error).isAboutInput) own.push(...error.mistakes);
   });
   if (own.length) throw new Problem({ detail: "Some inputs need another look.", status: 422, errors: own });
-  return raw ? { request, sent, raw, comparison: titled(raw, sent) } : null;
+  return comparison ? { request, sent, comparison } : null;
 }
 
 /**
@@ -65,14 +63,12 @@ export async function askForCosts(form, options) {
  */
 export function subjectsOf(draft, costs) {
   const { fleets } = comparisonOf(draft);
-  const options = costs?.comparison.options.filter(({ kind }) => kind === "self_hosted") ?? [];
-  const listed = options.filter((option) => !option.found_by_search);
-  const winner = costs?.comparison.horizon?.cheapest;
-  const rank = (/** @type {TitledOption} */ option) =>
-    option.name === winner ? -1 : (option.monthly_cost ?? Number.MAX_VALUE);
-  const priced = options
-    .toSorted((one, other) => rank(one) - rank(other))
-    .map((option) => ({ title: option.name, option, setup: fleets[listed.indexOf(option)] ?? option }));
+  const isFleet = (/** @type {Api["Option"]} */ { kind }) => kind === "self_hosted";
+  const listed =
+    costs?.comparison.options.filter((option) => isFleet(option) && !option.found_by_search) ?? [];
+  const priced = (costs ? ranked(costs.comparison) : [])
+    .filter(isFleet)
+    .map((option) => ({ title: option.title, option, setup: fleets[listed.indexOf(option)] ?? option }));
   const all = draft.items("self_hosted").map((setup, at) => ({ title: `Setup ${at + 1}`, setup }));
   return [...priced, ...all.filter(({ setup }) => !fleets.includes(setup))];
 }

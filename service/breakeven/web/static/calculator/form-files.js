@@ -89,7 +89,7 @@ export function uploadState(form, uploads, kind, owner) {
       uploads.read(kind, owner);
     },
   );
-  uploads.of(owner).wantsOptions ||= READING_OPTIONS[kind].some((key) => failure?.options.includes(key));
+  uploads.of(owner).wantsOptions ||= failure?.isOtherKind === false;
   options.typing = uploads.of(owner).typing;
   const switchKind = html`<button type="button" @click=${() => uploads.readAsOtherKind(kind, owner)}>
     Read as ${kind === "profiles" ? "my traffic" : "my benchmark"}</button>`;

@@ -46,7 +46,9 @@ const today = () => new Date().toISOString().slice(0, 10);
 
 /** @param {string} text */
 function fromText(text) {
-  const damaged = new Problem({ detail: "This link holds no question that can be read. It may be cut short." });
+  const damaged = new Problem({
+    detail: "This link holds no question that can be read. It may be cut short.",
+  });
   let data;
   try {
     data = JSON.parse(text);

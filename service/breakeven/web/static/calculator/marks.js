@@ -1,8 +1,8 @@
 // Which control each mistake belongs beside.
 
 import { isNumeric } from "../question/fields.js";
-import { isWithin, joined, keysOf } from "../question/paths.js";
-import { besideField, fieldsNamedIn } from "../question/wording.js";
+import { isWithin, keysOf } from "../question/paths.js";
+import { besideField } from "../question/wording.js";
 
 /** @import { Mistake } from "../api.js" */
 /** @import { Control, Form, Mark } from "./form.js" */
@@ -32,7 +32,7 @@ export function placed(form, mistakes) {
   const marks = new Map();
   const unplaced = [];
   for (const mistake of mistakes) {
-    const control = controlFor(form.controls, mistake);
+    const control = controlFor(form.controls, mistake.field ?? "");
     const isWithinAMarkedPart = [...marks.keys()].some((path) => isWithin(path, mistake.field ?? "?"));
     if (isWithinAMarkedPart) continue;
     if (!control) unplaced.push(mistake);
@@ -44,21 +44,13 @@ export function placed(form, mistakes) {
 }
 
 /**
- * The control for the field, or for what holds it. A rule about a whole object goes to the field that it names.
+ * The control for the field, or for what holds it.
  * @param {Control[]} controls
- * @param {Mistake} mistake
+ * @param {string} field
  */
-function controlFor(controls, { field, detail }) {
-  const owner = field ?? "";
-  // The service blames a missing exchange rate on the price that needs it.
-  const rate = controls.find(({ path, required }) => required && isWithin(path, "exchange_rates"));
-  if (rate && fieldsNamedIn(detail).includes("exchange_rates")) return rate;
-  const isAt = (/** @type {string} */ path) => (/** @type {Control} */ control) =>
-    control.paths.includes(path);
-  const named = fieldsNamedIn(detail).map((name) => controls.find(isAt(joined(owner, name))));
-  const holders = controls.filter((control) => control.paths.some((path) => isWithin(owner, path)));
-  return controls.find(isAt(owner)) ?? named.find(Boolean) ?? holders.at(-1);
-}
+const controlFor = (controls, field) =>
+  controls.find(({ paths }) => paths.includes(field)) ??
+  controls.findLast(({ paths }) => paths.some((path) => isWithin(field, path)));
 
 /**
  * The controls that a reason points to, among those of the given parts of the draft.
@@ -66,9 +58,8 @@ function controlFor(controls, { field, detail }) {
  * @param {Mistake} reason Its field may be given from anywhere along the path.
  * @param {string[]} owners
  */
-export function controlsBlamedBy(controls, reason, owners) {
-  const field = reason.field ?? fieldsNamedIn(reason.detail)[0];
+export function controlsBlamedBy(controls, { field }, owners) {
   const isBlamed = (/** @type {string} */ path) =>
-    keysOf(path).at(-1) === keysOf(field).at(-1) && owners.some((owner) => isWithin(path, owner));
-  return field ? controls.filter(({ paths }) => paths.some(isBlamed)) : [];
+    keysOf(path).at(-1) === keysOf(field ?? "").at(-1) && owners.some((owner) => isWithin(path, owner));
+  return controls.filter(({ paths }) => paths.some(isBlamed));
 }

@@ -3,7 +3,7 @@
 import { render } from "/vendor/lit-html.js";
 import { asProblem, newestOnly } from "../api.js";
 import { referencesIn } from "../question/references.js";
-import { asSentence, plainly } from "../question/wording.js";
+import { asSentence } from "../question/wording.js";
 import { askForCosts, askForSizes, subjectsOf } from "./asking.js";
 import { Catalog } from "./catalog.js";
 import { Draft } from "./draft.js";
@@ -156,7 +156,7 @@ function markReasons(sizes) {
   for (const reason of sizes?.recommendation.reasons ?? []) {
     const owners = [`workloads[${sizes?.workloadAt}]`, String(sizes?.subject.setup)];
     for (const { path } of controlsBlamedBy(form.controls, reason, owners)) {
-      form.marks.set(path, { words: asSentence(plainly(reason.detail)), isCaution: true });
+      form.marks.set(path, { words: asSentence(reason.detail), isCaution: true });
     }
   }
   drawMarks();

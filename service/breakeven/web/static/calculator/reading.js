@@ -1,32 +1,21 @@
 // Reading benchmark files and usage exports by a dry run of the import, which stores nothing.
 
 import { asProblem, call } from "../api.js";
-import { asSentence, fieldsNamedIn, plainly } from "../question/wording.js";
+import { asSentence } from "../question/wording.js";
 import { givenIn } from "./draft.js";
 
 /**
  * @typedef {"profiles" | "workloads"} Kind
  * @typedef {{items: Tree[], remarks: string[]}} Reading Each item's `$label` tells it from the others.
- * @typedef {{words: string, options: string[], isOtherKind: boolean}} Failure `options` are those it asks for.
+ * @typedef {{words: string, isOtherKind: boolean}} Failure
  */
 
 /** Under an id that is stored, a dry run would complete the files from that record. */
-const UNUSED_ID = "read-by-the-calculator";
-
-/** The service goes on to list every format that it knows. */
-const UNKNOWN_FORMAT = /:? is not a [a-z ]+ that can be read: .*/s;
+const UNUSED_ID = "the-dropped-files";
 
 const KINDS = {
-  profiles: {
-    other: /** @type {const} */ ("workloads"),
-    noun: "a benchmark",
-    sources: "the results of a tool such as vLLM, SGLang or GuideLLM, or a table of loads and speeds",
-  },
-  workloads: {
-    other: /** @type {const} */ ("profiles"),
-    noun: "usage",
-    sources: "a provider's usage export, a gateway's log, or a table of times and token counts",
-  },
+  profiles: { other: /** @type {const} */ ("workloads"), noun: "a benchmark" },
+  workloads: { other: /** @type {const} */ ("profiles"), noun: "usage" },
 };
 
 /**
@@ -39,7 +28,7 @@ const KINDS = {
  * @returns {Promise<{reading: Reading | null, refused: File[], failure: Failure | null}>}
  */
 export async function attempt(kind, files, added, options, signal) {
-  const inOurWords = (/** @type {string} */ message) => aboutFiles(message, kind, files);
+  const inOurWords = (/** @type {string} */ message) => aboutFiles(message, files);
   const failure = async (
     /** @type {File[]} */ refused,
     /** @type {string[]} */ messages,
@@ -51,7 +40,7 @@ export async function attempt(kind, files, added, options, signal) {
     const names = refused.map(({ name }) => `“${name}”`).join(", ");
     const mixUp = `${names} ${refused.length > 1 ? "hold" : "holds"} ${KINDS[other].noun}, not ${noun}.`;
     const words = isOtherKind ? mixUp : messages.map((message) => asSentence(inOurWords(message))).join(" ");
-    return { words: `${words} ${outcome}`, options: messages.flatMap(fieldsNamedIn), isOtherKind };
+    return { words: `${words} ${outcome}`, isOtherKind };
   };
   try {
     const { items, warnings, skipped } = await dryRun(kind, files, options, signal);
@@ -76,9 +65,7 @@ export async function attempt(kind, files, added, options, signal) {
     };
   } catch (error) {
     const { isAboutInput, mistakes } = asProblem(error);
-    const messages = mistakes.map(({ field, detail }) =>
-      field && field !== "files" ? `${field}: ${detail}` : detail,
-    );
+    const messages = mistakes.map(({ detail }) => detail);
     return {
       reading: null,
       refused: added,
@@ -103,15 +90,10 @@ function dryRun(kind, files, options, signal) {
 
 /**
  * The service numbers the files that it is sent, and does not know their names.
- * @param {string} message
- * @param {Kind} kind
+ * @param {string} words
  * @param {File[]} files
  */
-function aboutFiles(message, kind, files) {
-  const { noun, sources } = KINDS[kind];
-  const words = plainly(message.replace(UNKNOWN_FORMAT, ` cannot be read as ${noun}. Give ${sources}`))
-    .replaceAll(`${UNUSED_ID}-`, "")
-    .replaceAll(UNUSED_ID, "the reading");
+function aboutFiles(words, files) {
   if (files.length === 1) {
     const name = `“${files[0].name}”`;
     return /^the file\b/i.test(words) ? name + words.slice("the file".length) : `${name}: ${words}`;

@@ -1,19 +1,20 @@
 // The calculator's answer, and the bar that keeps its verdict in view.
 
-import { breakEven } from "/static/break-even.js";
-import { curlCommand } from "/static/curl.js";
-import { payback } from "/static/payback.js";
 import { html, nothing, render } from "/vendor/lit-html.js";
 import { bills, commands } from "../answer/bills.js";
+import { volumeChart } from "../answer/break-even.js";
 import { assumptions, notesAsWarnings, recordVersions, warnings } from "../answer/caveats.js";
 import { optionsTable } from "../answer/options-table.js";
-import { risk, whatWouldChange } from "../answer/risk.js";
+import { payback } from "../answer/payback.js";
+import { risk } from "../answer/risk.js";
 import { section } from "../answer/section.js";
+import { sensitivity } from "../answer/sensitivity.js";
 import { shortVerdict, verdict } from "../answer/verdict.js";
 import { fieldAt } from "../question/fields.js";
-import { asSentence, plainly } from "../question/wording.js";
+import { asSentence } from "../question/wording.js";
+import { curlCommand } from "./curl.js";
 import { idOf, showChoices } from "./form.js";
-import { isOffline, rateKeyOf } from "./guesses.js";
+import { rateKeyOf } from "./guesses.js";
 import { forget } from "./links.js";
 import { openSaveDialog } from "./saving.js";
 import { shortAdvice, sizesSection, sizingAdvice } from "./sizes.js";
@@ -67,13 +68,12 @@ export class Result {
     const { draft } = this.form;
     const sizes = typeof outcome === "object" && outcome && "recommendation" in outcome ? outcome : null;
     const comparison = costs?.comparison;
-    const traffic = trafficOf(draft);
     const hint = nextStep(draft, costs, subjects);
-    const answers = [costs?.raw, sizes?.recommendation].filter((each) => each != null);
+    const answers = [comparison, sizes?.recommendation].filter((each) => each != null);
     const summary = section(
       "summary",
       draft.get("$example") ? "The answer for the example" : "The answer",
-      html`<div id="headline">${comparison ? verdict(comparison, traffic) : sizes ? nothing : html`<p class="verdict">${hint}</p>`}</div>`,
+      html`<div id="headline">${comparison ? verdict(comparison) : sizes ? nothing : html`<p class="verdict">${hint}</p>`}</div>`,
       sizes ? sizingAdvice(sizes, draft, Boolean(comparison)) : nothing,
       hint && answers.length ? html`<p class="note">${hint}</p>` : nothing,
       guessedTraffic(draft) && answers.length
@@ -82,7 +82,7 @@ export class Result {
       costs
         ? html`<div class="actions">
             <button class="primary" @click=${() => this.answer.classList.contains("stale") || openSaveDialog(draft, costs)}>Save as a report…</button>
-            <p class="note">Prices as of ${costs.raw.as_of}. The address of this page holds the whole question.</p>
+            <p class="note">Prices as of ${costs.comparison.as_of}. The address of this page holds the whole question.</p>
           </div>`
         : nothing,
     );
@@ -90,18 +90,20 @@ export class Result {
       ...draft.items("self_hosted").map((setup) => `${setup}.profile`),
       ...draft.items("workloads"),
     ];
+    // A comparison already has its fleets' warnings, each after the titles of the options that it is about.
+    const compared = comparison?.warnings ?? [];
     const notices = [
       ...notesAsWarnings(inputs.map((path) => draft.get(path)).filter((input) => !input?.$from)),
-      ...(comparison?.warnings ?? []),
-      ...(sizes?.recommendation.warnings ?? []).map((notice) => ({
-        ...notice,
-        detail: plainly(notice.detail),
-      })),
+      ...compared,
+      ...(sizes?.recommendation.warnings ?? []).filter(
+        ({ detail }) => !compared.some((notice) => notice.detail.endsWith(detail)),
+      ),
     ];
     const details = [
-      warnings(notices, comparison?.options ?? [], { folded: true }),
+      comparison ? section("options", "Host it or use an API", optionsTable(comparison)) : nothing,
+      warnings(notices),
       outcome ? sizesSection(outcome, subjects, draft, comparison, this.handlers.showSizesOf) : nothing,
-      comparison ? this.#costSections(comparison, traffic) : nothing,
+      comparison ? costSections(comparison) : nothing,
       assumptions(
         answers.flatMap((each) => each.assumptions),
         comparison,
@@ -114,7 +116,7 @@ export class Result {
         html`<details><summary>The records that this rests on</summary>${answers.length ? recordVersions(answers[0]) : nothing}</details>`,
       ),
     ];
-    const short = comparison ? shortVerdict(comparison, traffic) : sizes ? shortAdvice(sizes) : [hint];
+    const short = comparison ? shortVerdict(comparison) : sizes ? shortAdvice(sizes) : [hint];
     this.#show([summary, answers.length ? details : nothing], short, outcome === "pending");
   }
 
@@ -126,7 +128,7 @@ export class Result {
     const marked = this.form.controls.filter(({ path }) => this.form.marks.has(path));
     const lines = marked.map(({ path, label }) => `${label}: ${this.form.marks.get(path)?.words}`);
     const others = unplaced.map(({ field, detail }) =>
-      asSentence(`${field ? `${fieldAt(field).label}: ` : ""}${plainly(detail)}`),
+      asSentence(`${field ? `${fieldAt(field).label}: ` : ""}${detail}`),
     );
     const link = (/** @type {{path: string}} */ { path }, /** @type {number} */ at) =>
       html`<li><button class="link" @click=${() => document.getElementById(idOf(path))?.focus()}>${lines[at]}</button></li>`;
@@ -146,29 +148,6 @@ export class Result {
           </div>`,
     );
     this.#show([content], ["No answer yet.", [...lines, ...others][0]], false);
-  }
-
-  /**
-   * @param {Costs["comparison"]} comparison
-   * @param {import("../answer/verdict.js").Traffic} traffic
-   */
-  #costSections(comparison, traffic) {
-    const hasCosts = comparison.cheapest != null;
-    return [
-      section(
-        "costs",
-        "Host it or use an API",
-        optionsTable(comparison, traffic),
-        hasCosts
-          ? html`<details id="lines"><summary>The sums, line by line</summary>${bills(comparison)}</details>`
-          : nothing,
-        commands(comparison, { folded: true }),
-        hasCosts ? breakEven(comparison) : nothing,
-      ),
-      hasCosts && comparison.horizon ? section("payback", "Over the horizon", payback(comparison)) : nothing,
-      risk(comparison),
-      whatWouldChange(comparison),
-    ];
   }
 
   /**
@@ -196,15 +175,21 @@ export class Result {
   }
 }
 
-/** @param {Draft} draft */
-function trafficOf(draft) {
-  const workloads = draft.items("workloads");
-  const hasTarget = (/** @type {string} */ path) =>
-    Object.entries(draft.get(`${path}.slo`) ?? {}).some(
-      ([key, limit]) => key.endsWith("_ms") && limit != null,
-    ) ||
-    (isOffline(draft, path) && draft.get(`${path}.deadline_hours`) != null);
-  return { jobRequests: draft.get("workloads[0].total_requests"), hasTarget: workloads.some(hasTarget) };
+/** @param {Api["Comparison"]} comparison */
+function costSections(comparison) {
+  if (comparison.verdict.option == null) return nothing;
+  return [
+    section(
+      "costs",
+      "Costs",
+      volumeChart(comparison),
+      html`<details id="lines"><summary>The sums, line by line</summary>${bills(comparison)}</details>`,
+      commands(comparison, { folded: true }),
+    ),
+    payback(comparison),
+    risk(comparison),
+    sensitivity(comparison),
+  ];
 }
 
 /** @param {Draft} draft */
@@ -230,7 +215,7 @@ function nextStep(draft, costs, subjects) {
   if (!costs) return "Start from a model, benchmark files, a usage export or a formula.";
   if (!subjects.length && !draft.get("search"))
     return "To see what hosting would cost, start from a model, benchmark files or a formula.";
-  return costs.raw.options.some(({ kind }) => kind === "hosted")
+  return costs.comparison.options.some(({ kind }) => kind === "hosted")
     ? ""
     : "To compare it with an API, add one under “Hosted APIs”.";
 }

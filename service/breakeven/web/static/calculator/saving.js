@@ -3,7 +3,7 @@
 import { html, nothing, render } from "/vendor/lit-html.js";
 import { asProblem, call, onlyIfAt, readScenario } from "../api.js";
 import { leaves } from "../question/paths.js";
-import { asSentence, plainly } from "../question/wording.js";
+import { asSentence } from "../question/wording.js";
 import { fromScenario, remember } from "./links.js";
 
 /** @import { Problem } from "../api.js" */
@@ -94,7 +94,7 @@ class SaveDialog {
           .value=${this.name} @input=${onInput}>
       </div>
       <p class="note">${continued ? `This becomes the next version of “${continued.name}”. Another name makes a new report.` : "The report holds the answer as it is shown."}
-        ${this.costs.raw.horizon ? nothing : "For payback, first give the months to look ahead."}</p>
+        ${this.costs.comparison.horizon ? nothing : "For payback, first give the months to look ahead."}</p>
       <p id="save-message" class="error" role="alert">${this.message}</p>
       <p class="note" role="status">${isSaving ? "Saving. This cannot be called back, but the report can be retired." : nothing}</p>
       <div class="actions">
@@ -125,7 +125,7 @@ class SaveDialog {
       ...this.costs.request,
       name: name === id ? undefined : name,
     };
-    const json = { request, records: this.costs.raw.records };
+    const json = { request, records: this.costs.comparison.records };
     const headers = after ? onlyIfAt(after.version) : { "If-None-Match": "*" };
     try {
       const saved = await call("PUT", `/scenarios/${id}`, { json, headers }).catch((error) =>
@@ -133,7 +133,7 @@ class SaveDialog {
       );
       if (saved) this.#leaveFor(saved);
     } catch (error) {
-      this.message = asSentence(plainly(asProblem(error).mistakes[0].detail));
+      this.message = asSentence(asProblem(error).mistakes[0].detail);
     }
     this.isSaving = false;
     this.draw();

@@ -1,15 +1,14 @@
 // The batch size to run, for one setup and one workload.
 
 import { counted, duration, percent, spaced } from "/static/format.js";
-import { engineSettings, latencyParts, tradeOff } from "/static/recommendation.js";
 import { html, nothing } from "/vendor/lit-html.js";
+import { speedBasis } from "../answer/fleet.js";
 import { figures, section } from "../answer/section.js";
-import { speedBasis } from "../answer/verdict.js";
-import { asSentence, plainly } from "../question/wording.js";
+import { asSentence } from "../question/wording.js";
 import { workloadNames } from "./form-traffic.js";
+import { sizeDetails } from "./size-details.js";
 
 /** @import { Problem } from "../api.js" */
-/** @import { Titled } from "../answer/titles.js" */
 /** @import { Sizes, Subject } from "./asking.js" */
 /** @import { Draft } from "./draft.js" */
 
@@ -36,7 +35,7 @@ export function shortAdvice({ recommendation: { recommended: best, reasons } }) 
         `Run batch size ${best.batch_size} on ${counted(best.replicas, "replica")}.`,
         `Speed is ${speedBasis(best)}.`,
       ]
-    : ["No batch size works.", plainly(reasons[0]?.detail ?? "")];
+    : ["No batch size works.", reasons[0]?.detail];
 }
 
 /**
@@ -54,7 +53,7 @@ export function sizingAdvice({ recommendation, subject, workloadAt }, draft, fol
   if (!best) {
     return html`<div id="advice">${heading}
       <p class="verdict"><strong>No batch size works</strong> for this traffic and these targets.</p>
-      <ul>${reasons.map(({ detail }) => html`<li>${asSentence(plainly(detail))}</li>`)}</ul>
+      <ul>${reasons.map(({ detail }) => html`<li>${asSentence(detail)}</li>`)}</ul>
     </div>`;
   }
   const { option } = subject;
@@ -98,7 +97,7 @@ function outcomeOf(best, slo) {
  * @param {Sizes | Problem | "pending"} sizes
  * @param {Subject[]} subjects
  * @param {Draft} draft
- * @param {Titled | undefined} comparison
+ * @param {Api["Comparison"] | undefined} comparison
  * @param {(wanted: {title: string, workloadAt: number}) => void} show
  */
 export function sizesSection(sizes, subjects, draft, comparison, show) {
@@ -106,7 +105,7 @@ export function sizesSection(sizes, subjects, draft, comparison, show) {
   const waiting =
     typeof sizes === "string"
       ? "Working out the other sizes…"
-      : "mistakes" in sizes && plainly(sizes.mistakes[0].detail);
+      : "mistakes" in sizes && sizes.mistakes[0].detail;
   const shown = isReady ? { title: sizes.subject.title, workloadAt: sizes.workloadAt } : null;
   const chooser = (
     /** @type {string} */ label,
@@ -134,18 +133,14 @@ export function sizesSection(sizes, subjects, draft, comparison, show) {
       ${chooser("Workload", workloadNames(draft), shown?.workloadAt ?? 0)}
     </div>`,
     recommendation
-      ? [
-          tradeOff(recommendation, draft.get(`workloads[${sizes.workloadAt}].slo`)),
-          latencyParts(recommendation),
-          engineSettings(recommendation),
-        ]
+      ? sizeDetails(recommendation, draft.get(`workloads[${sizes.workloadAt}].slo`))
       : html`<p class="note">${waiting}</p>`,
   );
 }
 
 /**
  * A recommendation is priced in its server's own currency.
- * @param {Titled | undefined} comparison
+ * @param {Api["Comparison"] | undefined} comparison
  * @param {Api["Recommendation"]} recommendation
  */
 function inCurrencyOf(comparison, recommendation) {

@@ -18,7 +18,7 @@ export class Upload {
   /** @type {Failure | null} */
   failure = null;
   isReading = false;
-  /** Whether a failure has asked for a reading option, so that they are unfolded. */
+  /** Whether a reading has failed, so that the options for reading are unfolded. */
   wantsOptions = false;
   /** The text under the cursor in the reading options. */
   typing = { path: "", text: "" };

@@ -1,5 +1,5 @@
 // What the pages call each field of a request, and how its value is typed and shown. The calculator's
-// controls, the report's inputs and the wording of the service's messages all come from this one table.
+// controls and the report's inputs both come from this one table.
 
 import { capitalized, number, spaced } from "/static/format.js";
 import { readNumber, readNumbers, tidy } from "./numerals.js";

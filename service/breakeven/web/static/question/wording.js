@@ -1,43 +1,10 @@
-// The service's messages, in the page's words. The service writes for programmers, so it names fields by
-// their paths and points to routes.
+// What the pages say of a mistake. A range or a type is told in the units of the control that holds it, and
+// anything else in the service's own words.
 
 import { capitalized } from "/static/format.js";
-import { fieldAt, inWords, isNumeric, knownField, readTyped } from "./fields.js";
+import { fieldAt, inWords, isNumeric, readTyped } from "./fields.js";
 
 /** @import { Mistake } from "../api.js" */
-
-/** A word with a dot, an index or an underscore in it. A file's name has the same look, but is no field. */
-const PATH = String.raw`(?<![\w./-])[a-z][a-z0-9]*(?:[._][a-z0-9]+|\[\d+\])+(?![\w/-])`;
-const CLAUSE_WITH_A_ROUTE = /(?:[:;,]|(?<=\.) )[^:;,.]*\/v1\/(?:[^:;,.]|[.:]\S)*/g;
-
-/** @param {string} text */
-const literally = (text) => text.replace(/[.*+?^${}()|[\]\\]/g, "\\$&");
-
-/**
- * @param {string} detail
- * @param {Map<string, string>} [titles] What to call each option. Their names are the user's own text, so
- *   nothing in them is taken for a field.
- */
-export function plainly(detail, titles = new Map()) {
-  const names = [...titles.keys()].sort((one, other) => other.length - one.length);
-  const wholeNames = names.map((name) => String.raw`(?<![\w-])${literally(name)}(?![\w-])`);
-  const words = new RegExp([...wholeNames, PATH].join("|"), "g");
-  return detail
-    .replace(CLAUSE_WITH_A_ROUTE, "")
-    .replace(/\.\.$/, ".")
-    .replace(/ with model=\S+?(?=[ ,]|\.?$)/g, " of that model")
-    .replace(/`([a-z_.]+)`/g, (whole, key) => (knownField(key) ? `“${fieldAt(key).label}”` : whole))
-    .replace(words, (word) => {
-      const field = knownField(word);
-      return titles.get(word) ?? (field ? `“${field.label}”` : word);
-    });
-}
-
-/**
- * The fields that a message names, in order.
- * @param {string} detail
- */
-export const fieldsNamedIn = (detail) => (detail.match(new RegExp(PATH, "g")) ?? []).filter(knownField);
 
 /** @param {string} words */
 export const asSentence = (words) => capitalized(/[.?!]$/.test(words) ? words : `${words}.`);
@@ -76,6 +43,6 @@ export function besideField({ code, detail, field: path, minimum, maximum }, val
     case "unknown_id":
       return `The catalog has no “${value}” for this day. Choose another.`;
     default:
-      return asSentence(plainly(detail));
+      return asSentence(detail);
   }
 }

@@ -4,7 +4,7 @@ import { html, nothing, render } from "/vendor/lit-html.js";
 import { section } from "../answer/section.js";
 import { asProblem, call, onlyIfAt, send } from "../api.js";
 import { heldKey } from "../key.js";
-import { asSentence, plainly } from "../question/wording.js";
+import { asSentence } from "../question/wording.js";
 
 const CSV_REPORTS = {
   options: "Options",
@@ -36,10 +36,7 @@ const attempting = (id, work) => async (/** @type {Event} */ event) => {
     const { status, mistakes } = asProblem(error);
     const latest = html`<a href="/report#scenario=${id}" @click=${() => location.hash === `#scenario=${id}` && location.reload()}>Open the latest</a>`;
     if (status === 412) say(html`A newer version exists, so nothing was changed. ${latest}.`);
-    else
-      say(
-        `${asSentence(plainly(mistakes[0].detail))}${status ? "" : " Reload the page to see what was done."}`,
-      );
+    else say(`${asSentence(mistakes[0].detail)}${status ? "" : " Reload the page to see what was done."}`);
   });
   control.ariaDisabled = "false";
 };

@@ -1,16 +1,12 @@
 // Every input behind a saved comparison, with its stored records spelled out, so that each sum can be redone
 // from the paper.
 
-import { counted, number } from "/static/format.js";
+import { counted, number, SECONDS_PER_MONTH } from "/static/format.js";
 import { html, nothing } from "/vendor/lit-html.js";
 import { call } from "../api.js";
 import { fieldAt, inWords } from "../question/fields.js";
 import { keysOf, leaves } from "../question/paths.js";
 import { pinned, referencesIn } from "../question/references.js";
-
-/** @import { Titled } from "../answer/titles.js" */
-
-const SECONDS_PER_MONTH = 730 * 3600;
 
 /** What no sum rests on, or what the report gives elsewhere. */
 const UNLISTED =
@@ -45,17 +41,17 @@ export async function withRecords({ request, result, pins }, signal) {
 
 /**
  * @param {Tree} question
- * @param {Titled} result
+ * @param {Api["Comparison"]} result
  */
 export function inputs(question, result) {
   const { workloads, search, horizon, uncertainty, exchange_rates: rates } = question;
   const optionsOf = (/** @type {string} */ kind) => {
-    const options = result.options.filter((option) => option.kind === kind && option.id !== "today");
+    const options = result.options.filter((option) => option.kind === kind && option.name !== "today");
     const inOrder = [
       ...options.filter((each) => !each.found_by_search),
       ...options.filter((each) => each.found_by_search),
     ];
-    return inOrder.map(({ name }, at) => listing(name, { [kind]: question[kind][at] }));
+    return inOrder.map(({ title }, at) => listing(title, { [kind]: question[kind][at] }));
   };
   const traffic = (/** @type {Tree} */ { current_price: price, ...workload }, /** @type {number} */ at) => {
     const name = workload.name ?? workload.id ?? (workloads.length > 1 ? `workload ${at + 1}` : null);

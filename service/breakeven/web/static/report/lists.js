@@ -1,39 +1,30 @@
 // The list of saved reports, and the list of one report's versions.
 
-import { el, table } from "/static/dom.js";
 import { money, NONE } from "/static/format.js";
 import { html, nothing } from "/vendor/lit-html.js";
-import { titled } from "../answer/titles.js";
+import { periodOf, titleOf } from "../answer/options.js";
+import { small } from "../answer/section.js";
+import { table } from "../answer/table.js";
 import { asProblem, call, listAll } from "../api.js";
-
-/** @typedef {{reference: string, label: string, day: string, winner?: string | null, cost?: number | null, currency: string}} Entry */
 
 /**
  * @param {string} title
- * @param {Entry[]} entries
+ * @param {{reference: string, label: string, result: Api["Comparison"]}[]} entries
  */
 function entriesTable(title, entries) {
-  const column = (/** @type {string} */ heading, /** @type {(entry: Entry) => unknown} */ cell) => ({
-    title: heading,
-    cell,
-  });
-  const columns = [
-    column(title, ({ reference, label }) => el("a", { href: `/report#scenario=${reference}` }, label)),
-    column("Prices as of", ({ day }) => day),
-    column("Cheapest", ({ winner }) => winner ?? NONE),
-    { ...column("Per month", ({ cost, currency }) => money(cost, currency)), numeric: true },
-  ];
-  return table(`${title}s`, columns, entries);
-}
-
-/**
- * @param {Api["Scenario"]} scenario
- * @returns {Omit<Entry, "reference" | "label">}
- */
-function outcomeOf({ request, result }) {
-  const { options, horizon, cheapest, currency, as_of: day } = titled(result, request);
-  const winner = options.find(({ name }) => name === (horizon?.cheapest ?? cheapest));
-  return { day, currency, winner: winner?.name, cost: winner?.monthly_cost };
+  return table(`${title}s`, entries, [
+    { title, cell: ({ reference, label }) => html`<a href="/report#scenario=${reference}">${label}</a>` },
+    { title: "Prices as of", cell: ({ result }) => result.as_of },
+    { title: "Cheapest", cell: ({ result }) => titleOf(result, result.verdict.option) ?? NONE },
+    {
+      title: "Cost",
+      numeric: true,
+      cell: ({ result }) =>
+        result.verdict.cost == null
+          ? NONE
+          : [money(result.verdict.cost, result.currency), small(periodOf(result))],
+    },
+  ]);
 }
 
 /** @param {AbortSignal} signal */
@@ -43,7 +34,7 @@ export async function scenarioList(signal) {
   const entries = scenarios.map((scenario) => ({
     reference: String(scenario.id),
     label: scenario.request.name ?? String(scenario.id),
-    ...outcomeOf(scenario),
+    result: scenario.result,
   }));
   return html`<h1>Saved reports</h1>
     ${entries.length ? entriesTable("Report", entries) : html`<p>None yet. Save a comparison from <a href="/">the calculator</a>.</p>`}`;
@@ -64,7 +55,7 @@ export async function versionList(id, signal) {
   const entries = versions.map((scenario) => ({
     reference: `${id}@${scenario.version}`,
     label: `Version ${scenario.version}, saved on ${scenario.written_at?.slice(0, 10)}`,
-    ...outcomeOf(scenario),
+    result: scenario.result,
   }));
   return html`<h1>${versions[0].request.name ?? id}</h1>
     ${isRetired ? html`<p class="caution">This report was retired. Its versions can still be opened.</p>` : nothing}

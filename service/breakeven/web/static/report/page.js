@@ -1,17 +1,17 @@
 // The report of a saved scenario, at /report#scenario=ID or ID@version. With no id, it lists them all.
 
-import { breakEven } from "/static/break-even.js";
-import { payback } from "/static/payback.js";
 import { html, nothing, render } from "/vendor/lit-html.js";
 import { bills, commands } from "../answer/bills.js";
+import { volumeChart } from "../answer/break-even.js";
 import { assumptions, notesAsWarnings, recordVersions, warnings } from "../answer/caveats.js";
 import { optionsTable } from "../answer/options-table.js";
-import { risk, robustness, whatWouldChange } from "../answer/risk.js";
+import { payback } from "../answer/payback.js";
+import { risk } from "../answer/risk.js";
 import { section } from "../answer/section.js";
-import { titled } from "../answer/titles.js";
+import { robustness, sensitivity } from "../answer/sensitivity.js";
 import { verdict } from "../answer/verdict.js";
 import { asProblem, newestOnly, readScenario } from "../api.js";
-import { asSentence, plainly } from "../question/wording.js";
+import { asSentence } from "../question/wording.js";
 import { downloads, heading } from "./actions.js";
 import { whatMoved } from "./changes.js";
 import { inputs, withRecords } from "./inputs.js";
@@ -30,7 +30,7 @@ async function open() {
       const problem = asProblem(error);
       const isUnknown = problem.status === 404 || problem.isAboutInput;
       return html`<h1>This report cannot be opened</h1>
-      <p role="alert">${isUnknown ? `There is no report “${reference}”.` : asSentence(plainly(problem.message))}</p>
+      <p role="alert">${isUnknown ? `There is no report “${reference}”.` : asSentence(problem.message)}</p>
       <div class="actions"><button @click=${open}>Try again</button><a href="/report">All reports</a></div>`;
     },
   );
@@ -55,38 +55,24 @@ async function scenarioPage(reference, signal) {
       : null,
     withRecords(scenario, signal),
   ]);
-  const { request } = scenario;
-  const result = titled(scenario.result, request);
-  /** @type {Tree[]} */
-  const workloads = question.workloads;
-  const traffic = {
-    jobRequests: workloads[0].total_requests ?? undefined,
-    hasTarget: workloads.some((workload) => workload.slo || workload.deadline_hours),
-  };
+  const { request, result } = scenario;
   const notices = [
     ...result.warnings,
     ...notesAsWarnings([...request.self_hosted.map(({ profile }) => profile), ...request.workloads]),
   ];
-  const costs = [
-    section("break-even", "Break-even", breakEven(result)),
-    result.horizon ? section("payback", "Payback", payback(result)) : nothing,
+  const costs = () => [
+    section("break-even", "Break-even", volumeChart(result)),
+    payback(result),
     risk(result),
-    whatWouldChange(result),
+    sensitivity(result),
     section("lines", "The sums, line by line", bills(result)),
   ];
   return [
     heading(scenario, lastVersion, open),
     before ? whatMoved(before.scenario, scenario) : nothing,
-    section(
-      "summary",
-      "Verdict",
-      verdict(result, traffic),
-      robustness(result),
-      notices.length ? html`<p>Read the warnings below before deciding.</p>` : nothing,
-      optionsTable(result, traffic),
-    ),
-    warnings(notices, result.options, { folded: false }),
-    result.cheapest == null ? nothing : costs,
+    section("summary", "Verdict", verdict(result), robustness(result), optionsTable(result)),
+    warnings(notices),
+    result.verdict.option == null ? nothing : costs(),
     section("inputs", "What was asked", inputs(question, result)),
     commands(result, { folded: false }),
     assumptions(result.assumptions, result),
