@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from urllib.parse import urlencode
 
-PATIENCE_MS = 90_000
+PATIENCE_MS = 20_000
 SMALL_PHONE = {"width": 320, "height": 640}
 PHONE = {"width": 390, "height": 720}
 LAPTOP = {"width": 1280, "height": 800}

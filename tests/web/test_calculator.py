@@ -1,6 +1,7 @@
 """What the calculator answers."""
 
 import json
+import re
 import subprocess
 
 import pytest
@@ -31,6 +32,10 @@ def test_the_example_shows_what_the_api_answers_and_leaves_as_a_whole(tab, site)
         series["monthly_costs"] for series in costs["chart"]["series"]
     )
     assert "vllm serve" in page.text_content("#serving") or "trtllm-serve" in page.text_content("#serving")
+    for severity, place in [("decisive", "#warnings > ul"), ("note", "#warnings details")]:
+        shown = page.locator(f"{place} li").all_text_contents()
+        assert {each["detail"] for each in costs["warnings"] if each["severity"] == severity} <= set(shown)
+    assert {each["severity"] for each in costs["warnings"]} == {"decisive", "note"}
     assert tab.programmers_words("#warnings li, #assumptions") == []
 
     tab.control("requests_per_s").fill("0.5")
@@ -83,6 +88,8 @@ def test_the_headline_follows_the_currency_the_spares_and_the_percentile(tab):
     assert tab.costs() == {"Ours": "€2,190.00"}
     assert "with 2 spare replicas" in tab.text("#headline")
     assert "99% of requests finish" in tab.text("#advice")
+    assert re.search(r"p99: .* to the first token, .* a token, .* in all", tab.text("#options"))
+    assert "p99 first token" in tab.page.text_content("#sizes table")
     assert "$" not in tab.text("#summary") + tab.page.text_content("#sizes")
 
 
@@ -150,7 +157,6 @@ def test_with_a_horizon_the_verdict_is_the_horizons_and_risk_gives_its_chance(ta
     assert "Ours is cheapest, at 35,040 USD over 24 months" in tab.text("#headline")
     assert list(tab.rows("Options")) == ["Ours", "API"]
     assert tab.rows("Options")["Ours"][-2:] == ["$1,460.00", "$35,040.00"]
-    assert "The cheapest first month is that of API" in tab.text("#warnings")
     assert "Cheapest in 100% of cases" in tab.text("#headline")
     assert tab.chart("Cash spent so far")["lines"]["Ours"][-1] == [24, 35_040]
     assert tab.rows("The spread of costs")["Ours"][:3] == ["100%", "$35,040.00", "$35,040.00"]

@@ -57,6 +57,9 @@ def test_a_read_key_computes_a_write_key_saves_and_neither_is_shown(locked, new_
     assert download.value.path().read_bytes() == sent.content
 
     page.goto("/docs")
+    page.wait_for_selector(".opblock", state="attached")
+    listed = page.eval_on_selector_all("[data-path]", "all => all.map(each => each.dataset.path)")
+    assert set(listed) == set(site.ok("GET", "/openapi.json")["paths"])
     page.locator('[data-path="/v1/scenarios"]').dispatch_event("click")
     tab.press("Try it out")
     with page.expect_response("**/v1/scenarios*") as reply:

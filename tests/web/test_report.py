@@ -251,7 +251,7 @@ def test_the_paper_holds_every_input_of_every_sum_and_no_figure_is_broken(site, 
     lines_of_each_figure = page.evaluate(
         """() => [...document.querySelectorAll("#lines td.numeric > span")].map(cell => {
             const range = new Range();
-            range.selectNode(cell.firstChild);
+            range.selectNode([...cell.childNodes].find(node => node instanceof Text && node.data));
             return range.getClientRects().length;
         })"""
     )
@@ -314,12 +314,3 @@ def test_the_report_of_a_search_lists_the_inputs_of_what_it_found(tab, site):
     for option in options:
         listing = page.locator(".inputs", has=page.get_by_role("heading", name=option["title"]))
         expect(listing).to_contain_text("Input price" if option["kind"] == "hosted" else "GPUs in a server")
-
-
-def test_the_api_page_lists_every_path(tab, site):
-    paths = site.ok("GET", "/openapi.json")["paths"]
-    page = tab.page
-    page.goto("/docs")
-
-    page.wait_for_selector(".opblock", state="attached")
-    assert set(page.eval_on_selector_all("[data-path]", "all => all.map(e => e.dataset.path)")) == set(paths)

@@ -94,10 +94,7 @@ function dryRun(kind, files, options, signal) {
  * @param {File[]} files
  */
 function aboutFiles(words, files) {
-  if (files.length === 1) {
-    const name = `“${files[0].name}”`;
-    return /^the file\b/i.test(words) ? name + words.slice("the file".length) : `${name}: ${words}`;
-  }
+  if (files.length === 1) return `“${files[0].name}”: ${words}`;
   return words.replace(/\bfile (\d+)\b/gi, (whole, number) =>
     files[number - 1] ? `“${files[number - 1].name}”` : whole,
   );
