@@ -171,7 +171,7 @@ def test_filters_that_leave_nothing_are_named():
     warnings = {
         warning.code: warning for warning in records(providers=["Nobody"], billings=["spot"]).warnings()
     }
-    assert "search.providers and search.billings" in warnings["no_setup_found"].detail
+    assert warnings["no_setup_found"].field == "search.providers"
     assert warnings["no_host_found"].field == "search.providers"
 
 
@@ -181,7 +181,7 @@ def test_an_slo_that_no_setup_meets_is_explained_by_the_one_that_comes_nearest()
     [warning] = [
         warning for warning in ask(hurried, found=found).warnings if warning.code == "search_left_out"
     ]
-    assert "-b200-fp8-estimate" in warning.detail
+    assert "x B200" in warning.detail
 
 
 def test_nvidias_own_format_is_not_tried_on_amd_gpus():

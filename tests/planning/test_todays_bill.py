@@ -85,19 +85,19 @@ def test_a_term_runs_from_the_move():
     ("workloads", "terms", "field", "cure"),
     [
         ([DEAR], {"self_hosted": [ours(serves=["deer"])]}, "self_hosted[0].serves[0]", "'dear'"),
-        ([DEAR, load(1)], {"hosted": [api() | {"serves": ["dear"]}]}, "hosted[0].serves", "current_price"),
+        ([DEAR, load(1)], {"hosted": [api() | {"serves": ["dear"]}]}, "hosted[0].serves", "current price"),
         (
             [load(1)],
             {"self_hosted": [ours(starts_in_month=2)]},
             "self_hosted[0].starts_in_month",
-            "current_price",
+            "current price",
         ),
         ([DEAR], {"hosted": [api("today")]}, "hosted[0].name", "today's bill"),
         (
             [load(1, current_price=PRICE | {"currency": "EUR"})],
             {},
             "workloads[0].current_price.currency",
-            "exchange_rates",
+            "exchange rate",
         ),
         (
             [load(1), {"total_requests": 9, "deadline_hours": 2, "input_tokens": 5, "output_tokens": 5}],

@@ -134,17 +134,19 @@ class ModelRecords:
             yield Notice(code=Code.NO_HOST_FOUND, detail=detail)
         elif not any(map(self.search.allows_seller, self.prices)):
             hosts = _some(sorted({price.provider or "an unnamed one" for price in self.prices}))
-            detail = f"None of search.providers hosts {model}. To compare with an API, add one of {hosts}."
+            detail = (
+                f"None of the chosen providers hosts {model}. To compare with an API, add one of {hosts}."
+            )
             yield Notice(code=Code.NO_HOST_FOUND, detail=detail, field="search.providers")
 
     def _fleet_warnings(self) -> Iterator[Notice]:
         search, model, day = self.search, self.model.id, self.day
         if not self.profiles:
-            cure = f"Import a benchmark with model={model}"
+            cure = "Import a benchmark of that model"
             if self.to_estimate:
                 detail = f"No profile names {model}, so its fleets are estimates. {cure} before you buy."
             elif search.estimates == "never":
-                detail = f"No profile names {model}. {cure}, or leave out search.estimates."
+                detail = f"No profile names {model}. {cure}, or allow estimated setups."
             else:
                 detail = f"No profile names {model}. {cure}."
             yield Notice(code=Code.NO_PROFILE_FOUND, detail=detail)
@@ -164,9 +166,9 @@ class ModelRecords:
         elif search.estimates != "never" and not unpriced:
             detail = (
                 f"No hardware price in force on {day} names an accelerator, so nothing can be estimated. "
-                "Store one that does, or give a later as_of."
+                "Store one that does, or ask for the prices of a later day."
             )
-            yield Notice(code=Code.NO_HARDWARE_FOUND, detail=detail)
+            yield Notice(code=Code.NO_HARDWARE_FOUND, detail=detail, field="as_of")
 
     @property
     def _allowed_profiles(self) -> list[Profile]:

@@ -18,7 +18,9 @@ def check_question(question: Question) -> None:
     if not question.workloads:
         raise InvalidError("give at least one", field="workloads")
     if not (question.self_hosted or question.hosted or question.found or question.knows_todays_bill):
-        raise InvalidError("there is nothing to compare; give self_hosted, hosted or search", field="hosted")
+        raise InvalidError(
+            "there is nothing to compare; give a self-hosted option, a hosted one or a search", field="hosted"
+        )
     currency = question.terms.currency
     if (question.terms.exchange_rates or {}).get(currency, 1) != 1:
         detail = f"{currency} is the comparison's own currency, so leave it out"
@@ -62,10 +64,10 @@ def _check_move(question: Question, terms: OptionTerms) -> None:
         if index in question.current_prices:
             continue
         if index not in moved:
-            detail = f"{name!r} stays behind, at no known price; give it a current_price, or list it here"
+            detail = f"{name!r} stays behind, at no known price; give it a current price, or list it here"
             raise InvalidError(detail, field="serves")
         if terms.starts_in_month > 1:
-            detail = f"today's bill is paid until then; give {name!r} a current_price, or leave this out"
+            detail = f"today's bill is paid until then; give {name!r} a current price, or leave this out"
             raise InvalidError(detail, field="starts_in_month")
 
 
@@ -74,18 +76,19 @@ def checked_exchange_rate(question: Question, quote: Quote, field: str) -> Decim
     as_of, currency = question.as_of, question.terms.currency
     if quote.valid_from and as_of < quote.valid_from:
         raise InvalidError(
-            f"the price starts on {quote.valid_from}, after as_of ({as_of}); use a later as_of",
+            f"the price starts on {quote.valid_from}, after the comparison's date ({as_of}); use a later "
+            "date",
             field=f"{field}.valid_from",
         )
     if quote.valid_to and as_of >= quote.valid_to:
         raise InvalidError(
-            f"the price ended on {quote.valid_to}, by as_of ({as_of}); use a current price",
+            f"the price ended on {quote.valid_to}, by the comparison's date ({as_of}); use a current price",
             field=f"{field}.valid_to",
         )
     if (rate := question.exchange_rate(quote)) is None:
         raise InvalidError(
-            f"the price is in {quote.currency} and the comparison in {currency}; "
-            f"give what one {quote.currency} is worth in {currency} under exchange_rates",
+            f"the price is in {quote.currency} and the comparison in {currency}; give what one "
+            f"{quote.currency} is worth in {currency} as an exchange rate",
             field=f"{field}.currency",
         )
     return rate

@@ -107,7 +107,9 @@ class ReplicaSetup:
     def _served(self, mix: WorkloadMix) -> list[Workload]:
         longest = max(workload.output_tokens for workload in mix.workloads)
         if longest * float(self.output_multiplier) > MAX_OUTPUT_TOKENS:
-            detail = f"makes a mean answer of over {MAX_OUTPUT_TOKENS:,} tokens; lower it, or output_tokens"
+            detail = (
+                f"makes a mean answer of over {MAX_OUTPUT_TOKENS:,} tokens; lower it, or the output tokens"
+            )
             raise InvalidError(detail, field="output_multiplier")
         return [with_output_times(workload, self.output_multiplier) for workload in mix.workloads]
 

@@ -40,8 +40,8 @@ _BUDGET_HELD_BACK = 0.25
 
 _NO_PROFILE_SERVES = Notice(
     code=Code.NO_SETUP_FOUND,
-    detail='No stored profile gives a fleet for these workloads. Set search.estimates to "always" to try '
-    "setups that were not measured.",
+    detail="No stored profile gives a fleet for these workloads. Ask for estimated setups always, to try "
+    "those that were not measured.",
     field="search.estimates",
 )
 
@@ -148,8 +148,8 @@ class _Search:
     def _can_exchange(self, quote: Quote) -> bool:
         known = self._builder.question.exchange_rate(quote) is not None
         if not known:
-            detail = f"Their prices are in {quote.currency}: add it to exchange_rates."
-            self._left_out[Notice(code=Code.NO_EXCHANGE_RATE, detail=detail)] += 1
+            detail = f"Their prices are in {quote.currency}: give its exchange rate."
+            self._left_out[Notice(code=Code.NO_EXCHANGE_RATE, detail=detail, field="exchange_rates")] += 1
         return known
 
     def _working(self, build: Callable[[_Asked], _Plan], asked: _Asked) -> _Plan | None:
