@@ -32,10 +32,6 @@ def test_the_example_shows_what_the_api_answers_and_leaves_as_a_whole(tab, site)
         series["monthly_costs"] for series in costs["chart"]["series"]
     )
     assert "vllm serve" in page.text_content("#serving") or "trtllm-serve" in page.text_content("#serving")
-    for severity, place in [("decisive", "#warnings > ul"), ("note", "#warnings details")]:
-        shown = page.locator(f"{place} li").all_text_contents()
-        assert {each["detail"] for each in costs["warnings"] if each["severity"] == severity} <= set(shown)
-    assert {each["severity"] for each in costs["warnings"]} == {"decisive", "note"}
     assert tab.programmers_words("#warnings li, #assumptions") == []
 
     tab.control("requests_per_s").fill("0.5")
@@ -80,7 +76,11 @@ def test_the_headline_follows_the_currency_the_spares_and_the_percentile(tab):
 
     tab.field("Currency").select_option("EUR")
     tab.settled()
-    assert tab.marks() == {"1 USD in EUR": "Fill this in."}
+    assert tab.marks() == {
+        "Its currency": "The price is in USD and the comparison in EUR; give what one USD is worth in EUR as "
+        "an exchange rate.",
+        "1 USD in EUR": "Fill this in.",
+    }
     tab.type(USD="0,5", spare_replicas="2", percentile="99")
 
     # Three servers, at €1 an hour.
@@ -127,7 +127,7 @@ def test_a_model_and_a_gpu_give_an_estimate_and_found_options_get_the_users_term
     assert "breakeven measure" in tab.page.text_content("#serving")
 
 
-def test_a_gpu_that_the_runs_contradict_gives_one_band_and_the_cause(tab):
+def test_a_gpu_that_the_runs_contradict_gives_one_band_and_the_cause(tab, site):
     # A 70B model cannot write 100 tokens a second on one L4, nor fit in it.
     runs = [
         {"input_tokens": 100, "output_tokens": 200, "concurrency": n, "tpot_ms": 10 + n, "ttft_ms": 50}
@@ -143,6 +143,10 @@ def test_a_gpu_that_the_runs_contradict_gives_one_band_and_the_cause(tab):
 
     assert tab.text("#summary").count("±") == 1
     assert "these GPUs take at least" in tab.text("#warnings")
+    warnings = site.ok("POST", "/v1/comparisons", tab.last_sent("/comparisons"))["warnings"]
+    for severity, place in [("decisive", "#warnings > ul"), ("note", "#warnings details:not([open])")]:
+        expected = {each["detail"] for each in warnings if each["severity"] == severity}
+        assert set() < expected <= set(tab.page.locator(f"{place} li").all_text_contents())
     assert tab.programmers_words("#summary, #warnings") == []
 
 

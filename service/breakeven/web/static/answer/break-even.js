@@ -47,8 +47,8 @@ export function volumeChart(comparison) {
     rate != null && rates[0] <= rate && rate <= rates[rates.length - 1]
       ? [{ x: rate * volume.scale, label: `${label} ${number(rate * volume.scale)}` }]
       : [];
-  // Over a horizon the options swap elsewhere than where the lines of one month cross.
-  const breakEven = verdict.period === "horizon" ? null : verdict.break_even_requests_per_s;
+  // The lines are bills. A job's or a horizon's break-even counts more than those, so it is not where they cross.
+  const breakEven = verdict.period === "month" ? verdict.break_even_requests_per_s : null;
   return lineChart({
     title: volume.title,
     description: `One line for each of ${counted(chart.series.length, "option")}. The table of options gives today's costs.`,

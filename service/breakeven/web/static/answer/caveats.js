@@ -59,7 +59,7 @@ export function warnings(notices) {
   return section(
     "warnings",
     "Warnings",
-    decisive.length ? list(decisive) : note("There are none that bear on the answer."),
+    decisive.length ? list(decisive) : note("None is likely to change the answer."),
     notes.length
       ? html`<details><summary>${counted(notes.length, "note")}</summary>${list(notes)}</details>`
       : nothing,

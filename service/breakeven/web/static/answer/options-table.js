@@ -59,7 +59,7 @@ export function optionsTable(comparison) {
  */
 function howItServes(comparison, option) {
   const chosen = (/** @type {"scaling" | "routing" | "pooling"} */ key) =>
-    option[key] && option[key] !== fieldAt(key).usual && inWords(fieldAt(key), option[key]).toLowerCase();
+    option[key] && option[key] !== fieldAt(key).usual && inWords(fieldAt(key), option[key]);
   const parts = [
     option.kind === "hosted"
       ? ["Hosted API", option.model]

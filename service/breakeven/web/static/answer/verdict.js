@@ -3,7 +3,7 @@
 import { money } from "/static/format.js";
 import { html, nothing } from "/vendor/lit-html.js";
 import { breakEvenOf } from "./break-even.js";
-import { fleetOf, latenciesOf, speedBasis } from "./fleet.js";
+import { fleetOf, speedBasis } from "./fleet.js";
 import { optionNamed, periodOf, priced, titleOf } from "./options.js";
 import { chanceOf } from "./risk.js";
 import { figures, small } from "./section.js";
@@ -32,15 +32,8 @@ export function verdict(comparison) {
     opening,
     figures([
       breakEven == null ? null : ["Break-even", breakEvenOf(comparison, breakEven)],
-      fleet
-        ? [
-            fleet.name === option ? "Fleet" : "Hosting would take",
-            [
-              fleetOf(fleet),
-              [...(fleet.name === option ? [] : [fleet.title]), ...latenciesOf(fleet)].map(small),
-            ],
-          ]
-        : null,
+      fleet?.name === option ? ["Fleet", fleetOf(fleet)] : null,
+      fleet && fleet.name !== option ? ["Hosting would take", [fleetOf(fleet), small(fleet.title)]] : null,
       ["How sure", [sureness(comparison), costRange(fleet, comparison.currency)]],
     ]),
     paybackOf(comparison),
