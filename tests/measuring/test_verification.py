@@ -13,7 +13,7 @@ HELD, MISSED, UNKNOWN = SloOutcome.HELD, SloOutcome.MISSED, SloOutcome.UNKNOWN
 
 def offered(engine, traffic, share_of=1, seconds=40):
     run, taken = in_virtual_time(
-        engine, traffic, seconds, lambda generator: offer_peak(generator, share_of, 0, lambda step: None)
+        engine, traffic, seconds, lambda generator: offer_peak(generator, lambda step: None, share_of, 0)
     )
     assert taken <= seconds + 0.11
     return run

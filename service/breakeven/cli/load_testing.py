@@ -2,7 +2,7 @@
 
 import resource
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -18,8 +18,10 @@ from breakeven.errors import InvalidError
 
 if TYPE_CHECKING:
     from breakeven.catalog.records import WorkloadRecord
-    from breakeven.measuring.endpoint import Patience
+    from breakeven.measuring.endpoint import Target
+    from breakeven.measuring.generator import LoadGenerator
 
+_T = TypeVar("_T")
 _F = TypeVar("_F", bound=Callable[..., Any])
 
 _LONGEST_RUN_S = 86_400
@@ -53,11 +55,38 @@ def endpoint_options(default_seconds: int) -> Callable[[_F], _F]:
     return decorate
 
 
-def patience_for(max_seconds: float, first_token_s: float) -> "Patience":
-    """A stalled answer must be given up on well within the time limit, or it would use that up."""
-    from breakeven.measuring.endpoint import Patience
+def target_of(flags: Mapping[str, Any]) -> "Target":
+    from breakeven.measuring.endpoint import Target
 
-    return Patience(first_token_s, min(_LONGEST_STALL_S, max(_SHORTEST_STALL_S, max_seconds / 4)))
+    return Target(flags["endpoint"], flags["endpoint_key"], flags["served_model"])
+
+
+def load_test(
+    target: "Target",
+    workload: "WorkloadRecord",
+    seconds: float,
+    first_token_s: float,
+    work: Callable[["LoadGenerator", Callable[[str], None]], Awaitable[_T]],
+) -> _T:
+    """Do the work with a generator that is connected, and a function that says what is being run."""
+    import uvloop
+
+    from breakeven.measuring.endpoint import Patience, connect
+    from breakeven.measuring.generator import LoadGenerator
+
+    deadline = time.monotonic() + seconds
+    # A stalled answer must be given up on well within the time limit, or it would use that up.
+    stall_s = min(_LONGEST_STALL_S, max(_SHORTEST_STALL_S, round(seconds) / 4))
+
+    async def run() -> _T:
+        async with connect(target, Patience(first_token_s, stall_s)) as endpoint:
+            generator = LoadGenerator(endpoint, workload, deadline)
+            await generator.introduce()
+            with _progress_until(deadline) as announce:
+                return await work(generator, announce)
+
+    _allow_many_connections()
+    return uvloop.run(run())
 
 
 def workload_to_offer(service: Service, flags: Mapping[str, Any]) -> "WorkloadRecord":
@@ -86,7 +115,7 @@ def workload_to_offer(service: Service, flags: Mapping[str, Any]) -> "WorkloadRe
         raise click.BadParameter(error.detail, param_hint=flag_of(error.field.rpartition(".")[2])) from error
 
 
-def allow_many_connections() -> None:
+def _allow_many_connections() -> None:
     """Raise the limit on open files, which is often 256 or 1,024. If that fails, requests fail and say so."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if 0 <= soft < _OPEN_FILES:
@@ -101,7 +130,7 @@ class _TimeBar(BarColumn):
 
 
 @contextmanager
-def progress_until(deadline: float) -> Iterator[Callable[[str], None]]:
+def _progress_until(deadline: float) -> Iterator[Callable[[str], None]]:
     """Yields the function that says what is being run: beside a bar on a terminal, and else as a line."""
     console = Console(stderr=True)
     if not console.is_terminal:

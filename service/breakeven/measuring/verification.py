@@ -61,7 +61,7 @@ class Bounds(NamedTuple):
 
 
 async def offer_peak(
-    generator: LoadGenerator, share_of: int, predicted_latency_ms: float, announce: Callable[[str], None]
+    generator: LoadGenerator, announce: Callable[[str], None], share_of: int, predicted_latency_ms: float
 ) -> Run:
     """Offer the peak rate, or what one of `share_of` replicas would get of it, for the time that is left."""
     rate = generator.workload.peak_rate / share_of

@@ -210,23 +210,23 @@ async def history(
     return Slice(values, str(rows[-1]["version"]) if more else None, endings)
 
 
-_SCENARIOS = VERSION_TABLES[SCENARIOS.name]
-_ALL_STAMPS = select(_SCENARIOS.c.id, _SCENARIOS.c.version, _SCENARIOS.c.written_at).where(
-    has_action(_SCENARIOS, "put")
-)
-_LAST_STAMPS = _ALL_STAMPS.where(
-    heads.c.collection == literal_column(f"'{SCENARIOS.name}'"),
-    heads.c.id == _SCENARIOS.c.id,
-    heads.c.version == _SCENARIOS.c.version,
-).order_by(heads.c.id)
-_LAST_STAMP = _LAST_STAMPS.where(heads.c.id == bindparam("id"))
-_HISTORIES_STAMPS = (_ALL_STAMPS.where(_SCENARIOS.c.id.in_(select(_LAST_STAMPS.subquery().c.id)))).order_by(
-    _SCENARIOS.c.id, _SCENARIOS.c.version
-)
-_HISTORY_STAMPS = _HISTORIES_STAMPS.where(_SCENARIOS.c.id == bindparam("id"))
-_VERSION_STAMP = _ALL_STAMPS.where(
-    _SCENARIOS.c.id == bindparam("id"), _SCENARIOS.c.version == bindparam("version")
-)
+@cache
+def _stamps(of_one_id: bool, of_one_version: bool, every_version: bool) -> Query:
+    table = VERSION_TABLES[SCENARIOS.name]
+    query = select(table.c.id, table.c.version, table.c.written_at).where(has_action(table, "put"))
+    last = query.where(
+        heads.c.collection == literal_column(f"'{SCENARIOS.name}'"),
+        heads.c.id == table.c.id,
+        heads.c.version == table.c.version,
+    )
+    if of_one_version:
+        query = query.where(table.c.version == bindparam("version"))
+    else:
+        query = query.where(table.c.id.in_(select(last.subquery().c.id))) if every_version else last
+    if of_one_id:
+        query = query.where(table.c.id == bindparam("id"))
+    return query.order_by(table.c.id, table.c.version)
+
 
 Stamp = tuple[str, int, datetime]
 """An id, a version and when it was written, which tells two versions apart even across a restore."""
@@ -236,11 +236,6 @@ async def scenario_stamps(
     database: Database, record_id: str | None, version: int | None, every_version: bool
 ) -> list[Stamp]:
     """Which saved results a report is about, without loading them: one scenario, or all but the retired."""
-    if version is not None:
-        query = _VERSION_STAMP
-    elif every_version:
-        query = _HISTORIES_STAMPS if record_id is None else _HISTORY_STAMPS
-    else:
-        query = _LAST_STAMPS if record_id is None else _LAST_STAMP
+    query = _stamps(record_id is not None, version is not None, every_version)
     rows = await database.fetch(query, id=record_id, version=version)
     return [(row[0], row[1], row[2]) for row in rows]

@@ -4,11 +4,11 @@ from collections.abc import Collection as Many
 from datetime import date
 from typing import Any
 
-from sqlalchemy import Text, any_, bindparam, select
-from sqlalchemy.dialects.postgresql import ARRAY
+from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from breakeven.catalog.collections import Collection
+from breakeven.store.holdings import among
 from breakeven.store.tables import VERSION_TABLES
 
 
@@ -19,7 +19,7 @@ async def change_days(
     table = VERSION_TABLES[prices.name]
     query = (
         select(table.c.id, table.c.valid_from)
-        .where(table.c.id == any_(bindparam("ids", list(ids), type_=ARRAY(Text))))
+        .where(among(table.c.id, list(ids)))
         .where(table.c.valid_from > after, table.c.valid_from <= until)
     )
     days: dict[str, list[date]] = {}

@@ -4,7 +4,9 @@ import shlex
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,19 +15,12 @@ import click
 from breakeven.cli.client import Service, ServiceAwayError, service_options
 from breakeven.cli.commands.import_files import show_import
 from breakeven.cli.flags import LENGTHS, SLO, Flags, flag_of
-from breakeven.cli.load_testing import (
-    allow_many_connections,
-    endpoint_options,
-    patience_for,
-    progress_until,
-    workload_to_offer,
-)
+from breakeven.cli.load_testing import endpoint_options, load_test, target_of, workload_to_offer
 from breakeven.cli.printing import count, figure, printable
 
 if TYPE_CHECKING:
     from breakeven.capacity.profile import Point
-    from breakeven.capacity.workload import Workload
-    from breakeven.measuring.endpoint import Target
+    from breakeven.measuring.generator import LoadGenerator
 
 _IMPORT = "/v1/imports/profiles"
 _REHEARSAL_TIMEOUT_S = 5
@@ -60,11 +55,7 @@ _SETUP = Flags(
 def measure(url: str, key: str | None, as_json: bool, profile_id: str, gpus: int, **flags: Any) -> None:
     """Measure one replica at an OpenAI-compatible ENDPOINT, and store its profile."""
     deadline = time.monotonic() + flags["max_seconds"]
-    import uvloop
-
-    from breakeven.measuring.endpoint import Target
-
-    target = Target(flags["endpoint"], flags["endpoint_key"], flags["served_model"])
+    target = target_of(flags)
     service = Service(url, key, as_json)
     # The sweep chooses its own loads, so a workload that flags spell out needs no rate of its own.
     workload = workload_to_offer(service, flags if flags["workload"] else flags | {"requests_per_s": 1})
@@ -72,8 +63,9 @@ def measure(url: str, key: str | None, as_json: bool, profile_id: str, gpus: int
     _rehearse_import(Service(url, key, as_json, _REHEARSAL_TIMEOUT_S), parameters, gpus)
     path = _new_file(flags["output"], profile_id)
     try:
-        allow_many_connections()
-        notes = uvloop.run(_sweep(target, workload, gpus, path, deadline))
+        first_token_s = min(_LONGEST_WAIT_S, flags["max_seconds"] / 4)
+        sweep = partial(_sweep, gpus=gpus, path=path)
+        notes = load_test(target, workload, deadline - time.monotonic(), first_token_s, sweep)
         if not path.stat().st_size:
             raise click.ClickException(printable(f"no run of {target.address} is usable. {' '.join(notes)}"))
         for note in notes:
@@ -116,31 +108,25 @@ def _new_file(given: Path | None, profile_id: str) -> Path:
     return path
 
 
-async def _sweep(target: "Target", workload: "Workload", gpus: int, path: Path, deadline: float) -> list[str]:
+async def _sweep(
+    generator: "LoadGenerator", announce: Callable[[str], None], gpus: int, path: Path
+) -> list[str]:
     """Write each run to the file as it ends. Returns the sweep's notes."""
-    from breakeven.measuring.endpoint import connect
-    from breakeven.measuring.generator import LoadGenerator
     from breakeven.measuring.runs_file import RunLine, append
     from breakeven.measuring.sweep import LoadSweep
 
-    seconds = max(1, round(deadline - time.monotonic()))
-    patience = patience_for(seconds, first_token_s=min(_LONGEST_WAIT_S, seconds / 4))
-    async with connect(target, patience) as endpoint:
-        generator = LoadGenerator(endpoint, workload, deadline)
-        await generator.introduce()
-        with progress_until(deadline) as announce:
-            sweep = LoadSweep(generator, announce)
-            async for run in sweep.runs():
-                line = RunLine(
-                    model=endpoint.model,
-                    gpus=gpus,
-                    engine=endpoint.engine,
-                    prefix_caching=sweep.prefix_caching,
-                    failed=run.failures.total(),
-                    point=run.point(generator.prompts.cached_share),
-                )
-                append(path, line)
-                _tell(f"  {run.load}: {_summary(line.point)}")
+    sweep = LoadSweep(generator, announce)
+    async for run in sweep.runs():
+        line = RunLine(
+            model=generator.endpoint.model,
+            gpus=gpus,
+            engine=generator.endpoint.engine,
+            prefix_caching=sweep.prefix_caching,
+            failed=run.failures.total(),
+            point=run.point(generator.prompts.cached_share),
+        )
+        append(path, line)
+        _tell(f"  {run.load}: {_summary(line.point)}")
     return sweep.notes
 
 

@@ -1,8 +1,8 @@
 """`breakeven verify`."""
 
 import sys
-import time
 from collections.abc import Iterator
+from functools import partial
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
@@ -11,13 +11,7 @@ import msgspec
 
 from breakeven.cli.client import Service, record_path, service_options
 from breakeven.cli.flags import ROUTING, SLO, WORKLOAD
-from breakeven.cli.load_testing import (
-    allow_many_connections,
-    endpoint_options,
-    patience_for,
-    progress_until,
-    workload_to_offer,
-)
+from breakeven.cli.load_testing import endpoint_options, load_test, target_of, workload_to_offer
 from breakeven.cli.printing import count, figure, paragraph, section, table
 from breakeven.cli.replies import decode
 from breakeven.values import MAX_BATCH_SIZE, MAX_REPLICAS
@@ -25,7 +19,6 @@ from breakeven.values import MAX_BATCH_SIZE, MAX_REPLICAS
 if TYPE_CHECKING:
     from breakeven.capacity.estimates import EstimateAnswer
     from breakeven.capacity.workload import Workload
-    from breakeven.measuring.endpoint import Target
     from breakeven.measuring.run import Run
     from breakeven.measuring.verification import Judgement
 
@@ -65,23 +58,22 @@ def verify(url: str, key: str | None, as_json: bool, **flags: Any) -> None:
 
     Exits with 0 if the SLO held, 3 if it did not, and 1 if the run cannot tell.
     """
-    import uvloop
-
-    from breakeven.measuring.endpoint import Target
-    from breakeven.measuring.verification import check_enough_time, judge
+    from breakeven.measuring.verification import check_enough_time, judge, offer_peak
 
     if flags["one_replica"] and flags["routing"] not in (None, "random"):
         raise click.UsageError(
             "--one-replica gets a random share: leave out --routing, or test the whole fleet"
         )
-    target = Target(flags["endpoint"], flags["endpoint_key"], flags["served_model"])
+    target = target_of(flags)
     service = Service(url, key, as_json)
     workload = workload_to_offer(service, flags)
     share_of = flags["replicas"] if flags["one_replica"] else 1
     check_enough_time(workload.peak_rate / share_of, flags["max_seconds"])
     predicted = _predict(service, workload, flags)
-    allow_many_connections()
-    run = uvloop.run(_offer(target, workload, share_of, predicted, flags["max_seconds"]))
+    seconds, latency_ms = flags["max_seconds"], predicted.latency_ms.p95 if predicted.latency_ms else 0
+    offer = partial(offer_peak, share_of=share_of, predicted_latency_ms=latency_ms)
+    # A long wait for a first token is the overload that is being looked for, and not a failure.
+    run = load_test(target, workload, seconds, first_token_s=seconds, work=offer)
     verdict, figures = judge(run, workload), list(_figures(run, workload, predicted))
     if as_json:
         click.echo(_as_json(verdict, run, figures, predicted))
@@ -105,23 +97,6 @@ def _predict(service: Service, workload: "Workload", flags: dict[str, Any]) -> "
         "batch_size": flags["batch_size"] or profile["max_batch_size"] or MAX_BATCH_SIZE,
     }
     return decode(service.send("POST", "/v1/estimates", request).content, EstimateAnswer)
-
-
-async def _offer(
-    target: "Target", workload: "Workload", share_of: int, predicted: "EstimateAnswer", seconds: int
-) -> "Run":
-    from breakeven.measuring.endpoint import connect
-    from breakeven.measuring.generator import LoadGenerator
-    from breakeven.measuring.verification import offer_peak
-
-    deadline = time.monotonic() + seconds
-    # A long wait for a first token is the overload that is being looked for, and not a failure.
-    async with connect(target, patience_for(seconds, first_token_s=seconds)) as endpoint:
-        generator = LoadGenerator(endpoint, workload, deadline)
-        await generator.introduce()
-        with progress_until(deadline) as announce:
-            latency_ms = predicted.latency_ms.p95 if predicted.latency_ms else 0
-            return await offer_peak(generator, share_of, latency_ms, announce)
 
 
 def _figures(run: "Run", workload: "Workload", predicted: "EstimateAnswer") -> Iterator[_Figure]:
