@@ -96,7 +96,7 @@ def test_ctrl_c_keeps_the_finished_runs(server, run, api, new_id, monkeypatch):
         (("--output", "older", *LENGTHS), 1, "name a new --output"),
         (("--input-tokens", 100), 2, "--output-tokens"),
         (("--input-tokens", 0, "--output-tokens", 4), 2, "--input-tokens"),
-        (("--cache-read-tokens", 101, *LENGTHS), 2, "cache_read_tokens"),
+        (("--cache-read-tokens", 101, *LENGTHS), 2, "--input-tokens: must cover"),
     ],
 )
 def test_a_mistake_is_found_before_any_load_is_sent(server, run, new_id, tmp_path, flags, status, words):
