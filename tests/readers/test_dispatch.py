@@ -165,7 +165,7 @@ def test_a_log_is_let_go_without_waiting_for_the_garbage_collector():
 def test_a_length_given_for_a_traffic_log_is_not_dropped_in_silence():
     reading = imported("workloads", LOG, output_tokens=500, id="mine", decimal_mark="point")
     [notice] = [notice for notice in reading.warnings if notice.code == "option_not_used"]
-    assert notice.detail.startswith("output_tokens has no effect on an import of workloads.")
+    assert (notice.field, notice.code) == ("output_tokens", "option_not_used")
     assert reading.items[0].output_tokens == (20 + 40) / 2
 
 

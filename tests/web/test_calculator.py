@@ -69,7 +69,7 @@ def test_typed_figures_give_the_verdict_and_the_sums_worked_by_hand(tab):
     ]
 
 
-def test_the_headline_follows_the_currency_the_spares_and_the_percentile(tab):
+def test_the_headline_follows_the_currency_the_spares_and_the_percentile(tab, site):
     tab.expected_statuses = {400, 422}
     in_dollars = OURS | {"hardware": RENTED | {"currency": "USD"}}
     tab.ask({"workloads": [TRAFFIC | {"slo": {"latency_ms": 60_000}}], "self_hosted": [in_dollars]})
@@ -81,15 +81,18 @@ def test_the_headline_follows_the_currency_the_spares_and_the_percentile(tab):
         "an exchange rate.",
         "1 USD in EUR": "Fill this in.",
     }
-    tab.type(USD="0,5", spare_replicas="2", percentile="99")
+    tab.type(USD="0,5", spare_replicas="2", percentile="99,5")
 
     # Three servers, at €1 an hour.
     assert "2,190 EUR a month" in tab.text("#headline")
     assert tab.costs() == {"Ours": "€2,190.00"}
     assert "with 2 spare replicas" in tab.text("#headline")
-    assert "99% of requests finish" in tab.text("#advice")
-    assert re.search(r"p99: .* to the first token, .* a token, .* in all", tab.text("#options"))
-    assert "p99 first token" in tab.page.text_content("#sizes table")
+    assert "99.5% of requests finish" in tab.text("#advice")
+    assert re.search(r"p99\.5: .* to the first token, .* a token, .* in all", tab.text("#options"))
+    sizes = site.ok("POST", "/v1/recommendations", tab.last_sent("/recommendations"))["candidates"]
+    drawn = tab.chart("p99.5 latency against batch size")["lines"]["p99.5"]
+    assert drawn == [[size["batch_size"], size["at_percentile"]["latency_ms"]] for size in sizes]
+    assert "p99.5 first token" in tab.page.text_content("#sizes table")
     assert "$" not in tab.text("#summary") + tab.page.text_content("#sizes")
 
 

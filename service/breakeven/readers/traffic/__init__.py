@@ -155,8 +155,10 @@ def _reader_warnings(reader: LogReader, used: int, files: int, options: Workload
         "output_tokens": options.output_tokens,
     }
     for name in filter(unused.get, unused):
-        detail = f"{name} has no effect on an import of workloads. The file's own counts give the mean."
-        yield Notice(code=Code.OPTION_NOT_USED, detail=detail)
+        detail = (
+            f"The {name.replace('_', ' ')} that you gave are not used. The file's own counts give the mean."
+        )
+        yield Notice(code=Code.OPTION_NOT_USED, detail=detail, field=name)
 
 
 def _trend_warnings(summaries: Sequence[TrafficSummary]) -> Iterator[Notice]:

@@ -18,12 +18,6 @@ const LATENCIES = {
   stall_ms: "longest stall",
 };
 
-/** For an agent, the latency that counts is the whole task's. */
-export const spreadOf = (estimate, field) => (field === "latency_ms" && estimate.task_latency_ms) || estimate[field];
-
-/** The SLO's own percentile where the answer has it, and otherwise p95. */
-export const shownPercentile = ({ percentile }) => ([50, 90, 99].includes(percentile) ? `p${percentile}` : "p95");
-
 export function sizeCharts(recommendation, slo) {
   const { candidates } = recommendation;
   const shared = sizeAxis(recommendation);
@@ -113,9 +107,11 @@ function throughputChart(recommendation, shared) {
   };
 }
 
+/** The answer has three times at any percentile. The others are at p95, unless the SLO's is a usual one. */
 function latencyChart(recommendation, shared, field, { percentile = 95, [field]: limit }) {
-  const shown = shownPercentile({ percentile });
-  const series = bySize(recommendation, shown, (each) => spreadOf(each, field)?.[shown]);
+  const isAtSlo = ["latency_ms", "ttft_ms", "tpot_ms"].includes(field);
+  const shown = isAtSlo || [50, 90, 99].includes(percentile) ? `p${percentile}` : "p95";
+  const series = bySize(recommendation, shown, (each) => (isAtSlo ? each.at_percentile?.[field] : each[field]?.[shown]));
   if (series.points.every(({ y }) => y == null)) return null;
   const slo = `SLO ${duration(limit)}${shown === `p${percentile}` ? "" : ` at p${percentile}`}`;
   const limits = limit == null ? [] : [limit];

@@ -2,7 +2,7 @@
 
 import { COLORS } from "/static/charts.js";
 import { duration, NONE, number, unitCost } from "/static/format.js";
-import { landmarks, shownPercentile, sizeCharts, spreadOf } from "/static/recommendation.js";
+import { landmarks, sizeCharts } from "/static/recommendation.js";
 import { html, nothing } from "/vendor/lit-html.js";
 import { lineChart, swatch } from "../answer/chart.js";
 import { figures, note, small } from "../answer/section.js";
@@ -36,22 +36,22 @@ export function sizeDetails(recommendation, slo = {}) {
   return html`<div class="charts">${sizeCharts(recommendation, slo).map(lineChart)}</div>
     ${note(`${landmarks(recommendation)} Each size runs on the replicas that it needs to meet the SLO.`)}
     ${candidates[0].currency ? note("Costs are for the servers alone. At capacity, GPUs that hold no replica are not counted.") : nothing}
-    <details><summary>The sizes as a table</summary>${sizesTable(recommendation, shownPercentile(slo))}</details>
+    <details><summary>The sizes as a table</summary>${sizesTable(recommendation, slo.percentile ?? 95)}</details>
     ${best ? latencyParts(best) : nothing}
     ${engineSettings(recommendation)}`;
 }
 
 /**
  * @param {Api["Recommendation"]} recommendation
- * @param {string} percentile Such as "p95".
+ * @param {number} percentile
  */
 function sizesTable({ candidates, recommended }, percentile) {
   const { currency } = candidates[0];
   /** @type {(title: string, cell: (size: (typeof candidates)[0]) => unknown, hidden?: boolean) => Column<(typeof candidates)[0]>} */
   const figure = (title, cell, hidden) => ({ title, cell, hidden, numeric: true });
-  const latency = (/** @type {string} */ words, /** @type {string} */ field) =>
-    figure(`${percentile} ${words}`, (size) =>
-      size.stable ? duration(spreadOf(size, field)?.[percentile]) : "Overloaded",
+  const latency = (/** @type {string} */ words, /** @type {"latency_ms" | "ttft_ms" | "tpot_ms"} */ field) =>
+    figure(`p${percentile} ${words}`, (size) =>
+      size.stable ? duration(size.at_percentile?.[field]) : "Overloaded",
     );
   return table(
     "Batch sizes",

@@ -63,7 +63,7 @@ export function sizingAdvice({ recommendation, subject, workloadAt }, draft, fol
   const range = best.replicas_range;
   return html`<div id="advice">${heading}
     <p class="verdict">Run <strong>batch size ${best.batch_size}</strong> on
-      <strong>${counted(best.replicas, "replica")}</strong>${spares}${outcomeOf(best, draft.get(`workloads[${workloadAt}].slo`))}.</p>
+      <strong>${counted(best.replicas, "replica")}</strong>${spares}${outcomeOf(best)}.</p>
     ${figures([
       ["Size limited by", LIMITS[best.limited_by] ?? spaced(best.limited_by)],
       ["Load at the peak", `${percent(best.utilization)} of capacity`],
@@ -77,20 +77,11 @@ export function sizingAdvice({ recommendation, subject, workloadAt }, draft, fol
   </div>`;
 }
 
-/**
- * What the size achieves, at the target's own percentile where the answer has it.
- * @param {Api["Recommended"]} best
- * @param {Tree} [slo]
- */
-function outcomeOf(best, slo) {
-  if (best.job_hours != null) return `: the job takes ${counted(best.job_hours, "hour")}`;
-  const percentile = slo?.percentile ?? 95;
-  const things = best.task_latency_ms ? "tasks" : "requests";
-  /** @type {Tree | null} */
-  const spread = best.task_latency_ms ?? best.latency_ms;
-  const latency = spread?.[`p${percentile}`];
-  if (latency != null) return `: ${percentile}% of ${things} finish within ${duration(latency)}`;
-  return best.meets_slo ? `: ${percentile}% of ${things} meet the targets` : "";
+/** @param {Api["Recommended"]} best */
+function outcomeOf({ job_hours: hours, at_percentile: times, task_latency_ms: tasks }) {
+  if (hours != null) return `: the job takes ${counted(hours, "hour")}`;
+  if (!times) return "";
+  return `: ${times.percentile}% of ${tasks ? "tasks" : "requests"} finish within ${duration(times.latency_ms)}`;
 }
 
 /**
