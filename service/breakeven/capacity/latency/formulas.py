@@ -34,6 +34,9 @@ class PowerLawTiming(_Formula):
     def latency_ms(self, n: Floats) -> Floats:
         return self.output_tokens * self._step_ms(n) + self.curve.overhead_ms
 
+    def ttft_ms(self, n: Floats) -> Floats:
+        return self._step_ms(n) + self.curve.overhead_ms
+
     def decode_ms(self, n: Floats) -> Floats:
         return (self.output_tokens - 1) * self._step_ms(n)
 
@@ -69,10 +72,12 @@ class StepTiming(_Formula):
         work_ms = self._prefill_work_ms(n) + self._decode_work_ms
         return self.request.steps(n) * self.base_ms(n) + n * work_ms + self.first_token_delay_ms
 
-    def decode_ms(self, n: Floats) -> Floats:
+    def ttft_ms(self, n: Floats) -> Floats:
         work_ms = self.request.work_before_first_token_ms(n, self._prefill_work_ms(n), self._decode_work_ms)
-        ttft_ms = self.request.prefill_steps(n) * self.base_ms(n) + work_ms + self.first_token_delay_ms
-        return np.maximum(0, self.latency_ms(n) - ttft_ms)
+        return self.request.prefill_steps(n) * self.base_ms(n) + work_ms + self.first_token_delay_ms
+
+    def decode_ms(self, n: Floats) -> Floats:
+        return np.maximum(0, self.latency_ms(n) - self.ttft_ms(n))
 
     def step_costs(self, batch_size: int) -> StepCosts:
         return StepCosts(

@@ -61,8 +61,11 @@ class Timing(Protocol):
     def latency_ms(self, n: Floats) -> Floats:
         """Mean latency with n requests always running; for static batching, the time of a batch of n."""
 
+    def ttft_ms(self, n: Floats) -> Floats:
+        """The part of `latency_ms` that a fixed-concurrency benchmark would read before the first token."""
+
     def decode_ms(self, n: Floats) -> Floats:
-        """The part of `latency_ms` that comes after the first token: TPOT × (output tokens − 1)."""
+        """The rest of it: TPOT × (output tokens − 1)."""
 
     def step_costs(self, batch_size: int) -> StepCosts:
         """Steps that reproduce `latency_ms` up to `batch_size`; `base_ms` has batch_size + 1 entries."""
