@@ -16,6 +16,8 @@ _RULES = {
     "cache_write_1h_per_million": 6,
     "batch_cache_read_per_million": 0.01,
     "min_cache_tokens": 4096,
+    "withdrawn_on": "2026-10-23",
+    "weight_precision": "fp8",
     "max_input_tokens": 272_000,
     "max_output_tokens": 128_000,
     "cache_reads_count_towards_limits": False,

@@ -95,6 +95,13 @@ class Model(Record, frozen=True, kw_only=True):
         Annotated[int, Meta(ge=1, le=10**15, description="The weights' size at this weight_precision.")]
         | None
     ) = None
+    shares_profiles_with: (
+        Annotated[
+            Reference,
+            Meta(description="A model of the same architecture, whose profiles a search also uses."),
+        ]
+        | None
+    ) = None
 
     def __post_init__(self) -> None:
         if self.sliding_kv_bytes_per_token and self.sliding_window is None:
@@ -238,6 +245,9 @@ class Serving(Record, frozen=True, kw_only=True):
     ] = 1
     data_parallel_attention: Annotated[
         bool, Meta(description="The ranks split only attention, as with SGLang's --enable-dp-attention.")
+    ] = False
+    expert_parallel: Annotated[
+        bool, Meta(description="Each GPU holds some of the experts whole, and not a slice of every expert.")
     ] = False
     checkpoint: _Checkpoint | None = None
 

@@ -118,7 +118,8 @@ hardware_prices = _prices(
 
 hosted_prices = _prices(
     "hosted_prices",
-    *(Column(field, Text) for field in ("provider_model", "model")),
+    *(Column(field, Text) for field in ("provider_model", "model", "weight_precision")),
+    Column("withdrawn_on", Date),
     *(Column(field, Double) for field in ("max_requests_per_minute", "max_tokens_per_minute")),
     *(Column(field, Double) for field in ("ttft_ms", "tpot_ms")),
     *(Column(field, BigInteger) for field in ("max_context_tokens", "max_input_tokens", "max_output_tokens")),

@@ -1,13 +1,14 @@
 """What hardware and hosted models cost, as their sellers quote it."""
 
 from collections.abc import Set
+from datetime import date
 from decimal import Decimal
 from typing import Annotated, Self
 
 from msgspec import Meta
 from msgspec.structs import replace
 
-from breakeven.capacity.profile import Accelerator
+from breakeven.capacity.profile import Accelerator, Precision
 from breakeven.errors import InvalidError
 from breakeven.values import (
     Currency,
@@ -38,7 +39,10 @@ _BatchRead = Annotated[
 
 _OWN_FIELDS = (*Versioned.__struct_fields__, "valid_from")
 _PROVENANCE = ("source", "source_date")
-_LABELS = ("name", "notes", "provider", "region", "provider_model", "model", "sku", "gpu_name", "accelerator")
+_LABELS = (
+    *("name", "notes", "provider", "region", "sku", "gpu_name", "accelerator"),
+    *("provider_model", "model", "weight_precision", "withdrawn_on"),
+)
 
 
 class Quote(Record, frozen=True, kw_only=True):
@@ -159,6 +163,11 @@ class Provisioned(Value, frozen=True, kw_only=True):
 class HostedPrice(Quote, frozen=True, kw_only=True):
     provider_model: Annotated[Name, Meta(description="The provider's name for the model.")] | None = None
     model: Annotated[Reference, Meta(description="The open model that this is, in `models`.")] | None = None
+    weight_precision: Annotated[Precision, Meta(description="As the provider serves it.")] | None = None
+    withdrawn_on: (
+        Annotated[Day, Meta(description="No search offers it after this day. It still bills when named.")]
+        | None
+    ) = None
     input_per_million: Money
     output_per_million: Money
     cache_read_per_million: Money | None = None
@@ -185,6 +194,9 @@ class HostedPrice(Quote, frozen=True, kw_only=True):
         super().__post_init__()
         if len({tier.above_input_tokens for tier in self.tiers}) < len(self.tiers):
             raise InvalidError("start each tier at a different number of input tokens", field="tiers")
+
+    def is_sold_on(self, day: date) -> bool:
+        return self.withdrawn_on is None or day <= self.withdrawn_on
 
     def completed_from(self, stored: Quote, stated: Set[str]) -> Self:
         """A model that has gained a price for output does not stay marked as writing none."""
