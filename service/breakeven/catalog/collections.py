@@ -1,4 +1,4 @@
-"""The seven collections: what each holds, what it refers to, and the rules for adding to it."""
+"""The collections: what each holds, what it refers to, and the rules for adding to it."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,6 +9,7 @@ from typing import Any, Generic, Literal, TypeVar, get_type_hints
 from msgspec.structs import replace
 
 from breakeven.capacity.profile import Accelerator, Model
+from breakeven.catalog.deployment import Deployment
 from breakeven.catalog.records import ProfileRecord, WorkloadRecord
 from breakeven.catalog.scenario import Scenario
 from breakeven.cost.billing.prices import Hardware, HostedPrice, Quote
@@ -143,9 +144,19 @@ WORKLOADS = Collection[WorkloadRecord](
     "workloads", "workload", WorkloadRecord, filters={"kind": _type_of(WorkloadRecord, "kind")}
 )
 SCENARIOS = Collection[Scenario]("scenarios", "scenario", Scenario, searched=())
+DEPLOYMENTS = Collection[Deployment]("deployments", "deployment", Deployment)
 
 COLLECTIONS: dict[str, Collection[Any]] = {
     collection.name: collection
-    for collection in (ACCELERATORS, MODELS, HARDWARE_PRICES, HOSTED_PRICES, PROFILES, WORKLOADS, SCENARIOS)
+    for collection in (
+        ACCELERATORS,
+        MODELS,
+        HARDWARE_PRICES,
+        HOSTED_PRICES,
+        PROFILES,
+        WORKLOADS,
+        SCENARIOS,
+        DEPLOYMENTS,
+    )
 }
 """Each comes after those that it refers to, which is the order that the starter set is loaded in."""

@@ -19,7 +19,7 @@ from breakeven.planning.candidates import SearchCandidates
 from breakeven.planning.timelines import Timelines
 from breakeven.values import Currency, Value, number
 
-_ExchangeRates = Annotated[
+ExchangeRates = Annotated[
     dict[Currency, Annotated[Decimal, number(minimum=1e-9, maximum=1e9)]],
     Meta(max_length=50, description="What one unit of each other currency is worth in `currency`."),
 ]
@@ -29,7 +29,7 @@ class ComparisonTerms(Value, frozen=True, kw_only=True):
     """The part of a comparison that never holds a reference."""
 
     currency: Currency = "USD"
-    exchange_rates: _ExchangeRates | None = None
+    exchange_rates: ExchangeRates | None = None
     horizon: Horizon | None = None
     sensitivity: Sensitivity | None = None
     uncertainty: Uncertainty | None = None

@@ -143,7 +143,36 @@ VERSION_TABLES = {
     "hardware-prices": hardware_prices,
     "hosted-prices": hosted_prices,
     **{name: _documents(name) for name in ("accelerators", "models", "profiles", "workloads", "scenarios")},
+    "deployments": _documents("deployments"),
 }
+
+# No two windows of a deployment overlap. Writers see to that, under the deployment's lock.
+windows = Table(
+    "windows",
+    metadata,
+    Column("deployment", _ID, primary_key=True),
+    Column("start", DateTime(timezone=True), primary_key=True),
+    *(Column(field, Double, nullable=False) for field in ("seconds", "replicas", "requests")),
+    *(Column(field, Double) for field in ("input_tokens", "output_tokens", "cache_read_tokens")),
+    *(Column(field, Double) for field in ("input_tokens_cv", "output_tokens_cv")),
+    *(Column(field, Double) for field in ("ttft_ms", "tpot_ms", "latency_ms")),
+    *(Column(field, Double) for field in ("least_missed_share", "most_missed_share")),
+    Column("slo_limits", Text),  # The two shares were counted against these.
+    CheckConstraint("seconds BETWEEN 1 AND 86400", name="seconds"),
+    CheckConstraint(
+        "requests = 0 OR (requests > 0 AND replicas > 0 AND num_nulls(input_tokens, output_tokens) = 0)",
+        name="served",
+    ),
+)
+
+# This is kept apart from the deployment's record, so that storing the record again does not lose it.
+metric_names = Table(
+    "metric_names",
+    metadata,
+    Column("deployment", _ID, primary_key=True),
+    Column("engine", Text, nullable=False),
+    Column("prefix", Text, nullable=False),
+)
 
 # The arrays are little-endian: float64 for the times, and int32 for the token counts.
 traces = Table(

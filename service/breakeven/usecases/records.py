@@ -9,6 +9,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from breakeven.capacity.curves import summarize
 from breakeven.capacity.workload import Workload
 from breakeven.catalog.collections import Collection, V
+from breakeven.catalog.deployment import Deployment
 from breakeven.catalog.preconditions import Precondition
 from breakeven.catalog.records import ProfileRecord
 from breakeven.errors import NotFoundError
@@ -16,6 +17,7 @@ from breakeven.store import holdings, reads
 from breakeven.store.writes import Ledger
 from breakeven.usecases.context import Context
 from breakeven.usecases.resolver import resolving
+from breakeven.usecases.running_fleets import check_references, checked_plan
 from breakeven.usecases.unknown_ids import absence
 from breakeven.usecases.writing import writing
 from breakeven.values import split_reference
@@ -54,6 +56,9 @@ async def put(
         value = await resolver.pin(collection, value)
         if isinstance(value, Workload) and value.trace is not None:
             await resolver.trace(value.trace.sha256, "trace")
+        if isinstance(value, Deployment):
+            await check_references(resolver, value)
+            value = replace(value, plan=value.plan and await checked_plan(resolver, value.plan))
         profile = await resolver.profile(value, "body") if isinstance(value, ProfileRecord) else None
     if profile is not None:
         async with context.turn():

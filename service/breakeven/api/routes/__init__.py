@@ -5,6 +5,7 @@ from typing import get_args
 from litestar import Controller
 
 from breakeven.api.routes.computing import ComputingController
+from breakeven.api.routes.deployments import DeploymentsController
 from breakeven.api.routes.imports import import_controller
 from breakeven.api.routes.pages import PagesController
 from breakeven.api.routes.records import records_controller
@@ -19,6 +20,7 @@ CONTROLLERS: list[type[Controller]] = [
     ComputingController,
     *(import_controller(COLLECTIONS[name]) for name in get_args(Importable)),
     *(records_controller(collection) for collection in COLLECTIONS.values() if collection is not SCENARIOS),
+    DeploymentsController,
     ScenariosController,
     *(report_controller(name) for name in REPORTS),
     WorkbookController,

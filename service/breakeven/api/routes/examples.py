@@ -44,6 +44,19 @@ RECORDS: dict[str, Any] = {
     | {"provider_model": "example", "input_per_million": 0.5, "output_per_million": 1.5},
     "profiles": {"gpus": 1, "curve": {"type": "step_model", "base_ms": 8, "per_token_ms": 0.04}},
     "workloads": _WORKLOAD,
+    "deployments": RECOMMENDATION | {"batch_size": 64, "instead_of": _HOSTED, "selector": 'namespace="llm"'},
+}
+OBSERVATIONS = {
+    "windows": [
+        {"start": f"2026-12-01T{hour:02}:00:00Z", "seconds": 3600, "replicas": 2, "requests": requests}
+        | _LENGTHS
+        | {"ttft_ms": ttft_ms, "latency_ms": latency_ms}
+        for hour, requests, ttft_ms, latency_ms in (
+            (8, 7200, 85, 6400),
+            (9, 18_000, 95, 7100),
+            (10, 30_000, 110, 8100),
+        )
+    ]
 }
 STARTER_IDS = {
     "accelerators": "h100-sxm",
@@ -53,6 +66,7 @@ STARTER_IDS = {
     "profiles": _PROFILE,
     "workloads": "chat",
     "scenarios": ID,
+    "deployments": ID,
 }
 
 FILES = {

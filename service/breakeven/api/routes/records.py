@@ -1,4 +1,4 @@
-"""The routes that all seven collections share."""
+"""The routes that all collections share."""
 
 from typing import Annotated, Any
 

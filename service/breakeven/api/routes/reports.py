@@ -1,7 +1,6 @@
 """Flat rows for dashboards, and the workbook."""
 
 import re
-from datetime import UTC, date, datetime
 from types import GenericAlias
 from typing import Annotated, Any, Literal
 
@@ -17,6 +16,7 @@ from breakeven.catalog.report_formats import FORMATS
 from breakeven.catalog.reports import REPORTS
 from breakeven.codes import Code
 from breakeven.errors import InvalidError
+from breakeven.moments import moment_of
 from breakeven.schemas import REFERENCE_PATTERN
 from breakeven.usecases import reports
 from breakeven.usecases.context import Context
@@ -26,11 +26,6 @@ XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 MAX_SCENARIOS_NAMED = 100
 MAX_SCENARIOS_CHARACTERS = 5_000
 """The HTTP parser takes a URL of 65,535 bytes, and an escaped character can take 12 of them."""
-
-_UNIX_TIME = re.compile(r"([0-9]{10})(?:[0-9]{3})?")
-"""Seconds or milliseconds since 1970. Ten digits of seconds reach from 2001 to 2286."""
-_OFFSET_WITHOUT_PLUS = re.compile(r"(:[0-9]{2}(?:\.[0-9]+)?) ([0-9]{2}:?[0-9]{2})$")
-"""A plus sign that was not escaped in a URL arrives as a space."""
 
 _Scenarios = Annotated[
     str,
@@ -153,16 +148,5 @@ def _references(text: str) -> list[str]:
 
 
 def _what_if(parameters: ReportQuery | WorkbookQuery) -> reports.WhatIf:
-    return reports.WhatIf(_day(parameters.as_of) if parameters.as_of else None, parameters.traffic_factor)
-
-
-def _day(text: str) -> date:
-    """A timestamp without a zone is in UTC."""
-    if unix_time := _UNIX_TIME.fullmatch(text):
-        return datetime.fromtimestamp(int(unix_time[1]), UTC).date()
-    try:
-        moment = datetime.fromisoformat(_OFFSET_WITHOUT_PLUS.sub(r"\1+\2", text))
-    except ValueError:
-        detail = "must be a real date as YYYY-MM-DD, a timestamp such as 2026-12-25T09:30:00Z, or Unix time"
-        raise InvalidError(detail, field="as_of", code=Code.WRONG_FORMAT) from None
-    return (moment.astimezone(UTC) if moment.tzinfo else moment).date()
+    as_of = moment_of(parameters.as_of, "as_of").date() if parameters.as_of else None
+    return reports.WhatIf(as_of, parameters.traffic_factor)

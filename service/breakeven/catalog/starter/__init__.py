@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from breakeven.catalog.collections import COLLECTIONS, SCENARIOS
+from breakeven.catalog.collections import COLLECTIONS, DEPLOYMENTS, SCENARIOS
 from breakeven.values import Record
 
 STARTER_EDITION = 2
@@ -26,7 +26,7 @@ _POINT_COLUMNS = ("input_tokens", "output_tokens", "concurrency", "ttft_ms", "tp
 
 def starter_records() -> dict[str, tuple[Record, ...]]:
     """Each collection's records. A collection comes after those that it refers to."""
-    return {name: _records(name) for name in COLLECTIONS if name != SCENARIOS.name}
+    return {name: _records(name) for name in COLLECTIONS if name not in (SCENARIOS.name, DEPLOYMENTS.name)}
 
 
 def starter_ids(collection: str) -> list[str]:
