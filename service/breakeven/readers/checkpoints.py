@@ -14,6 +14,7 @@ _PRECISIONS: dict[str, Precision] = {
     "fp4": "fp4",
     "int4|w4a16|w4a8|w4afp8|awq": "int4",
     "fp8|mxfp8|float8|e4m3": "fp8",
+    "fp6": "fp6",
     "int8": "int8",
     "bf16|bfloat16": "bf16",
     "fp16|float16|half": "fp16",

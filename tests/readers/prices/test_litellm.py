@@ -4,7 +4,7 @@ from decimal import Decimal
 import pytest
 
 from breakeven.errors import InvalidError
-from tests.readers.prices.reading import DAY, codes, figures, hosted, only, token_rates
+from tests.readers.prices.reading import codes, figures, hosted, only, token_rates
 
 
 def entry(**fields):
@@ -71,11 +71,6 @@ def test_a_model_listed_twice_is_one_price_if_the_figures_agree_and_none_if_not(
     assert only(hosted({"m": entry(), "acme/m": entry()})).id == "acme_m"
     with pytest.raises(InvalidError, match="key 'acme/m' gives other figures for acme_m"):
         hosted({"m": entry(), "acme/m": entry(input_cost_per_token=2e-07)})
-
-
-@pytest.mark.parametrize(("deprecated_on", "link"), [("2026-06-01", None), ("2026-06-02", "qwen3-32b")])
-def test_a_model_leaves_searches_on_its_deprecation_date(deprecated_on, link):
-    assert only(hosted({"qwen3-32b": entry(deprecation_date=deprecated_on)}, valid_from=DAY)).model == link
 
 
 def test_a_reasoning_rate_that_cannot_be_kept_is_warned_of():

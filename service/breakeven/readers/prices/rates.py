@@ -9,6 +9,7 @@ from typing import Any
 from breakeven.codes import Code
 from breakeven.cost.billing.prices import HostedPrice, Tier
 from breakeven.errors import InvalidError
+from breakeven.readers.checkpoints import precision_in
 from breakeven.readers.prices.price_list import PriceList, money
 
 INPUT, OUTPUT = "input_per_million", "output_per_million"
@@ -60,14 +61,14 @@ def day(prices: PriceList, value: Any, name: str) -> date:
     return days.pop()
 
 
-def deprecation(prices: PriceList, where: str, value: Any, name: str) -> tuple[bool, str]:
-    """Whether a model's last day has come, which keeps its price out of searches, and a note of that day."""
+def withdrawal(prices: PriceList, where: str, value: Any, name: str) -> date | None:
+    """The day on which the provider withdraws a model, if the list gives one. Warns if it has passed."""
     if not value:
-        return False, ""
+        return None
     last = day(prices, value, name)
-    if last <= prices.day:
+    if last < prices.day:
         prices.warn(where, Code.DEPRECATED_MODEL, DEPRECATED)
-    return last <= prices.day, f"The provider's deprecation date is {last}."
+    return last
 
 
 def label(value: Any, name: str) -> str:
@@ -113,6 +114,7 @@ def hosted_price(
         tiers=tuple(Tier(above_input_tokens=threshold, **rates) for threshold, rates in bands.items()),
         batch_discount=discount,
         cache_reads_count_towards_limits=not is_exempt,
+        weight_precision=precision_in(fields.get("provider_model")),
         **fields,
     )
 
@@ -131,7 +133,7 @@ def price_without_output(standard: Rates, batch: Rates, **fields: Any) -> Hosted
     )
 
 
-def add_listed(prices: PriceList, where: str, price: HostedPrice, *, is_withheld: bool) -> None:
+def add_listed(prices: PriceList, where: str, price: HostedPrice, *, is_withheld: bool = False) -> None:
     """Add a price from a published list, which is in USD. `is_withheld` takes it out of searches."""
     stated = {"currency"}
     if price.batch_discount and price.cache_read_per_million:

@@ -41,16 +41,16 @@ def read(upload: Upload[HostedPriceOptions]) -> PriceList | None:
             with prices.at(where):
                 if name == "sample_spec" or not _is_model(entry):
                     raise InvalidError("is not a model")
-                deprecated, note = rates.deprecation(
+                withdrawn_on = rates.withdrawal(
                     prices, where, entry.get("deprecation_date"), "deprecation_date"
                 )
                 key = rates.label(name, "the key")
                 timeline = [
-                    _price(key, each, prices, where, note, valid_from=start, is_linked=not deprecated)
+                    _price(key, each, prices, where, valid_from=start, withdrawn_on=withdrawn_on)
                     for start, each in _schedule(entry, prices)
                 ]
                 for price in timeline:
-                    rates.add_listed(prices, where, price, is_withheld=deprecated)
+                    rates.add_listed(prices, where, price)
     return prices
 
 
@@ -83,10 +83,9 @@ def _price(
     entry: dict[str, Any],
     prices: PriceList,
     where: str,
-    deprecation: str,
     *,
     valid_from: date | None,
-    is_linked: bool,
+    withdrawn_on: date | None,
 ) -> HostedPrice:
     mode = entry.get("mode")
     if mode not in (*_TEXT_MODES, *_NO_OUTPUT_MODES):
@@ -107,11 +106,11 @@ def _price(
         "provider": provider,
         "provider_model": name,
         "valid_from": valid_from,
+        "withdrawn_on": withdrawn_on,
         "per_1k_requests": sum(rates.rates_in(entry, fees, 1000).values()) or None,
         "max_input_tokens": longest_prompt,
         "source": "LiteLLM's price list",
         "notes": rates.notes(
-            deprecation,
             rates.reasoning_caveat(prices, where, by_threshold[0], reasoning.get("rate")),
             _off_peak_caveat(entry, prices, where),
         ),
@@ -125,7 +124,7 @@ def _price(
         by_threshold,
         batch,
         **fields,
-        model=model_id(name) if is_linked else None,
+        model=model_id(name),
         min_cache_tokens=rates.count(entry.get("prompt_cache_min_tokens"), 10**10),
         max_context_tokens=None if has_own_room else longest_prompt,
     )

@@ -53,23 +53,21 @@ def _add(model: Any, prices: PriceList, where: str) -> None:
     if name.lstrip("~").startswith("google/"):
         _add_input_to_cache_writes(by_threshold)
     reasoning = rates.rates_in(pricing, {"rate": "internal_reasoning"}, rates.MILLION).get("rate")
-    expired, expiry = rates.deprecation(prices, where, model.get("expiration_date"), "expiration_date")
     fields: dict[str, Any] = {
         "provider": "openrouter",
         "provider_model": name,
-        "model": None if expired else model_id(name),
+        "model": model_id(name),
+        "withdrawn_on": rates.withdrawal(prices, where, model.get("expiration_date"), "expiration_date"),
         "per_1k_requests": rates.rates_in(pricing, {"fee": "request"}, 1000).get("fee") or None,
         "max_context_tokens": rates.count(model.get("context_length"), 10**10),
         "source": "OpenRouter's model list",
-        "notes": rates.notes(
-            expiry, hours, rates.reasoning_caveat(prices, where, by_threshold[0], reasoning)
-        ),
+        "notes": rates.notes(hours, rates.reasoning_caveat(prices, where, by_threshold[0], reasoning)),
     }
     if _has_no_output(model):
         price = rates.price_without_output(by_threshold[0], {}, **fields)
     else:
         price = rates.hosted_price(by_threshold, **fields)
-    rates.add_listed(prices, where, price, is_withheld=expired)
+    rates.add_listed(prices, where, price)
 
 
 def _has_no_output(model: dict[str, Any]) -> bool:

@@ -14,6 +14,7 @@ from breakeven.catalog.names import model_id
 from breakeven.codes import Code
 from breakeven.cost.billing.prices import HostedPrice, Provisioned, Tier
 from breakeven.errors import InvalidError
+from breakeven.readers.checkpoints import precision_in
 from breakeven.readers.files.header import Header
 from breakeven.readers.files.table import Row, Table
 from breakeven.readers.files.titles import TableColumn, Vocabulary, key, pattern
@@ -34,6 +35,11 @@ _ALIASES: dict[str, Sequence[str]] = {
         *("deployment", "llm", "product", "sku", "name"),
     ),
     "model": ("model", "open model"),
+    "weight_precision": ("weight precision", "precision", "quantization", "quantisation"),
+    "withdrawn_on": (
+        *("withdrawn on", "withdrawn", "deprecation date", "deprecated on"),
+        *("retirement date", "shutdown date", "end of life"),
+    ),
     "above_input_tokens": ("above input tokens", "above tokens", "above", "tier threshold", "threshold"),
     "batch_discount": ("batch discount", "batch discount %"),
     "per_1k_requests": ("per 1k requests", "price per 1k requests", "fee per 1k requests"),
@@ -183,6 +189,8 @@ def _priced_row(quotes: QuoteTable, row: Row, columns: dict[str, TableColumn]) -
         **found | counts,
         provider_model=name,
         model=_link(quotes.text(row, "model")) or model_id(name),
+        weight_precision=precision_in(quotes.text(row, "weight_precision")) or precision_in(name),
+        withdrawn_on=row.day(quotes.columns["withdrawn_on"]),
         batch_discount=quotes.share(row, "batch_discount") or rates.batch_discount(found, batch),
         per_1k_requests=fee and money(fee.value, fee.column.label),
         tiers=_json_cell(row, quotes.columns["tiers"], tuple[Tier, ...]) or (),
