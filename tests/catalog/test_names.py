@@ -64,6 +64,12 @@ def test_a_name_that_leaves_doubt_is_no_accelerator(text):
         ("nvidia.nemotron-nano-3-30b", "nemotron-3-nano-30b-a3b"),
         ("qwen.qwen3-32b-v1:0", "qwen3-32b"),
         ("mistral.mixtral-8x7b-instruct-v0:1", "mixtral-8x7b"),
+        ("deepseek/deepseek-r1-turbo", "deepseek-r1"),
+        ("accounts/fireworks/models/deepseek-v3p2", "deepseek-v3.2"),
+        ("zai.glm-5", "glm-5"),
+        ("meta.llama4-scout-17b-instruct-v1:0", "llama-4-scout"),
+        ("meta-llama/Llama-4-Maverick-17B-128E-Instruct-FP8", "llama-4-maverick"),
+        ("qwen/qwen3-coder", "qwen3-coder-480b-a35b"),
     ],
 )
 def test_a_hosts_name_for_an_open_model_is_linked(text, wanted):
@@ -81,6 +87,11 @@ def test_a_hosts_name_for_an_open_model_is_linked(text, wanted):
         "openai/gpt-oss-safeguard-20b",
         "openai/gpt-oss-120b:free",
         "deepseek-ai/DeepSeek-V3.1",
+        "us.deepseek.v3-v1:0",  # This is Bedrock's name for V3.1.
+        "deepseek-ai/DeepSeek-R1-0528",
+        "deepseek/deepseek-v3.2-exp",
+        "z-ai/glm-5-turbo",
+        "qwen/qwen3-coder-plus",
         "Qwen/Qwen3-30B-A3B-Thinking-2507",
         "Qwen/Qwen2.5-72B-Instruct",
         "",

@@ -84,13 +84,15 @@ _MODELS = {
 }
 # Words that name a maker, a host or a cloud's region in front of a model.
 _MODEL_PREFIXES = re.compile(
-    r"((us|eu|apac|global|meta|openai|google|nvidia|mistral|databricks|snowflake)[._-]|qwen\.)*"
+    r"((us|eu|apac|global|meta|openai|google|nvidia|mistral|databricks|snowflake|zai)[._-]|qwen\.)*"
 )
 # Words that name the maker's own chat tuning, a precision or a host's serving tier behind a model.
 _MODEL_SUFFIXES = re.compile(
     r"([._-](instruct|it|chat|hf|turbo|fast|versatile|instant|maas|gguf|awq|gptq|dynamic|kv"
     r"|bf16|fp16|fp8|fp4|mxfp4|nvfp4|int8|int4|v0[.:]1|v?1:0))*$"
 )
+# These look like a starter model and a suffix, but are Bedrock's DeepSeek-V3.1 and a closed model of Z.ai's.
+_LOOKALIKES = ("deepseek.v3-v1:0", "glm-5-turbo")
 
 
 def model_id(text: str) -> str | None:
@@ -101,6 +103,8 @@ def model_id(text: str) -> str | None:
     if len(text) > _LONGEST_NAME:
         return None
     name = re.sub(r"\s+", "-", text.strip().lower().rstrip("/").rpartition("/")[2])
+    if name.endswith(_LOOKALIKES):
+        return None
     name = _MODEL_SUFFIXES.sub("", _MODEL_PREFIXES.sub("", name, count=1), count=1)
     name = re.sub(r"(?<=\d)p(?=\d)|(?<=^llama)-v(?=\d)", "", name)  # Fireworks writes 3.3 as v3p3.
     return _MODELS.get(_without_punctuation(name))

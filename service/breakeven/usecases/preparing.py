@@ -1,5 +1,6 @@
 """Making a database ready to serve from: migrations, then the starter set."""
 
+from collections.abc import Sequence
 from datetime import date
 from typing import Any
 
@@ -9,12 +10,14 @@ from sqlalchemy.exc import DBAPIError
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from breakeven.capacity.curves import summarize
-from breakeven.catalog.collections import COLLECTIONS, Collection
+from breakeven.catalog.collections import COLLECTIONS, Collection, PriceCollection
 from breakeven.catalog.records import ProfileRecord
 from breakeven.catalog.starter import STARTER_EDITION, starter_records
+from breakeven.cost.billing.prices import Quote
 from breakeven.errors import InvalidError, SetupError, UnavailableError
-from breakeven.store import migrate
+from breakeven.store import holdings, migrate
 from breakeven.store.database import Database, DiskFullError
+from breakeven.store.timelines import change_days
 from breakeven.store.writes import Ledger
 from breakeven.usecases.resolver import Resolver
 from breakeven.values import Record
@@ -58,8 +61,30 @@ async def load_starter(
             # A user has retired or rewritten what it refers to.
             _log.warning("starter_record_skipped", id=value.id, cause=str(error))
     ledger = await Ledger(connection, collection, None).lock(str(value.id) for value in ready)
-    await ledger.put_changed([value for value in ready if value.id in ledger.untouched], today)
+    untouched = [value for value in ready if value.id in ledger.untouched]
+    if isinstance(collection, PriceCollection):
+        for entry in await _superseded_entries(connection, collection, untouched):
+            ledger.withdraw(str(entry.id), entry.version or 0)
+    await ledger.put_changed(untouched, today)
     await ledger.flush(starter=True)
+
+
+async def _superseded_entries(
+    connection: AsyncConnection, collection: PriceCollection[Any], prices: Sequence[Any]
+) -> list[Quote]:
+    """The changes of these prices that an older set announced and this one lacks. They would override it."""
+    days: dict[str, set[date]] = {}
+    for price in prices:
+        days.setdefault(price.id, set()).add(price.valid_from)
+    stored = await change_days(connection, collection, days, date.min, date.max)
+    lacking = [
+        (price_id, day)
+        for price_id, stored_days in stored.items()
+        for day in set(stored_days) - days[price_id]
+        if day > min(days[price_id])
+    ]
+    standing = await holdings.standing(connection, collection, lacking)
+    return [entry for (_, day), entry in standing.items() if entry.valid_from == day]
 
 
 async def check_ready(database: Database) -> None:

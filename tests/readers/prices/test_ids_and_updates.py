@@ -9,6 +9,7 @@ from decimal import Decimal
 import pytest
 from msgspec.structs import replace
 
+from breakeven.catalog.names import model_id
 from breakeven.catalog.starter import starter_records
 from breakeven.errors import InvalidError
 from breakeven.schemas import encode
@@ -106,4 +107,9 @@ def test_the_starter_prices_come_back_from_a_table_of_their_fields(collection, r
     for record in records:
         writer.writerow({k: json.dumps(v) if isinstance(v, list | dict) else v for k, v in record.items()})
     reading = read(table.getvalue())
-    assert (set(reading.items), reading.warnings) == (set(prices), ())
+    # Where the cell is empty, the reader links by name an offer that the starter set leaves unlinked.
+    linked = {
+        replace(price, model=model_id(price.provider_model)) if collection == "hosted-prices" else price
+        for price in prices
+    }
+    assert (set(reading.items), reading.warnings) == (linked, ())

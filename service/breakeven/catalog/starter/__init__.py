@@ -1,65 +1,88 @@
 """The records that a new database starts with, read from the TOML files beside this module.
 
+A collection is in `COLLECTION.toml`, and in any `COLLECTION.SOURCE.toml` that a script writes.
 A file is a list of groups. A group's `records` maps ids to fields, and its other keys are fields
 that all those records share. One id in two groups is two entries of a price's timeline.
 A file may end with `aliases`, which tell imports the names of its records and are never stored.
+
+Two keys are shorthand: a profile's `sweeps` for its measured points, and a server's `sold_with_gpus`
+for one price of each size.
 """
 
 import tomllib
 from collections.abc import Iterator
 from decimal import Decimal
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 
-from breakeven.catalog.collections import COLLECTIONS, DEPLOYMENTS, SCENARIOS
+from breakeven.catalog.collections import COLLECTIONS
 from breakeven.values import Record
 
-STARTER_EDITION = 2
+STARTER_EDITION = 3
 """It rises whenever a record changes, so that a database can tell that it holds an older set."""
 
+FOLDER = Path(__file__).parent
+
 _T = TypeVar("_T")
-_POINT_COLUMNS = ("input_tokens", "output_tokens", "concurrency", "ttft_ms", "tpot_ms")
+_Fields = dict[str, Any]
 
 
 def starter_records() -> dict[str, tuple[Record, ...]]:
     """Each collection's records. A collection comes after those that it refers to."""
-    return {name: _records(name) for name in COLLECTIONS if name not in (SCENARIOS.name, DEPLOYMENTS.name)}
+    return {name: records_of(name) for name in COLLECTIONS if (FOLDER / f"{name}.toml").exists()}
+
+
+@cache
+def records_of(collection: str) -> tuple[Record, ...]:
+    groups = (group for path in sorted(FOLDER.glob(f"{collection}.*toml")) for group in _read(path)["group"])
+    return tuple(
+        msgspec.convert(fields, COLLECTIONS[collection].shape) for group in groups for fields in expand(group)
+    )
 
 
 def starter_ids(collection: str) -> list[str]:
-    return [record_id for group in _read(collection)["group"] for record_id in group["records"]]
+    groups = _read(FOLDER / f"{collection}.toml")["group"]
+    return [record_id for group in groups for record_id in group["records"]]
 
 
 def starter_aliases(collection: str, shape: type[_T]) -> dict[str, _T]:
     """The file's `aliases`, by the id that each stands for."""
-    aliases = _read(collection)["aliases"]
+    aliases = _read(FOLDER / f"{collection}.toml")["aliases"]
     return {record_id: msgspec.convert(alias, shape) for record_id, alias in aliases.items()}
 
 
-def _read(collection: str) -> dict[str, Any]:
-    text = (files(__name__) / f"{collection}.toml").read_text(encoding="utf-8")
-    return tomllib.loads(text, parse_float=Decimal)
+def _read(path: Path) -> _Fields:
+    return tomllib.loads(path.read_text(encoding="utf-8"), parse_float=Decimal)
 
 
-@cache
-def _records(collection: str) -> tuple[Record, ...]:
-    return tuple(
-        msgspec.convert(fields, COLLECTIONS[collection].shape)
-        for group in _read(collection)["group"]
-        for fields in _expand(group)
-    )
-
-
-def _expand(group: dict[str, Any]) -> Iterator[dict[str, Any]]:
+def expand(group: _Fields) -> Iterator[_Fields]:
+    """The fields of each of a group's records, with the shorthand written out."""
     shared = {key: value for key, value in group.items() if key != "records"}
     for record_id, own in group["records"].items():
         fields = shared | own | {"id": record_id}
         if "notes" in shared and "notes" in own:
             fields["notes"] = f"{shared['notes']} {own['notes']}"
-        if rows := fields.pop("points", None):
-            points = [dict(zip(_POINT_COLUMNS, row, strict=True)) for row in rows]
-            fields["curve"] = {"type": "measured", "points": points}
-        yield fields
+        if sweeps := fields.pop("sweeps", None):
+            fields["curve"] = {"type": "measured", "points": list(_points(sweeps))}
+        sizes = fields.pop("sold_with_gpus", [1])
+        yield from (fields if gpus == 1 else _server_of(gpus, fields) for gpus in sizes)
+
+
+def _points(sweeps: list[Any]) -> Iterator[_Fields]:
+    for input_tokens, output_tokens, runs in sweeps:
+        lengths = {"input_tokens": input_tokens, "output_tokens": output_tokens}
+        for concurrency, ttft_ms, tpot_ms in runs:
+            yield lengths | {"concurrency": concurrency, "ttft_ms": ttft_ms, "tpot_ms": tpot_ms}
+
+
+def _server_of(gpus: int, one_gpu: _Fields) -> _Fields:
+    """The count goes in front of the SKU, and so after the provider in the id."""
+    return one_gpu | {
+        "id": one_gpu["id"].replace("_", f"_{gpus}x-", 1),
+        "sku": f"{gpus}x {one_gpu['sku']}",
+        "gpus": gpus,
+        "price_per_hour": gpus * one_gpu["price_per_hour"],
+    }
