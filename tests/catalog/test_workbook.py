@@ -14,8 +14,8 @@ from breakeven.catalog.reports import Subject
 from breakeven.catalog.requests import ComparisonRequest
 from breakeven.catalog.workbook.sheets import workbook
 from breakeven.cost.billing.money import Charge, total
-from tests.catalog.test_team_shares import RESERVED, with_todays_bill
 from tests.cost.cases import SERVER, api, ask, decoded, load, ours, staff
+from tests.cost.test_chargeback import RESERVED, with_todays_bill
 from tests.support.programs import require_program
 
 TRICKY = ["=1+1", "{=A1}", "+A1", "@SUM(A1)", "a*", "A*", "007", "<r><t>x</t></r>", "<r>&</r>", "http://a.b"]
@@ -158,6 +158,15 @@ def test_the_verdict_is_the_horizons():
     assert ("request", "horizon.hosted_price_change_per_year", -0.75) in list(book["Inputs"].values)
     volume = next(row for row in book["Sensitivity"].values if row[0] == "volume")
     assert volume[1:3] == (pytest.approx(1460 / 1971, abs=0.002), "api")
+
+
+def test_each_team_has_a_total_today_and_under_the_winner():
+    """Search alone moves, and so pays for the whole server."""
+    terms = {"self_hosted": [ours(serves=["search"])]}
+    workloads = load(0.8, name="search", team="=web"), load(0.2, name="support", team="care")
+    content = book_of(with_todays_bill(*workloads, **terms), **terms)
+    _, *rows = openpyxl.load_workbook(io.BytesIO(content), data_only=True)["Team totals"].values
+    assert rows == [("=web", 1576.8, 1460, -116.8, "search"), ("care", 394.2, 394.2, 0, None)]
 
 
 def test_a_control_character_and_a_very_old_date_do_not_spoil_the_file():

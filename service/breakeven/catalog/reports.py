@@ -10,8 +10,8 @@ from typing import Annotated, Any, TypedDict
 
 from msgspec import Meta
 
-from breakeven.catalog.team_shares import bill_parts
 from breakeven.codes import Code
+from breakeven.cost.chargeback import bill_parts
 from breakeven.cost.comparison import Chart, Comparison, Interval, Option, Verdict
 from breakeven.values import SECONDS_PER_MONTH, Amount, Notice, Value
 
@@ -101,7 +101,7 @@ class LineRow(ReportRow, frozen=True, kw_only=True):
 
 
 class TeamRow(ReportRow, frozen=True, kw_only=True):
-    """One part of one option's monthly bill. An option's parts add up to its monthly_cost."""
+    """One part of one option's monthly bill. Each of its two amounts adds up to the monthly_cost."""
 
     option: str | None
     kind: str | None
@@ -110,6 +110,12 @@ class TeamRow(ReportRow, frozen=True, kw_only=True):
     cost_type: Annotated[str, Meta(description="workload, idle or common.")] | None
     amount: Amount | None
     reasons: _Failure = ""
+    charged_amount: (
+        Annotated[
+            Amount, Meta(description="With the idle and common parts shared among the workloads that move.")
+        ]
+        | None
+    )
 
 
 class MonthRow(ReportRow, frozen=True, kw_only=True):
@@ -277,7 +283,7 @@ def _line_rows(subject: Subject) -> Iterator[LineRow]:
 def _team_rows(subject: Subject) -> Iterator[TeamRow]:
     scenario, result = _first_columns(subject), subject.result
     for option in result.options:
-        for cost_type, workload, amount in bill_parts(option, result.workloads):
+        for cost_type, workload, amount, charged_amount in bill_parts(option, result.workloads):
             yield TeamRow(
                 **scenario,
                 option=option.name,
@@ -286,6 +292,7 @@ def _team_rows(subject: Subject) -> Iterator[TeamRow]:
                 workload=workload.name if workload else None,
                 cost_type=cost_type,
                 amount=amount,
+                charged_amount=charged_amount,
             )
 
 

@@ -31,6 +31,19 @@ def print_comparison(answer: Comparison, details: bool) -> None:
         _print_table(answer, shown)
     if len(shown) < len(ranked):
         say(f"and {len(ranked) - len(shown):,} more: see --details")
+    if len(teams := answer.verdict.teams) > 1:
+        table(
+            ["Team", "What moves", "Today", "Under the winner", "Difference"],
+            [
+                [
+                    t.team or "No team",
+                    ", ".join(t.moves) or None,
+                    *map(money, (t.today, t.under_winner, t.difference)),
+                ]
+                for t in teams
+            ],
+            text_columns=2,
+        )
     section("Cannot serve", [f"{each.title}: {worded(why)}" for each in shown for why in each.reasons])
     if fleet := next((each for each in ranked if each.pools), None):
         section(f"The best fleet is {fleet.title}", [*_about(fleet), *filter(None, map(_speed, fleet.pools))])

@@ -308,6 +308,17 @@ class WorkloadTotals(Value, frozen=True, kw_only=True):
     output_tokens: float
 
 
+class TeamTotal(Value, frozen=True, kw_only=True):
+    """What one team is charged for a month at today's volume, or for the job."""
+
+    team: Annotated[str, Meta(description="Null for the workloads that name none.")] | None
+    workloads: tuple[str, ...]
+    moves: Annotated[tuple[str, ...], Meta(description="Those of its workloads that the winner takes over.")]
+    today: Annotated[Amount, Meta(description="Null unless today's bill is known.")] | None
+    under_winner: Annotated[Amount, Meta(description="With its share of the idle and common costs.")]
+    difference: Annotated[Amount, Meta(description="under_winner less today.")] | None
+
+
 class Verdict(Value, frozen=True, kw_only=True):
     """Which option wins, and by how much. Options are given by `name`."""
 
@@ -343,6 +354,9 @@ class Verdict(Value, frozen=True, kw_only=True):
         ]
         | None
     ) = None
+    teams: Annotated[
+        tuple[TeamTotal, ...], Meta(description="They add up to the winner's monthly_cost.")
+    ] = ()
 
 
 class Comparison(Answer, frozen=True, kw_only=True):

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from breakeven.codes import Code
 from breakeven.cost.billing.money import EXACT
+from breakeven.cost.chargeback import team_totals
 from breakeven.cost.comparison import BreakEven, Comparison, Option, Period, Verdict
 from breakeven.cost.plans import TODAY
 
@@ -20,6 +21,7 @@ FindSwap = Callable[[str, str], float | None]
 """Given a winner and its baseline by name, the requests a second nearest today's at which they swap."""
 
 _WHY_NO_FLEET_WAS_FOUND = Code.SEARCH_LEFT_OUT, Code.NO_SETUP_FOUND
+_MOST_NAMES = 10
 
 
 class _Standing(NamedTuple):
@@ -65,6 +67,9 @@ def verdict_on(answer: Comparison, *, is_job: bool, find_swap: FindSwap | None =
         else None,
         ranking=tuple(each.option.name for each in standings),
         sensitive_to=_sensitive_to(answer, period) if others else None,
+        teams=team_totals(
+            winner.option, next(filter(_is_todays_bill, answer.options), None), answer.workloads
+        ),
     )
 
 
@@ -173,6 +178,7 @@ class _Summary:
         option = winner.option
         cost = f"{self._money(winner.cost)} {self._span}"
         cost += ", in present value" if self._period == "horizon" else ""
+        cost += self._who_moves(option)
         yield f"{option.title} is cheapest, at {cost}." if baseline else f"{option.title} costs {cost}."
         clauses = [self._lead(winner, baseline) if baseline else "It is the only option with a cost"]
         if option.one_off_cost and self._period == "month":
@@ -184,6 +190,16 @@ class _Summary:
             yield f"No fleet can serve this traffic. {reason}"
         elif rival and option.kind == "self_hosted" and all(e.code != "extra_cost" for e in option.lines):
             yield self._staff(rival.cost - winner.cost, None if rival is baseline else rival.option)
+
+    def _who_moves(self, option: Option) -> str:
+        if option.serves is None or len(self._answer.workloads) == 1:
+            return ""
+        staying = [each.name for each in self._answer.workloads if each.name not in option.serves]
+        if not staying:
+            return f", if {_listed(option.serves)} move to it"
+        verb = "moves" if len(option.serves) == 1 else "move"
+        rest = f"{staying[0]} stays" if len(staying) == 1 else "the rest stay"
+        return f", if {_listed(option.serves)} {verb} to it and {rest}"
 
     def _lead(self, winner: _Standing, baseline: _Standing) -> str:
         saving, title = baseline.cost - winner.cost, _in_a_sentence(baseline.option)
@@ -204,6 +220,12 @@ class _Summary:
         """Cents are shown only where they matter, which is below 1,000."""
         places = 2 if abs(amount) < 1000 and amount != round(amount) else 0
         return f"{amount:,.{places}f} {self._answer.currency}"
+
+
+def _listed(names: Sequence[str]) -> str:
+    if len(names) > _MOST_NAMES:
+        names = [*names[: _MOST_NAMES - 1], f"{len(names) - _MOST_NAMES + 1} more"]
+    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
 
 
 def _in_a_sentence(option: Option) -> str:

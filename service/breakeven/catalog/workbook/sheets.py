@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from breakeven.catalog.reports import Subject, break_even_rows, month_start
 from breakeven.catalog.requests import ComparisonRequest
-from breakeven.catalog.team_shares import bill_parts
 from breakeven.catalog.workbook.cells import (
     COUNT,
     DAY,
@@ -24,6 +23,7 @@ from breakeven.catalog.workbook.cells import (
 )
 from breakeven.catalog.workbook.inputs import input_rows
 from breakeven.cost.billing.money import EXACT
+from breakeven.cost.chargeback import bill_parts
 from breakeven.cost.comparison import CashFlow, Comparison, Flip, Line, Option
 from breakeven.cost.plans import TODAY
 from breakeven.values import Value
@@ -56,7 +56,19 @@ _LINES = (
     Column("Price", 56),
     Column("Price dated", 13, DAY),
 )
-_TEAMS = *_OPTION, Column("Team", 24), Column("Workload", 30), Column("Type", 14), Column("Amount", 16, MONEY)
+_TEAMS = (
+    *_OPTION,
+    Column("Team", 24),
+    Column("Workload", 30),
+    Column("Type", 14),
+    Column("Amount", 16, MONEY),
+    Column("Charged", 16, MONEY),
+)
+_TEAM_TOTALS = (
+    Column("Team", 24),
+    *(Column(title, 17, MONEY) for title in ("Today", "Under the winner", "Difference")),
+    Column("What moves", 60),
+)
 _MONTHS = (
     *_OPTION,
     Column("Month", 8, "0"),
@@ -119,6 +131,8 @@ def workbook(
     lines = book.sheet("Lines", _LINES)
     lines.table(_line_rows(lines, result))
     book.sheet("Teams", _TEAMS).table(_team_rows(result))
+    totals = book.sheet("Team totals", _TEAM_TOTALS)
+    totals.table(_team_total_rows(totals, result))
     months = book.sheet("Months", _MONTHS)
     if request.horizon:
         rate = float(request.horizon.discount_rate_per_year)
@@ -239,9 +253,16 @@ def _amount(line: Line, row: int) -> Cell:
 
 def _team_rows(result: Comparison) -> Iterator[tuple[Cell, ...]]:
     for number, option in enumerate(result.options, 1):
-        for cost_type, workload, amount in bill_parts(option, result.workloads):
+        for cost_type, workload, amount, charged in bill_parts(option, result.workloads):
             team, name = (workload.team, workload.name) if workload else (None, None)
-            yield number, option.title, team, name, cost_type, amount
+            yield number, option.title, team, name, cost_type, amount, charged
+
+
+def _team_total_rows(sheet: Sheet, result: Comparison) -> Iterator[tuple[Cell, ...]]:
+    for each in result.verdict.teams:
+        row = sheet.next_row
+        difference = None if each.difference is None else Formula(f"=ROUND(C{row}-B{row},2)", each.difference)
+        yield each.team or "No team", each.today, each.under_winner, difference, ", ".join(each.moves) or None
 
 
 def _month_rows(sheet: Sheet, result: Comparison, rate: float, facts: _Facts) -> Iterator[tuple[Cell, ...]]:

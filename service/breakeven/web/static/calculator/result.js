@@ -9,6 +9,7 @@ import { payback } from "../answer/payback.js";
 import { risk } from "../answer/risk.js";
 import { section } from "../answer/section.js";
 import { sensitivity } from "../answer/sensitivity.js";
+import { teams } from "../answer/teams.js";
 import { shortVerdict, verdict } from "../answer/verdict.js";
 import { fieldAt } from "../question/fields.js";
 import { asSentence } from "../question/wording.js";
@@ -101,6 +102,7 @@ export class Result {
     ];
     const details = [
       comparison ? section("options", "Host it or use an API", optionsTable(comparison)) : nothing,
+      comparison ? teams(comparison) : nothing,
       warnings(notices),
       outcome ? sizesSection(outcome, subjects, draft, comparison, this.handlers.showSizesOf) : nothing,
       comparison ? costSections(comparison) : nothing,

@@ -9,6 +9,7 @@ import { payback } from "../answer/payback.js";
 import { risk } from "../answer/risk.js";
 import { section } from "../answer/section.js";
 import { robustness, sensitivity } from "../answer/sensitivity.js";
+import { teams } from "../answer/teams.js";
 import { verdict } from "../answer/verdict.js";
 import { asProblem, newestOnly, readScenario } from "../api.js";
 import { asSentence } from "../question/wording.js";
@@ -71,6 +72,7 @@ async function scenarioPage(reference, signal) {
     heading(scenario, lastVersion, open),
     before ? whatMoved(before.scenario, scenario) : nothing,
     section("summary", "Verdict", verdict(result), robustness(result), optionsTable(result)),
+    teams(result),
     warnings(notices),
     result.verdict.option == null ? nothing : costs(),
     section("inputs", "What was asked", inputs(question, result)),

@@ -3,8 +3,8 @@ import random
 import pytest
 
 from breakeven.budget import Budget
-from breakeven.catalog.team_shares import bill_parts
 from breakeven.cost.billing.prices import HostedPrice
+from breakeven.cost.chargeback import bill_parts
 from breakeven.planning.compare import compare
 from tests.cost.cases import (
     LENGTHS,
@@ -30,7 +30,7 @@ SEARCH, SUPPORT = load(0.75, name="search", team="web"), load(0.25, name="suppor
 def parts(answer, index=0):
     return {
         workload.team or workload.name if workload else cost_type: amount
-        for cost_type, workload, amount in bill_parts(answer.options[index], answer.workloads)
+        for cost_type, workload, amount, _ in bill_parts(answer.options[index], answer.workloads)
     }
 
 
@@ -88,11 +88,50 @@ def test_an_option_that_cannot_serve_has_no_parts():
     assert parts(ask(SEARCH, hosted=[api(max_context_tokens=10)])) == {}
 
 
+def charges(answer):
+    return {
+        each.team: (each.today, each.under_winner, each.difference, each.moves)
+        for each in answer.verdict.teams
+    }
+
+
+def test_idle_and_common_costs_are_charged_to_what_moves_in_proportion_to_its_cost():
+    """One server and staff cost 1,500. Search uses three times as much of it as support."""
+    ads = load(0.1, name="ads", team="web")
+    fleet = ours(
+        serves=["search", "support"], pooling="shared", hardware=SERVER | {"gpus": 2}, extra_costs=staff(40)
+    )
+    answer = with_todays_bill(SEARCH, SUPPORT, ads, self_hosted=[fleet])
+    assert charges(answer) == {
+        "web": (money("1675.35"), money("1322.10"), money("-353.25"), ("search",)),
+        "care": (money("492.75"), 375, money("-117.75"), ("support",)),
+    }
+    assert "if search and support move to it and ads stays." in answer.verdict.summary
+
+
+def test_nothing_moves_when_todays_bill_wins_and_there_is_no_today_without_one():
+    dear = api(token_multiplier=2)
+    assert charges(with_todays_bill(SUPPORT, hosted=[dear])) == {
+        "care": (money("492.75"), money("492.75"), 0, ())
+    }
+    assert charges(ask(load(1), hosted=[dear])) == {None: (None, 3942, None, ("workload 1",))}
+
+
+def test_a_minimum_spend_on_a_free_api_is_charged_by_requests():
+    free = api(input_per_million=0, output_per_million=0) | {"minimum_spend_per_month": 100}
+    assert [each.under_winner for each in ask(SEARCH, SUPPORT, hosted=[free]).verdict.teams] == [75, 25]
+
+
 def assert_parts_add_up(answer):
     for index, option in enumerate(answer.options):
         amounts = parts(answer, index).values()
         assert sum(amounts) == option.monthly_cost, option.name
         assert all(amount >= 0 and amount == round(amount, 2) for amount in amounts)
+        found = bill_parts(option, answer.workloads)
+        assert sum(part.charged_amount for part in found if part.workload) == option.monthly_cost
+        for part in found:
+            stays = part.workload and option.serves and part.workload.name not in option.serves
+            assert part.charged_amount == part.amount if stays else part.workload or not part.charged_amount
 
 
 @pytest.mark.parametrize("seed", range(8))
