@@ -184,7 +184,23 @@ def test_unquantized_parameters_weigh_16_bits():
     assert found.capacity_tokens // 2**10 == (10 - 3 - 2) * 16
 
 
-def test_logged_bytes_outrank_a_logged_count_of_tokens():
+def test_a_logged_count_of_tokens_outranks_the_bytes():
+    """With the cache split over four GPUs, it holds four times the tokens that the bytes would suggest."""
+    found = budget(LLAMA_8B, 80, kv_capacity_gib=50, kv_capacity_tokens=1_638_400)
+    assert (found.max_sequences(requests(15_000, 1384)), found.warnings) == (100, ())
+
+
+@pytest.mark.parametrize(
+    ("prompt", "fitting"), [(9900, 90_000 // 10_000), (1, 9000 // 101), (100, 9000 // 128)]
+)
+def test_sglangs_pools_lend_nothing_to_one_another(prompt, fitting):
+    pools = {"kv_capacity_tokens": 90_000, "kv_sliding_tokens": 9000}
+    profile = Profile(curve=StepModelCurve(base_ms=10), engine="SGLang", model=GPT_OSS_20B, **pools)
+    request = requests(prompt, 100)
+    assert kv_budget(profile, request).max_sequences(request) == fitting
+
+
+def test_logged_bytes_outrank_vllms_count_of_tokens_for_a_model_with_sliding_layers():
     found = budget(GPT_OSS_20B, gpus=2, kv_capacity_gib=3, kv_capacity_tokens=10)
     assert found.max_sequences(requests(7000, 872)) == 6 * GIB // (24_576 * (7872 + 128))
 

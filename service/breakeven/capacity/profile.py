@@ -237,8 +237,10 @@ class Serving(Record, frozen=True, kw_only=True):
     kv_capacity_tokens: _Tokens | None = None
     max_batch_size: BatchSize | None = None
     max_batched_tokens: _Tokens | None = None
-    kv_capacity_gib: (
-        Annotated[_Gib, Meta(description="The KV memory of one GPU. It outranks kv_capacity_tokens.")] | None
+    kv_capacity_gib: Annotated[_Gib, Meta(description="The KV memory of one GPU.")] | None = None
+    kv_sliding_tokens: (
+        Annotated[_Tokens, Meta(description="The pool that SGLang keeps apart for sliding-window layers.")]
+        | None
     ) = None
     data_parallel_ranks: Annotated[
         Gpus, Meta(description="The schedulers that share a replica's gpus. Its limits are their totals.")

@@ -38,15 +38,35 @@ def test_vllms_log_gives_the_gpus_precisions_limits_and_the_least_memory_of_any_
         assert (got.engine, got.gpus, got.data_parallel_ranks, got.prefix_caching) == ("vllm", 4, 2, True)
         assert (got.weight_precision, got.kv_precision, got.gpu_memory_utilization) == ("fp16", "fp8", 0.85)
         assert (got.max_batch_size, got.max_batched_tokens) == (96, 8192)
-        assert (got.kv_capacity_gib, got.kv_capacity_tokens) == (30.25, None)
+        assert (got.kv_capacity_gib, got.kv_capacity_tokens) == (30.25, 2 * 12_345)
         assert "canary" not in repr(reading)
         assert "srv" not in repr(reading)
 
 
-def test_sglangs_log_gives_the_sum_of_one_gpus_pools():
-    [got] = read(SWEEP, SGLANG).items
-    assert (got.engine, got.gpus, got.weight_precision, got.kv_capacity_gib) == ("sglang", 2, "fp8", 10.5)
-    assert (got.max_batch_size, got.max_batched_tokens, got.kv_capacity_tokens) == (2049, 8192, None)
+@pytest.mark.parametrize(
+    "pools",
+    [
+        "",
+        "Use Sliding window memory pool. full_layer_tokens=99000, swa_layer_tokens=80000\n",
+    ],
+)
+def test_sglangs_log_gives_each_pool_apart(pools):
+    [got] = read(SWEEP, SGLANG + pools).items
+    assert (got.engine, got.gpus, got.weight_precision, got.kv_capacity_gib) == ("sglang", 2, "fp8", None)
+    assert (got.max_batch_size, got.max_batched_tokens) == (2049, 8192)
+    assert (got.kv_capacity_tokens, got.kv_sliding_tokens) == (99_000, 80_000)
+
+
+@pytest.mark.parametrize(("asked", "slots", "resolved", "cap"), [(256, 150, 50, 50), (256, 30, None, 30)])
+def test_the_smallest_of_sglangs_caps_on_requests_holds(asked, slots, resolved, cap):
+    log = (
+        f"server_args={{'model_path': 'acme/tiny-chat', 'max_running_requests': {asked}, 'tp_size': 1}}\n"
+        f"Mamba Cache is allocated. max_mamba_cache_size: {slots}, ssm_state size: 9GB\n"
+        "KV Cache is allocated. dtype: torch.bfloat16, #tokens: 70000, K size: 2.00 GB, V size: 2.00 GB\n"
+    )
+    log += f"max_total_num_tokens=70000, max_running_requests={resolved}, context_len=8192\n" * bool(resolved)
+    [got] = read(SWEEP, log).items
+    assert (got.max_batch_size, got.kv_capacity_tokens, got.kv_sliding_tokens) == (cap, 70_000, None)
 
 
 def test_a_server_that_was_restarted_counts_as_its_last_start():

@@ -27,6 +27,13 @@ _SPREAD_DEVIATIONS = 2
 
 _UNLIMITED = 10**10
 
+_LAYERS_UNKNOWN = Notice(
+    code=Code.MEMORY_NOT_CHECKED,
+    detail="The engine's count of tokens in its KV cache misleads if the model has sliding-window or "
+    "recurrent layers. Give the model, so that this can be checked.",
+    field="profile.model",
+)
+
 
 @dataclass(frozen=True, kw_only=True)
 class KvBudget:
@@ -85,9 +92,9 @@ class KvBudget:
 def kv_budget(profile: Profile, request: MeanRequest | None = None) -> KvBudget | None:
     """The stated capacity, or else the estimate, raised to what the profile's runs show. None if unknown.
 
-    Give the request to learn how many like it those runs vouch for.
+    Give the request to learn how many like it those runs vouch for, and which of SGLang's pools it fills.
     """
-    if stated := _stated_budget(profile):
+    if stated := _stated_budget(profile, request):
         return stated
     estimate = estimated_budget(profile)
     return estimate and _raised_to_runs(estimate, reached_loads(profile), request)
@@ -147,17 +154,45 @@ def _token_bytes(model: Model, profile: Profile) -> float:
     return (model.kv_bytes_per_token + model.sliding_kv_bytes_per_token) * kv_scale(profile)
 
 
-def _stated_budget(profile: Profile) -> KvBudget | None:
-    """A size in GiB becomes tokens only if the model, and the number of GPUs that decode, are known."""
-    model, tokens = profile.model, profile.kv_capacity_tokens
-    if profile.kv_capacity_gib and model and topology_of(profile).has_known_pools:
-        budget = _budget_of_bytes(profile, model, profile.kv_capacity_gib * GIB * profile.decode_gpus)
-        return replace(budget, warnings=_excess_warnings(profile, profile.kv_capacity_gib))
+def _stated_budget(profile: Profile, request: MeanRequest | None) -> KvBudget | None:
+    """An engine's count of tokens outranks its bytes, since it knows how the cache is split and packed.
+
+    The exception is vLLM's count for a model with sliding or recurrent layers, whose meaning has changed
+    between versions. Bytes become tokens only if the model, and the GPUs that decode, are known.
+    """
+    model, tokens, gib = profile.model, profile.kv_capacity_tokens, profile.kv_capacity_gib
+    if tokens and profile.engine_family == "sglang":
+        return _fullest_pool(profile, tokens, request)
+    if gib and model and (_is_hybrid(model) or not tokens) and topology_of(profile).has_known_pools:
+        budget = _budget_of_bytes(profile, model, gib * GIB * profile.decode_gpus)
+        return replace(budget, warnings=_excess_warnings(profile, gib))
     if tokens is None:
         return None
     if model is None or not _token_bytes(model, profile):
-        return KvBudget(capacity_tokens=tokens, ranks=profile.data_parallel_ranks)
-    return replace(_budget(profile, model, tokens), warnings=_token_count_warnings(profile, tokens))
+        doubts = (_LAYERS_UNKNOWN,) if gib and model is None else ()
+        return KvBudget(capacity_tokens=tokens, ranks=profile.data_parallel_ranks, warnings=doubts)
+    warnings = _excess_warnings(profile, gib) if gib else _token_count_warnings(profile, tokens)
+    return replace(_budget(profile, model, tokens), warnings=warnings)
+
+
+def _is_hybrid(model: Model) -> bool:
+    return bool(model.sliding_kv_bytes_per_token or model.recurrent_state_bytes)
+
+
+def _fullest_pool(profile: Profile, tokens: int, request: MeanRequest | None) -> KvBudget:
+    """SGLang's pools are fixed and lend nothing, so the one that holds the fewest requests is the limit.
+
+    `tokens` is the pool of the full-attention layers. That of recurrent state limits `max_batch_size`.
+    """
+    model, ranks = profile.model, profile.data_parallel_ranks
+    warnings = _token_count_warnings(profile, tokens) if model and not _is_hybrid(model) else ()
+    full = KvBudget(capacity_tokens=tokens, ranks=ranks, warnings=warnings)
+    if not (request and profile.kv_sliding_tokens and model and model.sliding_window):
+        return full
+    sliding = KvBudget(
+        capacity_tokens=profile.kv_sliding_tokens, full=0, sliding=1, window=model.sliding_window, ranks=ranks
+    )
+    return min(full, sliding, key=lambda pool: pool.max_sequences(request))
 
 
 def _budget_of_bytes(profile: Profile, model: Model, cache_bytes: float) -> KvBudget:

@@ -53,7 +53,8 @@ def _decode_misfit(profile: Profile, tokens: float) -> Notice | None:
     budget = memory.kv_budget(profile)
     if budget is None or budget.holds(tokens):
         return None
-    if profile.kv_capacity_gib and profile.model and budget.capacity_tokens:
+    is_in_tokens = budget.capacity_tokens == profile.kv_capacity_tokens
+    if profile.kv_capacity_gib and profile.model and budget.capacity_tokens and not is_in_tokens:
         needed_gib = profile.kv_capacity_gib * budget.capacity_for(tokens) / budget.capacity_tokens
         least = math.ceil(100 * needed_gib) / 100
         cure = f"Give the engine more memory, for a KV cache of at least {least:,.2f} GiB a GPU"

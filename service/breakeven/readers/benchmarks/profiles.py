@@ -16,7 +16,7 @@ from breakeven.catalog.records import ProfileRecord
 from breakeven.codes import Code
 from breakeven.errors import InvalidError, TooLargeError
 from breakeven.readers.benchmarks.points import CAVEATS, CheckedRun, check_run
-from breakeven.readers.benchmarks.run import BenchmarkRun, BenchmarkSetup
+from breakeven.readers.benchmarks.run import BenchmarkRun, BenchmarkSetup, KvMemory
 from breakeven.readers.checkpoints import last_part, precision_in
 from breakeven.readers.ids import make_id
 from breakeven.readers.options import ProfileOptions
@@ -59,15 +59,17 @@ def to_profiles(runs: Iterable[BenchmarkRun], options: ProfileOptions, skips: Sk
     warnings = (*_overrides(list(groups), options), *_caveats(list(groups.values())))
     profiles = [(_profile(setup, group, options), setup) for setup, group in groups.items()]
     given = {name for name in _OPTIONS if getattr(options, name) is not None}
-    # A stored kv_capacity_gib would outrank the tokens that were given.
-    replaced = {"kv_capacity_gib"} if options.kv_capacity_tokens else set()
+    # The limits on memory are of one start of the server, so none of the stored ones stays beside new ones.
+    restated = {setup for setup, group in groups.items() if _least_memory(group, options)}
     return Reading(
         format=format,
         items=tuple(sorted((profile for profile, _ in profiles), key=lambda profile: profile.id or "")),
         skipped=skips.listed(),
         warnings=warnings,
         stated_defaults={
-            str(profile.id): frozenset((_HAVE_DEFAULTS & (given | setup.stated.keys())) | replaced)
+            str(profile.id): frozenset(_HAVE_DEFAULTS & (given | setup.stated.keys())).union(
+                KvMemory.__struct_fields__ if setup in restated else ()
+            )
             for profile, setup in profiles
         },
         placeholders=frozenset({"name"}),
@@ -160,17 +162,25 @@ def _profile(stated: BenchmarkSetup, group: Sequence[CheckedRun], options: Profi
         fields.pop("prefill_gpus", None)  # An option overrode the layout that it was part of.
     if fields.get("gpus", 1) % fields.get("data_parallel_ranks", 1) and "gpus" in fields:
         del fields["data_parallel_ranks"]
-    memories = [each.run.kv_capacity_gib for each in group if each.run.kv_capacity_gib]
-    capacities = [each.run.kv_capacity_tokens for each in group if each.run.kv_capacity_tokens]
     words = _labels(BenchmarkSetup(**stated.stated | given | named))
     return ProfileRecord(
         id=_id_of(key),
         name=", ".join(words)[:300] or None,
         curve=MeasuredCurve(points=points),
-        kv_capacity_tokens=options.kv_capacity_tokens or min(capacities, default=None),
-        kv_capacity_gib=None if options.kv_capacity_tokens else min(memories, default=None),
+        **_least_memory(group, options),
         **fields,
     )
+
+
+def _least_memory(group: Sequence[CheckedRun], options: ProfileOptions) -> dict[str, Any]:
+    """The smallest of each limit that the runs state, unless an option replaces them all."""
+    if options.kv_capacity_tokens:
+        return {"kv_capacity_tokens": options.kv_capacity_tokens}
+    return {
+        name: min(limits)
+        for name in KvMemory.__struct_fields__
+        if (limits := [limit for each in group if (limit := getattr(each.run.memory, name))])
+    }
 
 
 def _by_load(point: Point) -> tuple[float, float, float, float, bytes]:

@@ -47,6 +47,14 @@ class BenchmarkSetup(Value, frozen=True, kw_only=True):
         return {name: value for name, value in asdict(self).items() if value is not None}
 
 
+class KvMemory(Value, frozen=True, kw_only=True):
+    """The limits on its KV cache that a server stated, under the names of a profile's fields."""
+
+    kv_capacity_tokens: int | None = None
+    kv_capacity_gib: float | None = None
+    kv_sliding_tokens: int | None = None
+
+
 class BenchmarkRun(Value, frozen=True, kw_only=True):
     """One run as its file reports it, unchecked. Lengths and times are means; None is "not stated"."""
 
@@ -70,8 +78,7 @@ class BenchmarkRun(Value, frozen=True, kw_only=True):
     """Percentiles over requests, under `ttft_ms`, `tpot_ms` or `latency_ms`. Never those of single gaps."""
     finished_per_s: float | None = None
     """The throughput of requests that have no output tokens to count."""
-    kv_capacity_tokens: int | None = None
-    kv_capacity_gib: float | None = None
+    memory: KvMemory = KvMemory()
 
     heading: str | None = None
     """Its heading, on a page whose other headings were taken to be of the same setup."""

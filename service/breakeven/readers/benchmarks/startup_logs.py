@@ -1,7 +1,6 @@
 """The start-up log of vLLM or SGLang, which states the setup that a benchmark's client cannot see."""
 
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,10 +10,11 @@ from msgspec.structs import replace
 from breakeven.catalog.names import model_id
 from breakeven.errors import InvalidError
 from breakeven.readers.benchmarks.formats import sglang, vllm
-from breakeven.readers.benchmarks.run import BenchmarkRun, BenchmarkSetup
+from breakeven.readers.benchmarks.run import BenchmarkRun, BenchmarkSetup, KvMemory
 from breakeven.readers.checkpoints import last_part, precision_in
 from breakeven.readers.files.fields import Fields
 from breakeven.readers.upload import Upload
+from breakeven.values import MAX_BATCH_SIZE
 
 _MAX_START_BYTES = 4 * 2**20  # The rest of a longer log is about the requests that it served.
 _VLLM_STARTS = (b"API server version", b"non-default args:", b" LLM engine (v")
@@ -41,9 +41,13 @@ _VLLM_TOKENS = re.compile(r"GPU KV cache size: ([0-9,]{1,13}) tokens")
 _VLLM_VERSION = re.compile(r"(?:server version |LLM engine \(v)([0-9]{1,3})\.([0-9]{1,3})")
 # Before 0.9, vLLM kept every token in every layer, so its count of tokens has only one meaning.
 _FIRST_HYBRID_VERSION = (0, 9)
-_SGLANG_POOL = re.compile(r"((?: [A-Z]+[0-9]{1,4}){0,6}\])? ?(?:KV|Mamba) Cache is allocated\.([^\n]{0,300})")
-_SGLANG_LIMITS = re.compile(
-    r"max_total_num_tokens=([0-9]{1,10}),[^\n]{0,200}?max_running_requests=([0-9]{1,9})"
+_SGLANG_POOL = re.compile(r"KV Cache is allocated\.[^\n]{0,100}?#tokens: ([0-9]{1,10})")
+_SGLANG_FULL_POOL = re.compile(r"(?:full_layer_tokens=|max_total_num_tokens=)([0-9]{1,10})")
+_SGLANG_SLIDING_POOL = re.compile(r"swa_layer_tokens=([0-9]{1,10})")
+# The cap that the scheduler resolved, and the slots for recurrent state. A request takes at least one slot.
+_SGLANG_REQUESTS = re.compile(
+    r"(?:max_total_num_tokens=[^\n]{0,200}?max_running_requests=|allocated\. +max_mamba_cache_size: )"
+    r"([0-9]{1,9})"
 )
 _FIELDS_THAT_MUST_AGREE = ("gpus", "engine", "max_batch_size", "max_batched_tokens", "kv_precision")
 
@@ -53,8 +57,7 @@ class StartupLog:
     where: str = field(compare=False)
     setup: BenchmarkSetup
     served_name: str | None
-    kv_capacity_gib: float | None
-    kv_capacity_tokens: int | None
+    memory: KvMemory
 
     def describes(self, setup: BenchmarkSetup) -> bool:
         """Whether nothing that a run states of its server contradicts the log."""
@@ -71,8 +74,7 @@ class StartupLog:
         return replace(
             run,
             setup=replace(setup, variant=run.setup.variant or self.setup.variant),
-            kv_capacity_gib=self.kv_capacity_gib,
-            kv_capacity_tokens=self.kv_capacity_tokens,
+            memory=self.memory,
         )
 
 
@@ -95,7 +97,7 @@ def read(upload: Upload) -> StartupLog:
         log = (_from_sglang if is_sglang else _from_vllm)(upload.where, text, _arguments(text))
     except InvalidError as error:
         raise InvalidError(f"{described} that cannot be read: {error}") from error
-    if not (log.kv_capacity_gib or log.kv_capacity_tokens):
+    if not (log.memory.kv_capacity_gib or log.memory.kv_capacity_tokens):
         line = "KV Cache is allocated" if is_sglang else "Available KV cache memory"
         raise InvalidError(
             f"{described} that does not give the KV memory: send the whole log of a server that started, "
@@ -144,10 +146,11 @@ def _from_vllm(where: str, text: str, arguments: dict[str, Any]) -> StartupLog:
     variant = "speculative" if settings.get("speculative_config") else None
     if not precision and settings.get("quantization"):
         variant = f"{variant or ''} quantised".strip()
-    memories = [float(gib) for gib in _VLLM_MEMORY.findall(text)]
-    version, tokens = _VLLM_VERSION.search(text), _VLLM_TOKENS.search(text)
+    gib = min(map(float, _VLLM_MEMORY.findall(text)), default=None)
+    version = _VLLM_VERSION.search(text)
     has_plain_count = version and (int(version[1]), int(version[2])) < _FIRST_HYBRID_VERSION
-    capacity = int(tokens[1].replace(",", "") or 0) if tokens and has_plain_count and not memories else 0
+    # A later version's count is kept only beside the bytes, which stand in for it if the model is hybrid.
+    tokens = _least(_VLLM_TOKENS, text, setup) if gib or has_plain_count else None
     return StartupLog(
         where=where,
         setup=replace(
@@ -159,9 +162,14 @@ def _from_vllm(where: str, text: str, arguments: dict[str, Any]) -> StartupLog:
             variant=variant,
         ),
         served_name=settings.text("served_model_name"),
-        kv_capacity_gib=min(memories, default=None),
-        kv_capacity_tokens=capacity * (setup.data_parallel_ranks or 1) or None,
+        memory=KvMemory(kv_capacity_gib=gib, kv_capacity_tokens=tokens),
     )
+
+
+def _least(limit: re.Pattern[str], text: str, setup: BenchmarkSetup) -> int | None:
+    """The replica's total of a limit that each data-parallel rank logs, going by the smallest."""
+    logged = (int(count.replace(",", "") or 0) for count in limit.findall(text))
+    return min(logged, default=0) * (setup.data_parallel_ranks or 1) or None
 
 
 def _vllm_workers(text: str, settings: Fields) -> int | None:
@@ -179,23 +187,24 @@ def _vllm_workers(text: str, settings: Fields) -> int | None:
 
 
 def _from_sglang(where: str, text: str, arguments: dict[str, Any]) -> StartupLog:
-    """A rank logs one pool, or two if the model has sliding-window or recurrent layers. Its GB are GiB."""
+    """SGLang fixes a pool for full attention, and one more for sliding-window or recurrent layers."""
     settings = Fields(arguments)
     if settings.text("disaggregation_mode"):
         raise InvalidError(
             "it is of one pool of a disaggregated server; give the replica's GPUs and the tokens that its "
             "KV cache holds"
         )
-    pools: dict[str, list[float]] = defaultdict(list)
-    for rank, sizes in _SGLANG_POOL.findall(text):
-        pools[rank].append(sum(map(float, re.findall(f"size: {_GIB}", sizes))))
-    # A draft model's pool comes last, and holds no further requests.
-    has_draft = bool(settings.get("speculative_algorithm"))
-    memories = [sum(sizes[:-1] if has_draft and len(sizes) > 1 else sizes) for sizes in pools.values()]
-    setup, limits = sglang.colocated_setup(settings), _SGLANG_LIMITS.search(text)
-    if limits and not setup.max_batch_size and not setup.data_parallel_attention:
-        setup = sglang.colocated_setup(Fields(arguments | {"max_running_requests": limits[2]}))
-    capacity = int(limits[1]) * (setup.data_parallel_ranks or 1) if limits and not any(memories) else None
+    setup = sglang.colocated_setup(settings)
+    full, sliding = (_least(pool, text, setup) for pool in (_SGLANG_FULL_POOL, _SGLANG_SLIDING_POOL))
+    # An excerpt may hold only the allocations, of which the sliding pool's comes first.
+    allocated = [int(count) * (setup.data_parallel_ranks or 1) for count in _SGLANG_POOL.findall(text)]
+    if allocated:
+        full = full or allocated[-1]
+        sliding = sliding or (allocated[0] if allocated[0] != allocated[-1] else None)
+    caps = [cap for cap in (setup.max_batch_size, _least(_SGLANG_REQUESTS, text, setup)) if cap]
     return StartupLog(
-        where, setup, settings.text("served_model_name"), min(memories, default=0) or None, capacity
+        where=where,
+        setup=replace(setup, max_batch_size=min(*caps, MAX_BATCH_SIZE) if caps else None),
+        served_name=settings.text("served_model_name"),
+        memory=KvMemory(kv_capacity_tokens=full, kv_sliding_tokens=sliding),
     )

@@ -3,7 +3,14 @@
 from msgspec.structs import replace
 
 from breakeven.readers.benchmarks.formats import vllm
-from breakeven.readers.benchmarks.run import BenchmarkRun, BenchmarkSetup, Runs, json_runs, ranks_above_one
+from breakeven.readers.benchmarks.run import (
+    BenchmarkRun,
+    BenchmarkSetup,
+    KvMemory,
+    Runs,
+    json_runs,
+    ranks_above_one,
+)
 from breakeven.readers.checkpoints import precision_in
 from breakeven.readers.files.fields import Fields
 from breakeven.readers.formats import Format, Precedence
@@ -32,7 +39,7 @@ def _run(where: str, result: Fields) -> BenchmarkRun:
         return vllm.run(where, result)
     setup = colocated_setup(server)
     capacity = (setup.data_parallel_ranks or 1) * (server.integer("max_total_num_tokens") or 0)
-    return replace(vllm.run(where, result, setup), kv_capacity_tokens=capacity or None)
+    return replace(vllm.run(where, result, setup), memory=KvMemory(kv_capacity_tokens=capacity or None))
 
 
 def colocated_setup(server: Fields) -> BenchmarkSetup:

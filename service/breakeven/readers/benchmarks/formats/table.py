@@ -12,6 +12,7 @@ from breakeven.readers.benchmarks import table_titles
 from breakeven.readers.benchmarks.run import (
     BenchmarkRun,
     BenchmarkSetup,
+    KvMemory,
     Runs,
     check_count,
     each_run,
@@ -185,7 +186,7 @@ class _RunRow:
             output_tokens_cv=self._cv("output", output),
             cache_read_tokens=optional(self._length, "cache_read"),
             tails={f"{role}_ms": tail(partial(self._percentile, role)) for role in table_titles.TIMES},
-            kv_capacity_tokens=self._integer("kv_capacity_tokens"),
+            memory=KvMemory(kv_capacity_tokens=self._integer("kv_capacity_tokens")),
         )
 
     def _cv(self, role: str, mean: float | None) -> float | None:
