@@ -24,6 +24,7 @@ SMALL_BODY_BYTES = 2**17
 
 _STATIC_DEPTH = 2
 """A file of the pages may lie in one folder."""
+_LISTS_OF_IDS = "scenario", "deployment"
 _NUMBER_TYPES = {"integer": int, "number": float}
 
 
@@ -143,11 +144,11 @@ class Rules:
 
 
 def _as_dashboards_mean_them(given: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
-    """An empty variable means the default, and one with several values may repeat `scenario`."""
+    """An empty variable means the default, and one with several values may repeat its parameter."""
     stated = [(name, text) for name, text in given if name != "key" and text.strip()]
-    others = [(name, text) for name, text in stated if name != "scenario"]
-    scenarios = ",".join(text for name, text in stated if name == "scenario")
-    return [("scenario", scenarios), *others] if scenarios else others
+    lists = {each: ",".join(text for name, text in stated if name == each) for each in _LISTS_OF_IDS}
+    others = [(name, text) for name, text in stated if name not in lists]
+    return [*((name, ids) for name, ids in lists.items() if ids), *others]
 
 
 def _in_parts(body: bytes) -> Iterator[Any]:

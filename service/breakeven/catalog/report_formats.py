@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from msgspec.structs import astuple
 
-from breakeven.catalog.reports import ReportRow
 from breakeven.schemas import encode
+from breakeven.values import Value
 
 # The first characters that make a spreadsheet read a cell as a formula, from OWASP's "CSV Injection".
 _FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
@@ -18,24 +18,24 @@ _CONTROL_STARTS = ("\t", "\r", "\n")
 
 
 class ReportFormat(NamedTuple):
-    encode: Callable[[Iterable[ReportRow]], list[bytes]]
-    join: Callable[[type[ReportRow], Sequence[bytes]], bytes]
+    encode: Callable[[Iterable[Value]], list[bytes]]
+    join: Callable[[type[Value], Sequence[bytes]], bytes]
     """Makes the whole document from encoded rows of this type."""
 
 
-def _json_rows(rows: Iterable[ReportRow]) -> list[bytes]:
+def _json_rows(rows: Iterable[Value]) -> list[bytes]:
     return [encode(row) for row in rows]
 
 
-def _json_document(_: type[ReportRow], rows: Sequence[bytes]) -> bytes:
+def _json_document(_: type[Value], rows: Sequence[bytes]) -> bytes:
     return b"".join([b"[", b",".join(rows), b"]"])
 
 
-def _csv_rows(rows: Iterable[ReportRow]) -> list[bytes]:
+def _csv_rows(rows: Iterable[Value]) -> list[bytes]:
     return _csv_lines(map(_cell, astuple(row)) for row in rows)
 
 
-def _csv_document(row_type: type[ReportRow], rows: Sequence[bytes]) -> bytes:
+def _csv_document(row_type: type[Value], rows: Sequence[bytes]) -> bytes:
     """RFC 4180 in UTF-8, with the byte order mark by which Excel knows the encoding."""
     return b"".join([codecs.BOM_UTF8, *_csv_lines([row_type.__struct_fields__]), *rows])
 

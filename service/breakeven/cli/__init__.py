@@ -12,6 +12,7 @@ import platformdirs
 
 from breakeven import __version__
 from breakeven.cli.commands import (
+    autoscaler,
     backup,
     check,
     compare,
@@ -20,9 +21,11 @@ from breakeven.cli.commands import (
     list_records,
     measure,
     migrate,
+    observe,
     recommend,
     restore,
     serve,
+    status,
     verify,
 )
 from breakeven.errors import BreakevenError, SetupError
@@ -35,6 +38,9 @@ _COMMANDS = [
     verify.verify,
     compare.compare,
     check.check,
+    observe.observe,
+    status.status,
+    autoscaler.autoscaler,
     list_records.list_records,
     migrate.migrate,
     keys.keys,

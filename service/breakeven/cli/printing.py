@@ -12,6 +12,8 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from breakeven.values import Assumption, Notice
+from breakeven.wording import count as count
+from breakeven.wording import figure as figure
 
 MOST_ROWS = 25
 WIDTH = 100
@@ -45,19 +47,8 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]], text_columns
     console.print(grid)
 
 
-def figure(number: Decimal | float | None) -> str | None:
-    """Three significant digits, or all the whole ones."""
-    if number is None:
-        return None
-    return f"{number:,.{max(0, 2 - Decimal(str(number)).adjusted()) if number else 0}f}"
-
-
 def money(amount: Decimal | None) -> str | None:
     return None if amount is None else f"{amount:,.2f}"
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def command_line(title: str, command: str | None) -> None:

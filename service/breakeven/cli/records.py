@@ -7,6 +7,7 @@ from breakeven.values import Versioned
 def holds(item: Versioned) -> str | None:
     from breakeven.capacity.profile import Accelerator, MeasuredCurve, Model
     from breakeven.capacity.workload import Workload
+    from breakeven.catalog.deployment import Deployment
     from breakeven.catalog.records import ProfileRecord
     from breakeven.catalog.scenario import Scenario
     from breakeven.cost.billing import prices
@@ -18,6 +19,8 @@ def holds(item: Versioned) -> str | None:
             return f"{item.curve.__struct_config__.tag}, {item.batching} batching"
         case Accelerator():
             return f"{figure(item.memory_gib)} GiB"
+        case Deployment():
+            return ", ".join(filter(None, [f"batch size {item.batch_size}", item.selector]))
         case Scenario():
             return f"{count(len(item.result.options), 'option')}, priced on {item.result.as_of}"
         case prices.OwnedHardware():

@@ -6,6 +6,7 @@ from typing import Protocol
 
 from breakeven.capacity.latency import weights
 from breakeven.capacity.profile import Precision, Profile
+from breakeven.engines.metrics import Metrics
 
 Options = dict[str, str | float | bool | None]
 
@@ -46,6 +47,10 @@ class Engine(Protocol):
 
     KV_CACHE_TYPES: dict[Precision, str]
     """The engine's name for each KV precision under 16 bits that it supports."""
+
+    @property
+    def METRICS(self) -> Metrics | None:  # noqa: N802
+        """None if it does not export enough to be observed."""
 
     def batch_arguments(self, launch: Launch) -> list[str] | None:
         """The arguments that set the batch size and the size of a step."""

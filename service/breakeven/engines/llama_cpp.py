@@ -5,6 +5,9 @@ from breakeven.engines.launch import Launch, Options, options, placeholder
 
 KV_CACHE_TYPES: dict[Precision, str] = {"int8": "q8_0", "int4": "q4_0"}
 
+METRICS = None
+"""It counts tokens and not requests, so its metrics tell neither a rate nor a length."""
+
 _MOST_SLOTS = 256
 """LLAMA_MAX_SEQ in its source. It refuses to start with more."""
 

@@ -2,8 +2,28 @@
 
 from breakeven.capacity.profile import Precision
 from breakeven.engines.launch import Launch, Options, options
+from breakeven.engines.metrics import Metrics
 
 KV_CACHE_TYPES: dict[Precision, str] = {"fp8": "fp8_e4m3"}
+
+METRICS = Metrics(
+    prefix="sglang:",
+    requests="num_requests_total",
+    cached_tokens=("cached_tokens_total",),
+    running="num_running_reqs",
+    waiting="num_queue_reqs",
+    tpot=("request_time_per_output_token_seconds",),
+    input_lengths="prompt_tokens_histogram",
+    output_lengths="generation_tokens_histogram",
+    streamed='is_streaming!="false"',
+    repeated_by=("tp_rank", "pp_rank", "moe_ep_rank", "priority"),
+)
+"""From `sglang/srt/observability/metrics_collector.py`.
+
+An answer that is not streamed leaves the scheduler 50 tokens at a time, so its first token is timed late.
+With data-parallel attention each `dp_rank` reports under another `tp_rank`, so rank 0 alone would miss the
+others. The gauges by `priority` stand beside their total, which is the largest.
+"""
 
 _PAGE_TOKENS = 64
 """SGLang wants a chunk of whole pages, and its attention kernels use pages of up to this size."""

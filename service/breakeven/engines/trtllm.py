@@ -2,8 +2,20 @@
 
 from breakeven.capacity.profile import Precision
 from breakeven.engines.launch import Launch, Options, options
+from breakeven.engines.metrics import Metrics
 
 KV_CACHE_TYPES: dict[Precision, str] = {"fp8": "fp8"}
+
+METRICS = Metrics(
+    prefix="trtllm_",
+    requests="request_success_total",
+    served='finished_reason!~"error|abort|cancelled"',
+    cached_tokens=("prompt_cached_tokens_total",),
+    running="num_requests_running",
+    waiting="num_requests_waiting",
+    tpot=("time_per_output_token_seconds",),
+)
+"""From `tensorrt_llm/metrics/collector.py`. The gauges exist only with `enable_iter_perf_stats`."""
 
 
 def batch_arguments(launch: Launch) -> list[str]:

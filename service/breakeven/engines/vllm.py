@@ -2,8 +2,22 @@
 
 from breakeven.capacity.profile import Precision
 from breakeven.engines.launch import Launch, Options, options
+from breakeven.engines.metrics import Metrics
 
 KV_CACHE_TYPES: dict[Precision, str] = {"fp8": "fp8"}
+
+METRICS = Metrics(
+    prefix="vllm:",
+    requests="request_success_total",
+    served='finished_reason!~"error|abort"',
+    cached_tokens=("prompt_tokens_cached_total", "prefix_cache_hits_total"),
+    running="num_requests_running",
+    waiting="num_requests_waiting",
+    tpot=("request_time_per_output_token_seconds",),
+    input_lengths="request_prompt_tokens",
+    output_lengths="request_generation_tokens",
+)
+"""From `vllm/v1/metrics/loggers.py`. Each data-parallel rank has series of its own, told by `engine`."""
 
 
 def batch_arguments(launch: Launch) -> list[str]:

@@ -5,7 +5,7 @@ from typing import get_args
 from litestar import Controller
 
 from breakeven.api.routes.computing import ComputingController
-from breakeven.api.routes.deployments import DeploymentsController
+from breakeven.api.routes.deployments import DeploymentsController, UsageController
 from breakeven.api.routes.imports import import_controller
 from breakeven.api.routes.pages import PagesController
 from breakeven.api.routes.records import records_controller
@@ -23,6 +23,7 @@ CONTROLLERS: list[type[Controller]] = [
     DeploymentsController,
     ScenariosController,
     *(report_controller(name) for name in REPORTS),
+    UsageController,
     WorkbookController,
     ServiceController,
     PagesController,

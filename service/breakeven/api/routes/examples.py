@@ -46,6 +46,7 @@ RECORDS: dict[str, Any] = {
     "workloads": _WORKLOAD,
     "deployments": RECOMMENDATION | {"batch_size": 64, "instead_of": _HOSTED, "selector": 'namespace="llm"'},
 }
+OBSERVED_DAY = {"from": "2026-12-01", "to": "2026-12-02"}
 OBSERVATIONS = {
     "windows": [
         {"start": f"2026-12-01T{hour:02}:00:00Z", "seconds": 3600, "replicas": 2, "requests": requests}

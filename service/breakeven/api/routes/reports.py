@@ -1,6 +1,7 @@
 """Flat rows for dashboards, and the workbook."""
 
 import re
+from collections.abc import Sequence
 from types import GenericAlias
 from typing import Annotated, Any, Literal
 
@@ -27,7 +28,8 @@ MAX_SCENARIOS_NAMED = 100
 MAX_SCENARIOS_CHARACTERS = 5_000
 """The HTTP parser takes a URL of 65,535 bytes, and an escaped character can take 12 of them."""
 
-_Scenarios = Annotated[
+Format = Literal["json", "csv"]
+References = Annotated[
     str,
     Meta(
         max_length=MAX_SCENARIOS_CHARACTERS,
@@ -49,8 +51,8 @@ _TrafficFactor = Annotated[
 
 
 class ReportQuery(Value, frozen=True, kw_only=True):
-    scenario: _Scenarios | None = None
-    format: Literal["json", "csv"] = "json"
+    scenario: References | None = None
+    format: Format = "json"
     as_of: _AsOf | None = None
     traffic_factor: _TrafficFactor = 1
     versions: Annotated[Literal["latest", "all"], Meta(description="The versions that an id stands for.")] = (
@@ -93,7 +95,7 @@ def report_controller(name: str) -> type[Controller]:
             self, request: ServiceRequest, context: Injected[Context], parameters: Injected[ReportQuery]
         ) -> Response[table]:
             wanted = reports.Selection(
-                references=_references(parameters.scenario or ""),
+                references=references_in(parameters.scenario or "", "scenario"),
                 every_version=parameters.versions == "all",
                 what_if=_what_if(parameters),
                 offset=parameters.offset,
@@ -101,9 +103,7 @@ def report_controller(name: str) -> type[Controller]:
             )
             saved_rows = request.worker.saved_rows
             content = await reports.render(context, saved_rows, name, FORMATS[parameters.format], wanted)
-            if parameters.format == "json":
-                return JsonResponse(content)
-            return _download(content, "text/csv", f"{name}.csv")
+            return _report_response(content, parameters.format, name)
 
     return ReportController
 
@@ -129,21 +129,30 @@ class WorkbookController(Controller):
         return _download(content, XLSX, f"{split_reference(parameters.scenario)[0]}.xlsx")
 
 
+def table_response(format: Format, row_type: type[Value], rows: Sequence[Value], name: str) -> Response[Any]:
+    """A report that is computed whole for each request."""
+    return _report_response(FORMATS[format].join(row_type, FORMATS[format].encode(rows)), format, name)
+
+
+def _report_response(content: bytes, format: Format, name: str) -> Response[Any]:
+    return JsonResponse(content) if format == "json" else _download(content, "text/csv", f"{name}.csv")
+
+
 def _download(content: bytes, media_type: str, file_name: str) -> Response[bytes]:
     headers = {"content-disposition": f'attachment; filename="{file_name}"'}
     return Response(content, media_type=media_type, headers=headers)
 
 
-def _references(text: str) -> list[str]:
+def references_in(text: str, field: str) -> list[str]:
     """Grafana puts braces around a variable that has several values."""
     names = (name.strip() for name in text.removeprefix("{").removesuffix("}").split(","))
     references = list(dict.fromkeys(filter(None, names)))
     if not all(re.fullmatch(REFERENCE_PATTERN, reference) for reference in references):
         detail = "must be ids of lower-case letters, digits and . _ - with commas between, as in a,b@2"
-        raise InvalidError(detail, field="scenario", code=Code.MALFORMED_ID)
+        raise InvalidError(detail, field=field, code=Code.MALFORMED_ID)
     if len(references) > MAX_SCENARIOS_NAMED:
-        detail = f"names over {MAX_SCENARIOS_NAMED} scenarios: name fewer, or leave it out for all"
-        raise InvalidError(detail, field="scenario")
+        detail = f"names over {MAX_SCENARIOS_NAMED} {field}s: name fewer, or leave it out for all"
+        raise InvalidError(detail, field=field)
     return references
 
 

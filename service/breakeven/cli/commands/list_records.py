@@ -19,6 +19,7 @@ _COLLECTIONS = [
     "profiles",
     "workloads",
     "scenarios",
+    "deployments",
 ]
 _WIDEST_ID_COLUMN = 60
 _NARROWEST_DESCRIPTION = 12

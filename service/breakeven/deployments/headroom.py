@@ -1,0 +1,193 @@
+"""What a running fleet can safely take, learned from its own latencies.
+
+The windows are fitted as any benchmark is, and the fitted profile is sized as any other is. Production seldom
+reaches the limit, so the safe rate is nearly always an extrapolation, and the plain fit errs on the hopeful
+side. Four rules make it one to act on:
+
+- It is divided by 1 + the fit's relative error, taken at the batch that sets the tail at that rate.
+- It goes past the heaviest observed load by no more than twice the range of loads that was observed.
+- It is no lower than a load that the fleet has carried, if the plain fit allows that load.
+- It is lower than the loads at which the engine's own histograms show that the SLO was missed.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from breakeven.budget import Budget
+from breakeven.capacity.curves import timing_of
+from breakeven.capacity.latency.request import mean_request
+from breakeven.capacity.profile import Basis, Profile
+from breakeven.capacity.recommend import Sizing
+from breakeven.capacity.safe_rates import PoolCapacity, SafeRates
+from breakeven.capacity.simulation.replica import Replica
+from breakeven.capacity.simulation.simulator import Load, Simulator
+from breakeven.capacity.sizing.constraints import Constraints
+from breakeven.capacity.sizing.rate_search import SAFETY_MARGIN
+from breakeven.capacity.workload import Workload
+from breakeven.codes import Code
+from breakeven.deployments.fleet import RunningFleet
+from breakeven.deployments.history import Sums, workload_of
+from breakeven.deployments.points import fitted_profile, load_groups, stated_profile, weighted_quantile
+from breakeven.values import Notice
+
+_BUSY_BATCH = 1.25
+"""The batch that sets the tail, over the typical one."""
+_ERROR_WITHOUT_A_BAND = 0.15
+"""For a fit of one or two points, which cannot tell its own error."""
+_REACH, _LEAST_REACH = 2, 0.2
+"""A safe rate lies past the heaviest load by at most this many ranges of load, or this share of that load."""
+_QUANTILES = 0.1, 0.3, 0.5, 0.7, 0.9
+"""The loads, by their share of the requests, at which the stated profile is held against the observed."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Headroom:
+    safe_rates: SafeRates | None
+    """None if no load meets the SLO. `reasons` then says why."""
+    basis: Basis
+    relative_error: float | None
+    reasons: tuple[Notice, ...]
+    warnings: tuple[Notice, ...]
+
+    def served_by(self, replicas: float) -> float:
+        return float(self.safe_rates.served_by(max(0, replicas))) if self.safe_rates else 0
+
+    def replicas_for(self, requests_per_s: float) -> int | None:
+        return int(self.safe_rates.replicas_for(requests_per_s)) if self.safe_rates else None
+
+
+class FleetSizing:
+    """One running fleet's replica: as it is stated, and as it was seen to be."""
+
+    def __init__(self, fleet: RunningFleet, budget: Budget) -> None:
+        self._fleet, self._budget, deployment = fleet, budget, fleet.deployment
+        self.workload = fleet.workload
+        self._stated, self.profile = stated_profile(fleet), fitted_profile(fleet)
+        self.is_fitted = self.profile.curve is not self._stated.curve
+        self._groups = load_groups(fleet.history.cells)
+        self.replica = self._replica_of(self.profile, self.workload)
+        self.batch_size = max(1, min(deployment.batch_size, *self.replica.ceilings.values()))
+        self._constraints = Constraints(
+            max_utilization=deployment.max_utilization,
+            max_wait_ms=deployment.max_wait_ms,
+            routing=deployment.routing,
+            extrapolate=True,
+            batch_sizes=(self.batch_size,),
+        )
+        self.latency_ratio = self._latency_ratio()
+        self.headroom = self._headroom()
+
+    @property
+    def safe_batch(self) -> int:
+        """About how many requests run at once at the safe load."""
+        if rates := self.headroom.safe_rates:
+            return self.replica.batching.typical_batch(self.batch_size, max(rates.per_replica))
+        return self.batch_size
+
+    def _replica_of(self, profile: Profile, workload: Workload) -> Replica:
+        return Replica(profile, workload, self._fleet.deployment.max_wait_ms, self._fleet.deployment.routing)
+
+    def _headroom(self) -> Headroom:
+        plain = Sizing(self.profile, self.workload, self._constraints, self._budget).pool_capacity()
+        if self.is_fitted and plain.safe_rates:
+            return self._cautious(plain, plain.safe_rates)
+        safe_rates = plain.safe_rates
+        if safe_rates and (slowdown := self.latency_ratio or 1) > 1:
+            safe_rates = _with_rates(safe_rates, [rate / slowdown for rate in safe_rates.per_replica])
+        return Headroom(
+            safe_rates=safe_rates,
+            basis=plain.basis,
+            relative_error=plain.relative_error,
+            reasons=plain.reasons,
+            warnings=self._about_the_fleet(plain.warnings),
+        )
+
+    def _cautious(self, plain: PoolCapacity, rates: SafeRates) -> Headroom:
+        batch = self.replica.batching.typical_batch(self.batch_size, max(rates.per_replica))
+        timing = self.replica.timing
+        error = timing.relative_error(min(self.batch_size, _BUSY_BATCH * batch)) or _ERROR_WITHOUT_A_BAND
+        loads = sorted((self._load_at_mean_lengths(group), group) for group in self._groups)
+        lightest, heaviest = loads[0][0], loads[-1][0]
+        reach = heaviest + max(_REACH * (heaviest - lightest), _LEAST_REACH * heaviest)
+        proven_limit = self._limit_proven_by_misses(loads)
+        safe = [
+            min(max(rate / (1 + error), min(heaviest, rate / SAFETY_MARGIN)), reach, proven_limit)
+            for rate in rates.per_replica
+        ]
+        warnings = self._about_the_fleet(plain.warnings)
+        if max(safe) == reach:
+            detail = (
+                f"A replica was seen only between {lightest:.3g} and {heaviest:.3g} requests a second, so no "
+                f"more than {reach:.3g} is counted on. It may take more: run fewer replicas for a quiet "
+                "hour, and observe again."
+            )
+            warnings += (Notice(code="load_hardly_varied", detail=detail),)
+        return Headroom(
+            safe_rates=_with_rates(rates, safe),
+            basis="extrapolated" if max(safe) > heaviest else "interpolated",
+            relative_error=error,
+            reasons=(),
+            warnings=warnings,
+        )
+
+    def _load_at_mean_lengths(self, group: Sums) -> float:
+        """The rate at which requests of the period's mean lengths are as much work as the group's were."""
+        running = np.array([min(self.batch_size, 1 + group.load * (group.mean_latency_ms or 0) / 1000)])
+        lengths = group.mean_input_tokens, max(1, group.mean_output_tokens), group.mean_cache_read_tokens
+        own = timing_of(self.profile, mean_request(self.profile, *lengths))
+        return group.load * float(own.latency_ms(running)[0] / self.replica.timing.latency_ms(running)[0])
+
+    def _limit_proven_by_misses(self, loads: Sequence[tuple[float, Sums]]) -> float:
+        """The heaviest load that may have met the SLO, if every heavier one surely missed it."""
+        allowed = 1 - self.workload.slo.percentile / 100 if self.workload.slo else 1
+        missed = [group.least_missed > allowed * group.slo_requests for _, group in loads]
+        if not missed[-1]:
+            return np.inf
+        met = [load for (load, _), was_missed in zip(loads, missed, strict=True) if not was_missed]
+        return max(met, default=loads[0][0] / (1 + _ERROR_WITHOUT_A_BAND))
+
+    def _about_the_fleet(self, warnings: tuple[Notice, ...]) -> tuple[Notice, ...]:
+        """The advice on running benchmarks does not apply to windows."""
+        if not self.is_fitted:
+            return warnings
+        about_runs = {Code.BEYOND_MEASURED_RANGE, *(each.code for each in self.replica.timing.warnings)}
+        return tuple(each for each in warnings if each.code not in about_runs)
+
+    def _latency_ratio(self) -> float | None:
+        """The observed mean latency over the stated profile's, at the same loads and lengths.
+
+        A load that the stated profile could not carry has no predicted latency, and is left out.
+        """
+        if not self._groups:
+            return None
+        picked = [weighted_quantile(self._groups, share) for share in _QUANTILES]
+        predicted = {
+            group: self._latency_ms(
+                self._stated,
+                workload_of(group, self.workload),
+                group.load,
+                max(1, round(group.replica_seconds / group.seconds)),
+                rough=True,
+            )
+            for group in set(picked)
+        }
+        pairs = [(group.mean_latency_ms or 0, ms) for group in picked if (ms := predicted[group])]
+        return sum(seen for seen, _ in pairs) / sum(ms for _, ms in pairs) if pairs else None
+
+    def in_flight(self, load: float, replicas: int) -> float | None:
+        """The requests that run or wait on one replica at this load: by Little's law, rate × latency."""
+        latency_ms = self._latency_ms(self.profile, self.workload, load, replicas, rough=False)
+        return latency_ms and load * latency_ms / 1000
+
+    def _latency_ms(
+        self, profile: Profile, workload: Workload, load: float, replicas: int, *, rough: bool
+    ) -> float | None:
+        simulator = Simulator(self._replica_of(profile, workload), self._budget)
+        offered = Load(self._fleet.deployment.batch_size, load, replicas)
+        return simulator.run(offered, rough=rough).latency.mean if simulator.is_stable(offered) else None
+
+
+def _with_rates(safe_rates: SafeRates, per_replica: Sequence[float]) -> SafeRates:
+    return SafeRates(safe_rates.fleet_sizes, tuple(per_replica))

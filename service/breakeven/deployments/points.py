@@ -1,0 +1,112 @@
+"""Production traffic restated as benchmark points, so that the fit of measured profiles can learn from it.
+
+Each point is the mean of many windows with about the same lengths and the same load on a replica.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from msgspec.structs import replace
+
+from breakeven.capacity.profile import MeasuredCurve, Point, Profile
+from breakeven.capacity.simulation.routing import BALANCERS
+from breakeven.deployments.fleet import RunningFleet
+from breakeven.deployments.history import Cell, Sums
+from breakeven.values import Routing
+
+_ENOUGH_REQUESTS = 500
+"""The mean latency of this many requests is steady to a few percent. Thinner loads join their neighbours."""
+_ENOUGH_SECONDS = 600
+"""No single five-minute window, in which a scrape may have failed, makes a point by itself."""
+_FEWEST_REQUESTS = 50
+_MOST_LENGTHS, _MOST_LOADS = 4, 32
+_LEAST_SHARE_OF_REQUESTS = 0.1
+"""Lengths that fewer of the requests had are a stray mix, and not the traffic to size for."""
+_INCIDENT = 2
+"""Windows this many times slower than is usual at their load show an incident, and not the engine."""
+
+
+def stated_profile(fleet: RunningFleet) -> Profile:
+    """Observed cache hits prove that the engine caches prefixes, whatever its profile says."""
+    has_hits = fleet.history.sums.cache_read_tokens > 0
+    return replace(fleet.stated_profile, prefix_caching=True) if has_hits else fleet.stated_profile
+
+
+def fitted_profile(fleet: RunningFleet) -> Profile:
+    """The stated profile with the windows as its curve, if they tell one.
+
+    A static batch's latency includes its wait to fill, so it tells no point of the curve.
+    """
+    profile, groups = stated_profile(fleet), load_groups(fleet.history.cells)
+    if not groups or profile.batching == "static":
+        return profile
+    points = (_point_of(each, fleet.workload.arrival_cv, fleet.deployment.routing) for each in groups)
+    return replace(profile, curve=MeasuredCurve(points=tuple(points)))
+
+
+def load_groups(cells: Iterable[Cell]) -> list[Sums]:
+    """The windows to fit, summed by lengths and load, lightest load first."""
+    by_lengths: dict[tuple[int, ...], list[Cell]] = defaultdict(list)
+    for cell in cells:
+        by_lengths[cell.lengths].append(cell)
+    counts = {lengths: sum(cell.sums.requests for cell in alike) for lengths, alike in by_lengths.items()}
+    first, least = sorted(counts, key=lambda key: (-counts[key], key)), _LEAST_SHARE_OF_REQUESTS
+    kept = first[:1] + [key for key in first[1:_MOST_LENGTHS] if counts[key] >= least * sum(counts.values())]
+    groups = (group for lengths in kept for group in _by_load(by_lengths[lengths]))
+    return sorted(groups, key=lambda group: group.load)
+
+
+def _by_load(cells: Iterable[Cell]) -> Iterator[Sums]:
+    """Groups are formed from the heaviest load down, since the heavy ones tell most about the limit."""
+    steps: dict[int, list[Sums]] = defaultdict(list)
+    for cell in cells:
+        steps[cell.load_step].append(cell.sums)
+    group, count = Sums(), 0
+    for step in sorted(steps, reverse=True):
+        group = Sums.of([group, *_without_incidents(steps[step])])
+        if group.requests >= _ENOUGH_REQUESTS and group.seconds >= _ENOUGH_SECONDS and count < _MOST_LOADS:
+            yield group
+            group, count = Sums(), count + 1
+    if not count and group.requests >= _FEWEST_REQUESTS:
+        yield group
+
+
+def _without_incidents(at_one_load: Sequence[Sums]) -> list[Sums]:
+    def ms_per_token(sums: Sums) -> float:
+        return sums.latency_ms / max(sums.output_tokens, sums.requests)
+
+    quickest_first = sorted(at_one_load, key=ms_per_token)
+    usual = weighted_quantile(quickest_first, 0.5)
+    return [sums for sums in quickest_first if ms_per_token(sums) <= _INCIDENT * ms_per_token(usual)]
+
+
+def weighted_quantile(in_order: Sequence[Sums], share: float) -> Sums:
+    """The one in which this share of all their requests is reached."""
+    left = share * sum(sums.requests for sums in in_order)
+    return next((sums for sums in in_order if (left := left - sums.requests) <= 0), in_order[-1])
+
+
+def _point_of(group: Sums, arrival_cv: float, routing: Routing) -> Point:
+    """A run on one replica that kept up with the group's load."""
+    latency_ms, ttft_ms = group.mean_latency_ms, group.mean_ttft_ms
+    tokens_per_s = group.load * group.mean_output_tokens
+    return Point(
+        input_tokens=group.mean_input_tokens,
+        output_tokens=group.mean_output_tokens,
+        cache_read_tokens=group.mean_cache_read_tokens,
+        input_tokens_cv=group.input_tokens_cv,
+        output_tokens_cv=group.output_tokens_cv,
+        requests_per_s=group.load,
+        arrival_cv=_arrival_cv_at_a_replica(arrival_cv, group.replica_seconds / group.seconds, routing),
+        output_tokens_per_s=tokens_per_s if tokens_per_s >= 1e-3 else None,
+        latency_ms=latency_ms,
+        ttft_ms=min(ttft_ms, latency_ms) if ttft_ms and latency_ms else None,
+        tpot_ms=group.mean_tpot_ms,
+    )
+
+
+def _arrival_cv_at_a_replica(arrival_cv: float, replicas: float, routing: Routing) -> float:
+    """Among N replicas, cv² becomes cv² / N in turn, and that plus 1 − 1 / N at random."""
+    share = 1 / max(1, replicas)
+    return math.sqrt(arrival_cv**2 * share + (0 if BALANCERS[routing].evens_the_load else 1 - share))
