@@ -45,7 +45,9 @@ def hours(*busy):
 
 
 def ours(**more):
-    return {"name": "ours", "profile": PROFILE, "hardware": SERVER, "max_utilization": 0.25} | more
+    """Each workload has its own replicas, so that the pools can be counted one by one."""
+    terms = {"max_utilization": 0.25, "pooling": "separate"}
+    return {"name": "ours", "profile": PROFILE, "hardware": SERVER} | terms | more
 
 
 def api(name="api", discount=0, token_multiplier=1, **price):

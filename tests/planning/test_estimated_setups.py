@@ -16,6 +16,7 @@ from breakeven.capacity.time_factor import time_factor
 from breakeven.capacity.workload import Slo, Workload
 from breakeven.catalog.records import ProfileRecord
 from breakeven.catalog.starter import starter_records
+from breakeven.cost.billing.prices import OnDemandHardware
 from breakeven.cost.fleets.terms import AskedFleet, FleetTerms
 from breakeven.planning.candidates import ModelRecords, Search, contending_servers, needs_estimates
 from breakeven.planning.compare import compare
@@ -31,10 +32,12 @@ CHAT = Workload(requests_per_s=20, input_tokens=1000, output_tokens=200, slo=Slo
 BATCH = Workload(requests_per_s=200, input_tokens=1000, output_tokens=200, kind="offline")
 
 
-def records(model="qwen3-32b", profiles=(), **terms):
+def records(model="qwen3-32b", profiles=(), is_offline=False, **terms):
     search, servers = msgspec.convert({"model": model} | terms, Search), {}
     for server in STARTER["hardware-prices"].values():
-        if search.allows_accelerator(server.accelerator) and search.allows_server(server):
+        if search.allows_accelerator(server.accelerator) and search.allows_server(
+            server, is_offline=is_offline
+        ):
             servers.setdefault(server.accelerator, []).append(
                 replace(server, accelerator=GPUS[server.accelerator])
             )
@@ -97,8 +100,28 @@ def test_four_bits_come_only_when_published_or_asked_for():
     }
 
 
+@pytest.mark.parametrize(
+    ("model", "asked", "is_found"),
+    [("qwen3-32b", None, False), ("qwen3-32b", ["fp4"], True), ("gpt-oss-20b", None, True)],
+)
+def test_a_measured_profile_goes_to_four_bits_by_the_same_rule(model, asked, is_found):
+    profile = replace(slowed(1, "b200", 1, model), weight_precision="mxfp4")
+    found = records(model, [profile], weight_precisions=asked, estimates="never")
+    assert bool(found.candidates().self_hosted) == is_found
+    assert any("4-bit" in warning.detail for warning in found.warnings()) != is_found
+
+
+@pytest.mark.parametrize(
+    ("is_offline", "billings", "has_spot"),
+    [(False, None, False), (True, None, True), (False, ["spot"], True)],
+)
+def test_spot_is_searched_only_for_offline_work_or_by_name(is_offline, billings, has_spot):
+    servers = records(is_offline=is_offline, billings=billings).servers.values()
+    assert any(server.billing == "spot" for each in servers for server in each) == has_spot
+
+
 def test_the_search_misses_no_setup_that_is_cheaper_when_each_is_priced_by_itself():
-    terms = {"accelerators": ["h200-sxm", "l40s"], "providers": ["aws", "Crusoe"]}
+    terms = {"accelerators": ["h200-sxm", "h100-sxm", "b200"], "providers": ["aws", "Crusoe"]}
     every, _ = records(**terms).candidates().estimated.fleets(1200)
     priced = [option.monthly_cost for option in ask(CHAT, self_hosted=tuple(every)).options]
     [found] = fleets(CHAT, limit=1, **terms)
@@ -192,21 +215,22 @@ def test_nvidias_own_format_is_not_tried_on_amd_gpus():
     assert {"h100-sxm", "mi300x"} & {each.profile.accelerator.id for each in found} == {"h100-sxm"}
 
 
-def test_guesses_on_unscored_accelerators_leave_a_place_for_the_cheapest_scored_one():
-    terms = {"model": "qwen3-0.6b", "billings": ["on_demand"]}
-    guess, scored = fleets(CHAT, limit=2, accelerators=["l40s", "mi300x", "h200-sxm"], **terms)
-    [alone] = fleets(CHAT, limit=1, accelerators=["h200-sxm"], **terms)
-    assert guess.setup.accelerator == "l40s@1"
-    assert (scored.setup, scored.monthly_cost) == (alone.setup, alone.monthly_cost)
+@pytest.mark.parametrize(
+    ("rival", "winner", "listed"), [(0.8, "h200-sxm", 2), (1.2, "h200-sxm", 1), (3, "l40s", 2)]
+)
+def test_a_guess_on_an_unscored_gpu_must_win_at_the_top_of_its_range(rival, winner, listed):
+    """The H200s are priced at a multiple of the L40S fleet's bill, whose range reaches 1.7 times it."""
 
+    def search(**prices):
+        servers = {
+            gpu: [OnDemandHardware(id=gpu, gpus=1, accelerator=GPUS[gpu], price_per_hour=Decimal(price))]
+            for gpu, price in prices.items()
+        }
+        asked = records("qwen3-0.6b", accelerators=list(servers), weight_precisions=["bf16"])
+        found = dataclasses.replace(asked, servers=servers, prices=[]).candidates()
+        return ask(replace(BATCH, requests_per_s=2000), found=found)
 
-def test_a_winning_guess_on_an_unscored_accelerator_is_said_first_beside_the_cheapest_scored_fleet():
-    def first_warning_and_options(*accelerators):
-        answer = ask(CHAT, found=records("qwen3-0.6b", accelerators=accelerators, limit=2).candidates())
-        return answer.warnings[0], sorted(answer.options, key=lambda option: option.monthly_cost)
-
-    warning, (_, scored) = first_warning_and_options("l40s", "h200-sxm")
-    assert warning.code == "roofline_estimate"
-    assert warning.detail.startswith("The winner is a guess")
-    assert f"is {scored.title}, at {scored.monthly_cost:,} USD" in warning.detail
-    assert "is a guess" not in first_warning_and_options("h200-sxm")[0].detail
+    [guess], [scored] = search(l40s=1).options, search(**{"h200-sxm": 1}).options
+    answer = search(l40s=1, **{"h200-sxm": f"{rival * guess.servers / scored.servers:.4f}"})
+    assert (answer.verdict.option.split(" on ")[1], len(answer.options)) == (winner, listed)
+    assert any("top of its range" in warning.detail for warning in answer.warnings) == (listed == 1)

@@ -9,14 +9,15 @@ from breakeven.capacity.estimate import estimate
 from breakeven.capacity.mix import mix_of
 from breakeven.capacity.sizing.constraints import Constraints
 from breakeven.cost.option import Factors
+from breakeven.planning import builder
 from breakeven.planning.builder import PlanBuilder
-from breakeven.planning.replica_setup import ReplicaSetup
 from tests.cost.cases import (
     SERVER,
     STEP_PROFILE,
     api,
     ask,
     codes,
+    costs,
     hours,
     job,
     load,
@@ -37,16 +38,45 @@ def test_small_workloads_fill_one_replica_and_each_has_its_share():
     option = shared(load(0.5), load(0.1, output_tokens=100), load(0.1))
     assert (option.replicas, option.monthly_cost) == (1, 1460)
     assert [pool.capacity_share for pool in option.pools] == pytest.approx([0.5, 0.2, 0.1], rel=0.02)
-    assert "pools_could_be_shared" not in codes(option.warnings)
 
 
 @pytest.mark.parametrize(
-    ("rate", "hardware", "warns"),
-    [(0.4, SERVER, True), (0.9, SERVER, False), (0.4, SERVER | {"gpus": 2}, False)],
+    ("rate", "hardware", "pooling", "servers"),
+    [(0.4, SERVER, "shared", 1), (0.9, SERVER, "separate", 2), (0.4, SERVER | {"gpus": 2}, "separate", 1)],
 )
-def test_separate_pools_warn_only_when_sharing_may_save_a_server(rate, hardware, warns):
-    [option] = ask(load(rate), load(rate), self_hosted=[ours(hardware=hardware)]).options
-    assert ("pools_could_be_shared" in codes(option.warnings)) == warns
+def test_the_best_pooling_shares_only_if_that_saves_a_server(rate, hardware, pooling, servers):
+    [option] = ask(load(rate), load(rate), self_hosted=[ours(hardware=hardware, pooling="best")]).options
+    assert (option.pooling, option.servers) == (pooling, servers)
+
+
+def test_the_best_pooling_looks_over_the_horizon():
+    """Either way takes two replicas today. When the traffic has halved, shared ones are down to one."""
+    horizon = {"months": 24, "traffic_growth_per_year": -0.5}
+    [option] = ask(load(0.9), load(0.9), self_hosted=[ours(pooling="best")], horizon=horizon).options
+    assert option.pooling == "shared"
+
+
+def test_separate_pools_are_kept_if_there_is_no_time_to_size_a_shared_one(monkeypatch):
+    monkeypatch.setattr(builder, "_BUDGET_FOR_SHARING", 0)
+    [option] = ask(load(0.4), load(0.4), self_hosted=[ours(pooling="best")]).options
+    assert (option.pooling, option.servers) == ("separate", 2)
+    assert "cut_short" in codes(option.warnings)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_an_explicit_pooling_never_beats_the_default(seed):
+    rng = random.Random(seed)
+    workloads = [
+        *random_workloads(rng),
+        load(rng.uniform(0.1, 1), slo={"latency_ms": rng.choice([700, 5000])}),
+    ]
+    fleet = random_fleet(rng, rng.choice(["fixed", "fixed", "autoscale", "overflow"]))
+    if seed % 4 == 0:
+        fleet |= {"profile": STEP_PROFILE, "max_utilization": 0.9}
+    del fleet["pooling"]
+    explicit = [fleet | {"name": way, "pooling": way} for way in ("separate", "shared")]
+    found = costs(answer := ask(*workloads, self_hosted=[fleet, *explicit], hosted=[api()]))
+    assert found["ours"] == found[answer.options[0].pooling] == min(found["separate"], found["shared"])
 
 
 def test_each_hour_is_sized_for_its_own_mix():
@@ -99,9 +129,9 @@ def test_break_even_is_approximate_where_work_that_may_wait_could_join_the_mix()
 
 def bound_and_cost(workloads, fleet):
     asked = question(*workloads, self_hosted=[fleet | {"pooling": "shared"}])
-    builder, [given] = PlanBuilder(asked, Budget()), asked.self_hosted
-    [bound] = builder.lowest_costs(ReplicaSetup.of(given), [given])
-    return bound, builder.self_hosted(given).costs(Factors())[0]
+    plans, [given] = PlanBuilder(asked, Budget()), asked.self_hosted
+    bound = plans.lowest_cost(given)
+    return bound, plans.self_hosted(given).costs(Factors())[0]
 
 
 def test_the_lower_bound_of_shared_replicas_counts_every_workload_of_the_busiest_hour():

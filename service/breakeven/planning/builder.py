@@ -1,8 +1,13 @@
 """Joins capacity to cost: sizes each profile for the workloads, and makes plans that can be billed."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 
-from breakeven.budget import Budget
+import msgspec
+import numpy as np
+
+from breakeven.budget import Budget, OverBudgetError
+from breakeven.codes import Code
+from breakeven.cost.analysis.projection import compounded
 from breakeven.cost.billing.hosted import HostedBill
 from breakeven.cost.billing.terms import AskedApi
 from breakeven.cost.fleets.demand import SizedPools
@@ -10,10 +15,22 @@ from breakeven.cost.fleets.plan import FleetPlan
 from breakeven.cost.fleets.terms import AskedFleet
 from breakeven.cost.option import Factors, WorkloadMix
 from breakeven.cost.plans import HostedPlan
+from breakeven.cost.work import holding_back
 from breakeven.planning.checks import checked_exchange_rate
 from breakeven.planning.names import workload_names
 from breakeven.planning.question import Question
 from breakeven.planning.replica_setup import ReplicaSetup
+from breakeven.values import Notice
+
+_BUDGET_FOR_SHARING = 0.35
+"""The share of a request's budget that may go on finding out whether shared replicas are cheaper."""
+
+_SHARING_NOT_PRICED = Notice(
+    code=Code.CUT_SHORT,
+    detail="Sizing shared replicas as well takes too long for one request, so each workload has its own. "
+    "Sharing may be cheaper: ask for it by name, on a shortlist of the options.",
+    field="pooling",
+)
 
 
 class PlanBuilder:
@@ -25,6 +42,8 @@ class PlanBuilder:
             question.workloads, workload_names(question.workloads), question.as_of, is_part
         )
         self._sized: dict[ReplicaSetup, SizedPools] = {}
+        self._best_cases: dict[ReplicaSetup, SizedPools | None] = {}
+        self._work_for_sharing = _BUDGET_FOR_SHARING * budget.limit
 
     def bill(self, asked: AskedApi) -> HostedBill:
         exchange_rate = checked_exchange_rate(self.question, asked.price, "price")
@@ -35,16 +54,61 @@ class PlanBuilder:
         return HostedPlan(asked=asked, moved=bill, obstacles=bill.reasons)
 
     def self_hosted(self, asked: AskedFleet) -> FleetPlan:
+        """With `pooling` of `best`, it shares replicas only if that is cheaper than keeping them apart."""
+        first, *others = self._poolings(asked)
+        plan = self._sized_plan(first)
+        for shared in others:
+            if self._cannot_beat(shared, plan):
+                break
+            try:
+                plan = min(plan, self._shared_plan(shared), key=self._ranking_cost)
+            except OverBudgetError:
+                plan = replace(plan, warnings=[_SHARING_NOT_PRICED])
+        return plan
+
+    def lowest_cost(self, asked: AskedFleet) -> float:
+        """A lower bound on the monthly cost of a fixed fleet. It simulates nothing."""
+        bounds = map(self._best_case, self._poolings(asked))
+        return min(float(bound.costs(Factors())[0]) if bound else 0.0 for bound in bounds)
+
+    def _poolings(self, asked: AskedFleet) -> list[AskedFleet]:
+        """The option in each way of pooling that is to be priced."""
+        if asked.terms.pooling != "best":
+            return [asked]
+        ways = ("separate", "shared") if len(self.mix.workloads) > 1 else ("separate",)
+        return [replace(asked, terms=msgspec.structs.replace(asked.terms, pooling=way)) for way in ways]
+
+    def _sized_plan(self, asked: AskedFleet) -> FleetPlan:
         if (setup := ReplicaSetup.of(asked)) not in self._sized:
             self._sized[setup] = setup.pools(self.mix, self.budget)
         return self._on(self._sized[setup], asked)
 
-    def lowest_costs(self, setup: ReplicaSetup, options: Sequence[AskedFleet]) -> list[float]:
-        """A lower bound on the monthly cost of each fixed fleet with this setup. It simulates nothing."""
-        if (pools := setup.best_case(self.mix, self.budget)) is None:
-            return [0.0] * len(options)
-        bounds = (self._on(pools, asked) for asked in options)
-        return [float(bound.costs(Factors())[0]) if bound.fleet else 0.0 for bound in bounds]
+    def _shared_plan(self, asked: AskedFleet) -> FleetPlan:
+        """Nobody asked for this sizing, so it may take only a part of the budget."""
+        budget, before = self.budget, self.budget.spent
+        try:
+            with holding_back(budget, budget.remaining - min(self._work_for_sharing, budget.remaining / 2)):
+                return self._sized_plan(asked)
+        finally:
+            self._work_for_sharing -= budget.spent - before
+
+    def _best_case(self, asked: AskedFleet) -> FleetPlan | None:
+        if (setup := ReplicaSetup.of(asked)) not in self._best_cases:
+            self._best_cases[setup] = setup.best_case(self.mix, self.budget)
+        plan = self._on(pools, asked) if (pools := self._best_cases[setup]) else None
+        return plan if plan and plan.fleet else None
+
+    def _cannot_beat(self, asked: AskedFleet, rival: FleetPlan) -> bool:
+        """Whether even its best case costs as much, which saves sizing it. Only fixed fleets have one."""
+        bound = self._best_case(asked) if asked.terms.scaling == "fixed" and not rival.reasons else None
+        return bound is not None and self._ranking_cost(bound) >= self._ranking_cost(rival)
+
+    def _ranking_cost(self, plan: FleetPlan) -> float:
+        """A month's cost to the cent or, where traffic grows or shrinks, its mean over the horizon."""
+        volume, horizon = np.ones(1), self.question.horizon
+        if horizon and horizon.traffic_growth_per_year:
+            volume = compounded(float(horizon.traffic_growth_per_year), horizon.months)[:-1, 0]
+        return np.inf if plan.reasons else round(float(plan.costs(Factors(volume=volume)).mean()), 2)
 
     def _on(self, pools: SizedPools, asked: AskedFleet) -> FleetPlan:
         own = checked_exchange_rate(self.question, asked.hardware, "hardware")

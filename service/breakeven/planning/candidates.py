@@ -7,22 +7,29 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from breakeven.capacity.latency.weights import same_format, weight_precision
+from breakeven.capacity.latency.weights import weight_precision
 from breakeven.capacity.profile import Accelerator, MeasuredCurve, Model, Precision, Profile
 from breakeven.codes import Code
 from breakeven.cost.billing.prices import Hardware, HostedPrice, OnDemandHardware, Quote, SpotHardware
 from breakeven.cost.billing.terms import AskedApi, HostedTerms
 from breakeven.cost.fleets.terms import AskedFleet, FleetTerms, Pooling, Spares
 from breakeven.cost.terms import ExtraCost
-from breakeven.planning.estimated_setups import EstimatedSetups
-from breakeven.values import Name, Notice, Reference, Routing, Utilization, Value, split_reference
+from breakeven.planning.estimated_setups import EstimatedSetups, is_allowed
+from breakeven.values import Name, Notice, Reference, Routing, Utilization, Value, some_of, split_reference
 
 _SERVERS_PER_SIZE = 3
 """Of servers that differ only in their hourly price, the dearer cannot win. Two runners-up give a choice."""
-_MOST_IDS_NAMED = 10
 
 _ONLY_THESE = Meta(min_length=1, max_length=100, description="Only these. Any, if left out.")
-_Billing = Literal["on_demand", "spot", "reserved", "owned"]
+_Billings = Annotated[
+    tuple[Literal["on_demand", "spot", "reserved", "owned"], ...],
+    Meta(min_length=1, max_length=100, description="Only these. If left out, spot only for offline work."),
+]
+_Precisions = Annotated[
+    tuple[Precision, ...],
+    Meta(min_length=1, max_length=100, description="Only these. If left out, 4 bits only if published so."),
+]
+_SPOT_RULE = "A spot price counts only for offline work, or if the search asks for spot servers."
 _FILTERS = ("accelerators", "providers", "billings", "weight_precisions")
 
 
@@ -37,10 +44,10 @@ class Search(Value, frozen=True, kw_only=True):
     ] = "if_unmeasured"
     accelerators: Annotated[tuple[Reference, ...], _ONLY_THESE] | None = None
     providers: Annotated[tuple[Name, ...], _ONLY_THESE] | None = None
-    billings: Annotated[tuple[_Billing, ...], _ONLY_THESE] | None = None
-    weight_precisions: Annotated[tuple[Precision, ...], _ONLY_THESE] | None = None
+    billings: _Billings | None = None
+    weight_precisions: _Precisions | None = None
     routing: Routing = "random"
-    pooling: Pooling = "separate"
+    pooling: Pooling = "best"
     spare_replicas: Spares = 0
     spare_servers: Spares = 0
     max_utilization: Utilization = 0.9
@@ -48,30 +55,28 @@ class Search(Value, frozen=True, kw_only=True):
 
     @property
     def fleet_terms(self) -> FleetTerms:
-        return FleetTerms(
-            routing=self.routing,
-            pooling=self.pooling,
-            spare_replicas=self.spare_replicas,
-            spare_servers=self.spare_servers,
-            max_utilization=self.max_utilization,
-            extra_costs=self.extra_costs,
-        )
+        """The fields that a search shares with a fleet."""
+        shared = (name for name in self.__struct_fields__ if name in FleetTerms.__struct_fields__)
+        return FleetTerms(**{name: getattr(self, name) for name in shared})
 
     def allows_seller(self, quote: Quote) -> bool:
         """Providers match in any letter case."""
         seller = (quote.provider or "").casefold()
         return self.providers is None or any(seller == name.strip().casefold() for name in self.providers)
 
-    def allows_server(self, server: Hardware) -> bool:
-        return self.allows_seller(server) and (self.billings is None or server.billing in self.billings)
+    def allows_server(self, server: Hardware, *, is_offline: bool) -> bool:
+        """A spot server can be taken back at any time, so unasked it gets only work that nobody waits for."""
+        by_default = is_offline or not isinstance(server, SpotHardware)
+        return self.allows_seller(server) and (
+            server.billing in self.billings if self.billings else by_default
+        )
 
     def allows_accelerator(self, accelerator_id: str | None) -> bool:
         allowed = self.accelerators
         return allowed is None or any(split_reference(each)[0] == accelerator_id for each in allowed)
 
     def allows_profile(self, profile: Profile) -> bool:
-        precision, allowed = weight_precision(profile), self.weight_precisions
-        has_precision = allowed is None or any(same_format(each, precision) for each in allowed)
+        has_precision = is_allowed(weight_precision(profile), profile.model, self.weight_precisions)
         return has_precision and self.allows_accelerator(_accelerator_id(profile))
 
 
@@ -133,7 +138,7 @@ class ModelRecords:
             detail = f"No hosted price in force on {self.day} names {model}. Store one with that model."
             yield Notice(code=Code.NO_HOST_FOUND, detail=detail)
         elif not any(map(self.search.allows_seller, self.prices)):
-            hosts = _some(sorted({price.provider or "an unnamed one" for price in self.prices}))
+            hosts = some_of(sorted({price.provider or "an unnamed one" for price in self.prices}))
             detail = (
                 f"None of the chosen providers hosts {model}. To compare with an API, add one of {hosts}."
             )
@@ -152,8 +157,8 @@ class ModelRecords:
             yield Notice(code=Code.NO_PROFILE_FOUND, detail=detail)
         unpriced = [str(profile.id) for profile in self._allowed_profiles if not self._servers_for(profile)]
         if unpriced and search.providers is None and search.billings is None:
-            detail = f"No hardware price in force on {day} has the accelerator of {_some(unpriced)}."
-            yield Notice(code=Code.NO_HARDWARE_FOUND, detail=detail)
+            detail = f"No hardware price in force on {day} has the accelerator of {some_of(unpriced)}."
+            yield Notice(code=Code.NO_HARDWARE_FOUND, detail=f"{detail} {_SPOT_RULE}")
         if self.to_estimate or any(map(self._servers_for, self._allowed_profiles)):
             return
         if filters := [f"search.{name}" for name in _FILTERS if getattr(search, name) is not None]:
@@ -163,10 +168,16 @@ class ModelRecords:
                 "Loosen the search, or store such a price."
             )
             yield Notice(code=Code.NO_SETUP_FOUND, detail=detail, field=filters[0])
+        elif search.estimates == "never" and self.profiles and not self._allowed_profiles:
+            detail = (
+                f"Every stored profile of {model} has 4-bit weights, which can change a model's answers. "
+                "Ask for that precision, or allow estimated setups."
+            )
+            yield Notice(code=Code.NO_SETUP_FOUND, detail=detail, field="search.weight_precisions")
         elif search.estimates != "never" and not unpriced:
             detail = (
                 f"No hardware price in force on {day} names an accelerator, so nothing can be estimated. "
-                "Store one that does, or ask for the prices of a later day."
+                f"Store one that does, or ask for the prices of a later day. {_SPOT_RULE}"
             )
             yield Notice(code=Code.NO_HARDWARE_FOUND, detail=detail, field="as_of")
 
@@ -203,8 +214,3 @@ def contending_servers(servers: Sequence[Hardware]) -> list[Hardware]:
 
 def _accelerator_id(profile: Profile) -> str | None:
     return profile.accelerator.id if profile.accelerator else None
-
-
-def _some(names: Sequence[str]) -> str:
-    more = len(names) - _MOST_IDS_NAMED
-    return ", ".join(names[:_MOST_IDS_NAMED]) + (f" and {more:,} more" if more > 0 else "")

@@ -29,7 +29,6 @@ from breakeven.planning.comparison_warnings import (
     gathered_warnings,
     horizon_warnings,
     overall_warnings,
-    unscored_winner_warnings,
 )
 from breakeven.planning.names import with_names
 from breakeven.planning.planner import Planner
@@ -133,13 +132,8 @@ def _answer(planner: Planner, found: Shortlist) -> Comparison:
         ),
     )
     verdict = verdict_on(answer, is_job=question.is_job, find_swap=partial(_swap, planner, pairs))
-    doubts = (
-        *unscored_winner_warnings(options, verdict.option, fleets, terms.currency),
-        *close_call_warnings(verdict),
-    )
-    return replace(
-        answer, verdict=verdict, warnings=(*doubts, *answer.warnings, *gathered_warnings(options, verdict))
-    )
+    warnings = *close_call_warnings(verdict), *answer.warnings, *gathered_warnings(options, verdict)
+    return replace(answer, verdict=verdict, warnings=warnings)
 
 
 def _swap(planner: Planner, pairs: Sequence[BreakEven], winner: str, baseline: str) -> float | None:

@@ -4,37 +4,14 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from breakeven.capacity.latency.roofline import is_unscored_guess
 from breakeven.codes import Code
 from breakeven.cost.comparison import BreakEven, Option, Projection, Verdict
-from breakeven.cost.fleets.plan import FleetPlan
 from breakeven.cost.option import WorkloadMix
 from breakeven.planning.question import Question
 from breakeven.values import Notice, split_reference
 
 _MAX_NAMES_IN_WARNING = 2
 """Names can be long, so more than this would bury what the warning says."""
-
-
-def unscored_winner_warnings(
-    options: Sequence[Option], winner: str | None, fleets: Sequence[FleetPlan], currency: str
-) -> Iterator[Notice]:
-    """No lead is safe for a guess whose error was never measured, so the best other option is named."""
-    guesses = {each.name for each in fleets if is_unscored_guess(each.asked.profile)}
-    if winner not in guesses:
-        return
-    costs = {o.title: o.monthly_cost for o in options if o.monthly_cost is not None and o.name not in guesses}
-    safer = min(costs, key=costs.__getitem__, default=None)
-    advice = (
-        f"The cheapest option that rests on no such guess is {safer}, at {costs[safer]:,} {currency} a month."
-        if safer
-        else "Or compare it with a measured profile, or an estimate on an H100, H200, B200 or B300."
-    )
-    detail = (
-        "The winner is a guess on an accelerator where estimates were never checked with a recent engine. "
-        f"Older runs on one such GPU took three times their estimate, so measure it before deciding. {advice}"
-    )
-    yield Notice(code=Code.ROOFLINE_ESTIMATE, detail=detail)
 
 
 def close_call_warnings(verdict: Verdict) -> Iterator[Notice]:

@@ -17,6 +17,7 @@ from breakeven.values import Notice
 
 _GPU_COUNTS = (1, 2, 4, 8)
 _FOUR_BIT_FLOATS = ("fp4", "nvfp4", "mxfp4")
+_FOUR_BITS = (*_FOUR_BIT_FLOATS, "int4")
 _LONGEST_ID_PART = 48
 """Two such parts and the rest of a setup's id are within the 128 characters of an id."""
 
@@ -79,7 +80,7 @@ class EstimatedSetups:
     def _precisions_on(self, gpu: Accelerator) -> list[Precision]:
         """The published precision runs nearly anywhere, since engines widen what a GPU cannot multiply.
 
-        Another is worth making only if the GPU has it. Four bits can change answers, so are not usual.
+        Another is worth making only if the GPU has it. FP8 is the only usual one.
         """
         published = self.model.weight_precision or "bf16"
         usual: list[Precision] = [published, "fp8"] if BYTES_PER_VALUE[published] > 1 else [published]
@@ -121,6 +122,13 @@ class EstimatedSetups:
         total_gib = profile.gpus * profile.accelerator.memory_gib if profile.accelerator else 0
         weights_gib = weight_bytes(self.model, weight_precision(profile)) / GIB
         return total_gib * profile.gpu_memory_utilization - weights_gib
+
+
+def is_allowed(precision: Precision, model: Model | None, asked: Sequence[Precision] | None) -> bool:
+    """Four bits can change a model's answers, so unasked they are taken only if it was published so."""
+    if asked is not None:
+        return any(same_format(each, precision) for each in asked)
+    return precision not in _FOUR_BITS or (model is not None and model.weight_precision in _FOUR_BITS)
 
 
 def setup_id(model: Model | None, gpu: Accelerator | None, gpus: int, precision: Precision) -> str:

@@ -16,7 +16,6 @@ from breakeven.capacity.profile import MeasuredCurve
 from breakeven.codes import Code
 from breakeven.cost.billing.prices import Quote
 from breakeven.cost.billing.terms import AskedApi
-from breakeven.cost.fleets.answer import fleet_option
 from breakeven.cost.fleets.plan import FleetPlan
 from breakeven.cost.fleets.terms import AskedFleet
 from breakeven.cost.option import Factors
@@ -61,7 +60,12 @@ class _Ranked(Generic[_Plan]):
     family: Hashable
     plan: _Plan | None = None
     is_measured: bool = False
-    is_unscored_guess: bool = False
+    doubt: float = 0
+    """What is added to the bill of a guess on a GPU that was never scored, to rank it at its range's top."""
+
+    @property
+    def billed_cost(self) -> float:
+        return round(self.cost - self.doubt, 4)
 
 
 def shortlist(builder: PlanBuilder, found: SearchCandidates, taken: Iterable[str]) -> Shortlist:
@@ -109,11 +113,11 @@ class _Search:
         for asked in candidates:
             if self._can_exchange(asked.hardware):
                 unsized.setdefault(ReplicaSetup.of(asked), []).append(asked)
-        entries = {setup: self._bounded(setup, options) for setup, options in unsized.items()}
+        entries = {setup: self._bounded(options) for setup, options in unsized.items()}
 
         def best() -> list[_Ranked[FleetPlan]]:
-            ranked = [entry for each in entries.values() for entry in each]
-            return _with_a_scored_fleet(_with_a_measured_fleet(_best(ranked, self._limit), ranked), ranked)
+            ranked = _without_doubtful_bargains([entry for each in entries.values() for entry in each])
+            return _with_a_measured_fleet(_best(ranked, self._limit), ranked)
 
         budget = self._builder.budget
         with suppress(OverBudgetError), holding_back(budget, _BUDGET_HELD_BACK * budget.remaining):
@@ -131,15 +135,18 @@ class _Search:
                 map(len, unsized.values())
             )
             entries = {setup: each for setup, each in entries.items() if setup not in unsized}
-        return [entry.plan for entry in best() if entry.plan]
+        chosen = sorted(best(), key=lambda entry: entry.billed_cost)
+        for entry in (entry for each in entries.values() for entry in each):
+            if entry.plan and entry.billed_cost < chosen[0].billed_cost and entry.doubt:
+                self._leave_out(entry.plan.asked, _doubtful(entry))
+        return [entry.plan for entry in chosen if entry.plan]
 
-    def _bounded(self, setup: ReplicaSetup, options: Sequence[AskedFleet]) -> list[_Ranked[FleetPlan]]:
+    def _bounded(self, options: Sequence[AskedFleet]) -> list[_Ranked[FleetPlan]]:
         try:
-            costs = self._builder.lowest_costs(setup, options)
+            return [_fleet_entry(asked, self._builder.lowest_cost(asked)) for asked in options]
         except InvalidError:
             # With no cost they are sized first, and that reports the fault.
-            costs = [0.0] * len(options)
-        return [_fleet_entry(asked, cost) for asked, cost in zip(options, costs, strict=True)]
+            return [_fleet_entry(asked, 0) for asked in options]
 
     def _sized(self, options: Sequence[AskedFleet]) -> list[_Ranked[FleetPlan]]:
         working = (self._working(self._builder.self_hosted, asked) for asked in options)
@@ -162,10 +169,13 @@ class _Search:
             reason = option.reasons[0]
         except InvalidError as error:
             reason = Notice(code=Code.SEARCH_LEFT_OUT, detail=str(error))
-        title = titles_of(named, self._builder.question.model_names)[0]
+        self._leave_out(named, reason)
+        return None
+
+    def _leave_out(self, asked: AskedFleet | AskedApi, reason: Notice) -> None:
+        title = titles_of(asked, self._builder.question.model_names)[0]
         example = replace(reason, code=Code.SEARCH_LEFT_OUT, detail=f"One is {title}: {reason.detail}")
         self._failures.setdefault(reason.code, []).append(example)
-        return None
 
     def warnings(self) -> list[Notice]:
         """Say how many candidates were left out for each cause, with the nearest miss as an example."""
@@ -191,7 +201,16 @@ def _fleet_entry(asked: AskedFleet, cost: float, option: FleetPlan | None = None
     profile, server = asked.profile, asked.hardware
     family = (profile.accelerator and (profile.accelerator.id or profile.accelerator), server.billing)
     is_measured = isinstance(profile.curve, MeasuredCurve)
-    return _Ranked(cost, server.id or server, family, option, is_measured, is_unscored_guess(profile))
+    doubt = max(_top_of_range(option) - cost, 0) if option and is_unscored_guess(profile) else 0
+    return _Ranked(cost + doubt, server.id or server, family, option, is_measured, doubt)
+
+
+def _doubtful(entry: _Ranked[FleetPlan]) -> Notice:
+    detail = (
+        f"It may cost {entry.billed_cost:,.0f} a month, but estimates were never checked on its GPU, so it "
+        f"is ranked at the top of its range, {entry.cost:,.0f}. Measure it, or search for that GPU alone."
+    )
+    return Notice(code=Code.ROOFLINE_ESTIMATE, detail=detail, minimum=entry.billed_cost)
 
 
 def _with_a_measured_fleet(
@@ -204,27 +223,23 @@ def _with_a_measured_fleet(
     measured = min((entry for entry in entries if entry.is_measured), key=lambda e: e.cost, default=None)
     if measured is None or any(entry is measured for entry in best):
         return best
-    if len(best) == 1 and _highest_cost(best[0]) < measured.cost:
+    if len(best) == 1 and (_top_of_range(best[0].plan) if best[0].plan else best[0].cost) < measured.cost:
         return best
     return sorted([*best[:-1], measured], key=lambda entry: entry.cost)
 
 
-def _with_a_scored_fleet(
-    best: list[_Ranked[FleetPlan]], entries: Sequence[_Ranked[FleetPlan]]
-) -> list[_Ranked[FleetPlan]]:
-    """Guesses whose error is unknown never fill a list of two or more: the cheapest other fleet ends it."""
-    scored = min(
-        (entry for entry in entries if not entry.is_unscored_guess), key=lambda e: e.cost, default=None
-    )
-    if scored is None or len(best) == 1 or not all(entry.is_unscored_guess for entry in best):
-        return best
-    return sorted([*best[:-1], scored], key=lambda entry: entry.cost)
+def _without_doubtful_bargains(entries: Sequence[_Ranked[FleetPlan]]) -> list[_Ranked[FleetPlan]]:
+    """Drop the guesses that lost first place by the top of their range, but would show a lower cost.
+
+    The answer's winner is the option with the lowest bill, so listing them would give them the win back.
+    """
+    first = min(entries, key=lambda entry: entry.cost, default=None)
+    return [entry for entry in entries if first and entry.billed_cost >= first.billed_cost]
 
 
-def _highest_cost(entry: _Ranked[FleetPlan]) -> float:
-    """The top of its band, or its lower bound until it is sized."""
-    band = fleet_option(entry.plan).monthly_cost_range if entry.plan else None
-    return float(band.high) if band else entry.cost
+def _top_of_range(plan: FleetPlan) -> float:
+    """Its cost if its replicas are as much slower as the profile's error allows."""
+    return float(plan.costs(Factors(throughput=1 / (1 + (plan.sized.relative_error or 0))))[0])
 
 
 def _best(entries: Sequence[_Ranked[_Plan]], limit: int) -> list[_Ranked[_Plan]]:

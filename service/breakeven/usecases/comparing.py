@@ -78,7 +78,7 @@ def _assumptions(request: ComparisonRequest, question: Question) -> Iterator[Ass
     if question.found:
         yield from defaults_used("search", question.found.terms, *fleet_fields)
     if request.search:
-        yield from defaults_used("search", request.search, "estimates")
+        yield from defaults_used("search", request.search, "estimates", "billings", "weight_precisions")
     for i, hosted in enumerate(request.hosted):
         yield from defaults_used(f"hosted[{i}]", hosted, "token_multiplier")
     if request.horizon:

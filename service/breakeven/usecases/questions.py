@@ -54,7 +54,8 @@ class QuestionResolver:
                 current_prices[index] = await self._current_price(price, path)
         self_hosted = [await self._fleet(c, f"self_hosted[{i}]") for i, c in enumerate(request.self_hosted)]
         hosted = [await self._host(choice, f"hosted[{i}]") for i, choice in enumerate(request.hosted)]
-        found = None if request.search is None else await search(resolver, request.search)
+        is_offline = all(workload.volume.is_offline for workload in workloads)
+        found = await search(resolver, request.search, is_offline=is_offline) if request.search else None
         prices = [each.price for each in (*hosted, *(found.hosted if found else ()))]
         return Question(
             terms=request,

@@ -32,15 +32,18 @@ _MAX_POINTS = 100_000
 _LEAST_POINTS = 50
 
 
-async def search(resolver: Resolver, wanted: Search) -> SearchCandidates:
-    """Look up the model's profiles, the servers that could run it, and its hosts."""
+async def search(resolver: Resolver, wanted: Search, *, is_offline: bool) -> SearchCandidates:
+    """Look up the model's profiles, the servers that could run it, and its hosts.
+
+    `is_offline` says whether all of the work is.
+    """
     model = await resolver.get(MODELS, wanted.model, _FIELD)
     named = [
         await resolver.get(ACCELERATORS, reference, f"search.accelerators[{index}]")
         for index, reference in enumerate(wanted.accelerators or ())
     ]
     profiles = await _profiles_of(resolver, str(model.id))
-    priced = await _servers_by_accelerator(resolver, wanted)
+    priced = await _servers_by_accelerator(resolver, wanted, is_offline)
     is_estimating = needs_estimates(wanted, profiles, list(priced))
     profiled = {profile.accelerator.id for profile in profiles if profile.accelerator}
     servers = {
@@ -84,12 +87,18 @@ async def _profiles_of(resolver: Resolver, model_id: str) -> list[Profile]:
     return profiles
 
 
-async def _servers_by_accelerator(resolver: Resolver, wanted: Search) -> dict[str, list[Hardware]]:
+async def _servers_by_accelerator(
+    resolver: Resolver, wanted: Search, is_offline: bool
+) -> dict[str, list[Hardware]]:
     """The servers that pass the filters and could win. The rest are dropped as they are read."""
     servers: dict[str, list[Hardware]] = {}
     async for server in _in_force(resolver, HARDWARE_PRICES, reads.Filter()):
         gpu_id = _target(server.accelerator)
-        if gpu_id and wanted.allows_accelerator(gpu_id) and wanted.allows_server(server):
+        if (
+            gpu_id
+            and wanted.allows_accelerator(gpu_id)
+            and wanted.allows_server(server, is_offline=is_offline)
+        ):
             alike = servers.setdefault(gpu_id, [])
             alike.append(server)
             if len(alike) % _PAGE == 0:

@@ -136,6 +136,7 @@ def _warnings(plan: FleetPlan) -> Iterator[Notice]:
     for hardware in filter(None, (asked.hardware, asked.peak_hardware)):
         yield from hardware_warnings(asked.profile, hardware, mix.as_of)
     yield from warnings_of(mix, plan.sized.pools)
+    yield from plan.warnings
     if not plan.monthly_extras:
         detail = "Nobody is paid to run the servers. Add staff to the extra costs."
         yield Notice(code=Code.STAFF_LEFT_OUT, detail=detail, field="extra_costs")

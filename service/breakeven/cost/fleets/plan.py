@@ -1,6 +1,6 @@
 """A self-hosted option once it is sized: a fleet that can be billed at any volume and prices."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -37,6 +37,8 @@ class FleetPlan(Plan):
     """A plan that cannot serve today has one too, if it can at some other volume."""
     overflow_to: HostedBill | None
     budget: Budget
+    warnings: Sequence[Notice] = ()
+    """About how it was chosen."""
 
     @classmethod
     def of(

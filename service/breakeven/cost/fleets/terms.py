@@ -15,7 +15,8 @@ from breakeven.values import MAX_REPLICAS, Milliseconds, Name, Routing, Utilizat
 
 Scaling = Literal["fixed", "autoscale", "overflow", "blend", "serverless"]
 Pooling = Annotated[
-    Literal["separate", "shared"], Meta(description="Whether the workloads run mixed on the same replicas.")
+    Literal["best", "separate", "shared"],
+    Meta(description="Whether the workloads run mixed on the same replicas. `best` takes the cheaper way."),
 ]
 Spares = Annotated[int, Meta(ge=0, le=10_000)]
 
@@ -36,7 +37,7 @@ class FleetTerms(OptionTerms, frozen=True, kw_only=True):
     overflow_to: Annotated[Name, Meta(description="The name of a hosted option.")] | None = None
     base_servers: _BaseServers | None = None
     routing: Routing = "random"
-    pooling: Pooling = "separate"
+    pooling: Pooling = "best"
     spare_replicas: Spares = 0
     spare_servers: Annotated[Spares, Meta(description="Whole servers that the fleet can lose.")] = 0
     max_utilization: Utilization = 0.9

@@ -16,7 +16,6 @@ from breakeven.values import Notice
 
 def fleet_warnings(fleet: Fleet, asked: AskedFleet) -> Iterator[Notice]:
     yield from _about_batch_sizes(fleet)
-    yield from _about_sharing(fleet)
     yield from _about_spot(fleet, asked)
     yield from _about_cold_starts(fleet)
 
@@ -36,26 +35,6 @@ def _about_batch_sizes(fleet: Fleet) -> Iterator[Notice]:
                 f"replicas, which need up to {fullest}. Change the size along with the replicas."
             )
             yield from sized.about(demand.mix, [Notice(code=Code.BATCH_SIZE_VARIES, detail=detail)])
-
-
-def _about_sharing(fleet: Fleet) -> Iterator[Notice]:
-    """Sharing may save a server if the pools' needs, added up before they are rounded, take fewer."""
-    demand = fleet.demand
-    if fleet.terms.pooling == "shared" or len(demand.pools) == 1:
-        return
-    used = demand.immediate_load()
-    needed = max(used.max(), used.mean() + demand.deferred_load()) * (1 - ROUNDING_NOISE)
-    separate, together = fleet.groups_for(np.array([demand.replicas_today, np.ceil(needed)]))
-    saved = separate - together
-    if fleet.stops_servers or fleet.peak_servers:
-        shared = fleet.groups_for(np.ceil(used * (1 - ROUNDING_NOISE)))
-        saved = max(saved, (fleet.groups_for(demand.immediate_replicas(TODAY)[:, 0]) - shared).max())
-    if (servers := int(saved) * fleet.group.servers) > 0:
-        detail = (
-            "Each workload has replicas of its own. Sharing them may save "
-            f"{'a server' if servers == 1 else f'{servers:,} servers'}: try shared replicas."
-        )
-        yield Notice(code=Code.POOLS_COULD_BE_SHARED, detail=detail, field="pooling")
 
 
 def _about_spot(fleet: Fleet, asked: AskedFleet) -> Iterator[Notice]:

@@ -185,8 +185,8 @@ export const FIELDS = {
     choices: { random: "Random", round_robin: "Round robin", least_loaded: "Least loaded" },
   }),
   pooling: choice("Workloads run on", {
-    usual: "separate",
-    choices: { separate: "Separate replicas", shared: "Shared replicas" },
+    usual: "best",
+    choices: { best: "The cheaper way", separate: "Separate replicas", shared: "Shared replicas" },
   }),
   spare_replicas: count("Spare replicas", ZERO),
   spare_servers: count("Spare servers", ZERO),
