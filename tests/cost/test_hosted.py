@@ -164,3 +164,14 @@ def test_requests_longer_than_the_context_are_not_served():
     assert codes(bill(load(1), max_context_tokens=649).reasons) == {"request_does_not_fit"}
     some = bill(load(1, input_tokens_cv=1), max_context_tokens=650)
     assert "36.8%" in some.warnings[0].detail  # exp(-1), as such lengths are exponential
+
+
+@pytest.mark.parametrize(("day", "words"), [("2001-01-01", "withdrew"), ("2999-01-01", "withdraws")])
+def test_a_named_offer_bills_the_same_whenever_it_is_withdrawn_and_says_when(day, words):
+    [plain] = ask(load(1), hosted=[api("x")]).options
+    [option] = ask(
+        load(1), hosted=[{"name": "x", "price": api("x")["price"] | {"withdrawn_on": day}}]
+    ).options
+    assert option.monthly_cost == plain.monthly_cost > 0
+    [warning] = option.warnings
+    assert (warning.code, f"{words} this model on {day}" in warning.detail) == ("deprecated_model", True)

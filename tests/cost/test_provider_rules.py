@@ -23,14 +23,20 @@ UNEQUAL_BATCH_SAVINGS = {"doubleword_google-gemma-4-31b-it": 0.03}
 
 def test_every_starter_price_costs_what_genai_prices_says_with_caching_batches_and_tiers():
     models = {(each.id, model.id): model for each in providers for model in each.models}
-    prices = starter_records()["hosted-prices"]
+    prices = [
+        price
+        for price in starter_records()["hosted-prices"]
+        if price.source.startswith("genai-prices") and price.output_per_million
+    ]
     assert any(price.tiers and price.batch_cache_read_per_million for price in prices)
     for price in prices:
         model = models[price.provider, price.provider_model]
         hours = range(24) if "hour" in (price.notes or "") else [0]
         moments = [datetime.combine(price.valid_from, time(hour), UTC) for hour in hours]
         prompts = [20_000, *(tier.above_input_tokens + extra for tier in price.tiers for extra in (0, 1))]
-        for prompt, batched in product(prompts, (False, True)):
+        has_batch_rates = any(each.when == {"processing": "batch"} for each in model.price_variants or ())
+        is_discount_from_litellm = price.batch_discount and not has_batch_rates
+        for prompt, batched in product(prompts, [False] if is_discount_from_litellm else [False, True]):
             tokens = {"input_tokens": prompt, "output_tokens": 300, "cache_read_tokens": prompt // 2}
             tokens |= {"cache_write_tokens": 3000, "cache_write_1h_tokens": 1000}
             workload = Workload(requests_per_month=1, **tokens, **(BATCH if batched else {}))

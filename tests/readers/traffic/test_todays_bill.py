@@ -4,6 +4,7 @@ from decimal import Decimal
 import pytest
 from pytest import approx  # noqa: PT013
 
+from breakeven.catalog.starter import starter_records
 from breakeven.cost.billing.prices import HostedPrice
 from breakeven.errors import InvalidError
 from breakeven.readers.traffic.bill import with_current_prices
@@ -45,6 +46,25 @@ def log(*rows):
 def daily(counts):
     rows = ([MONDAY + day * DAY, count, 90 * count, 9 * count] for day, count in enumerate(counts))
     return as_csv(["date", "requests", "total input tokens", "total output tokens"], *rows)
+
+
+@pytest.mark.parametrize(
+    ("model", "price_id"),
+    [
+        ("claude-sonnet-4-20250514", "anthropic_claude-sonnet-4-0"),
+        ("claude-sonnet-4-5-20250929", "anthropic_claude-sonnet-4-5"),
+        ("claude-opus-4-1-20250805", "anthropic_claude-opus-4-1"),
+        ("claude-3-5-haiku-20241022", "anthropic_claude-3-5-haiku-latest"),
+        ("claude-3-5-haiku-latest", "anthropic_claude-3-5-haiku-latest"),
+        ("gpt-5-2025-08-07", "openai_gpt-5"),
+        ("text-embedding-3-small", "openai_text-embedding-3-small"),
+    ],
+)
+def test_the_models_of_old_exports_have_starter_prices(model, price_id):
+    export = log(*((second, {"model": model}) for second in range(3)))
+    reading = imported("workloads", export, group_by="model")
+    [workload] = with_current_prices(reading, starter_records()["hosted-prices"]).items
+    assert workload.current_price == price_id
 
 
 def test_each_model_team_and_batch_is_a_workload_over_the_whole_exports_span():

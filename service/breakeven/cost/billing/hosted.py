@@ -1,6 +1,7 @@
 """What an API bills for some workloads, and what the answer says about it."""
 
 from collections.abc import Iterable
+from datetime import date
 from decimal import Decimal
 
 import numpy as np
@@ -10,6 +11,7 @@ from breakeven.budget import Budget
 from breakeven.codes import Code
 from breakeven.cost.billing.limits import rate_limit_warnings, refusals, slo_limits, workload_warnings
 from breakeven.cost.billing.money import Charge, label, per_1k_requests, staleness_warnings, to_decimal, total
+from breakeven.cost.billing.prices import HostedPrice
 from breakeven.cost.billing.provisioning import Units
 from breakeven.cost.billing.terms import AskedApi
 from breakeven.cost.billing.tokens import token_charges
@@ -143,6 +145,7 @@ class HostedBill:
         """Warn about sending these workloads, at these peak rates by workload and hour."""
         mix = self._mix
         warnings = staleness_warnings(self.asked.price, mix.as_of)
+        warnings += _withdrawal_warnings(self.asked.price, mix.as_of)
         for index in indexes:
             warnings += mix.about(index, workload_warnings(self.asked, self._workloads[index]))
         return warnings + rate_limit_warnings(self.asked, self._workloads, peak_rates)
@@ -179,3 +182,12 @@ class HostedBill:
             reasons=tuple(self.reasons),
             warnings=tuple(warnings),
         )
+
+
+def _withdrawal_warnings(price: HostedPrice, as_of: date) -> list[Notice]:
+    """A withdrawn offer still bills, so that old usage has a price, but nobody should plan on it."""
+    if price.withdrawn_on is None:
+        return []
+    tense = "withdraws" if price.is_sold_on(as_of) else "withdrew"
+    detail = f"The provider {tense} this model on {price.withdrawn_on}. Price its successor too."
+    return [Notice(code=Code.DEPRECATED_MODEL, detail=detail)]

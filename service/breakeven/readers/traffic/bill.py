@@ -29,6 +29,8 @@ _SYNONYMS = {
     "mistral": "mistralai",
 }
 _DATE = re.compile(r"[-@](?:20[0-9]{2}-?[01][0-9]-?[0-3][0-9]|latest)\b")
+# Price lists use Anthropic's aliases, such as claude-sonnet-4-0, where exports give claude-sonnet-4-20250514.
+_ALIAS = re.compile(r"(claude-.*)-(?:0|latest)")
 # Bedrock writes a region and a maker in front of a model, and a revision behind it.
 _BEDROCK_AFFIXES = re.compile(r"^(?:(?:us|eu|apac|global)\.)?(?:[a-z]+\.(?=[a-z]))?|(?:-v[0-9])?:[0-9]$")
 
@@ -56,10 +58,12 @@ class _PriceFinder:
 
     def __init__(self, prices: Sequence[HostedPrice]) -> None:
         self._by_name: dict[_Name, list[HostedPrice]] = defaultdict(list)
-        for price in sorted(
-            prices, key=lambda price: (price.region is not None, len(price.id or ""), price.id)
-        ):
+        ordered = sorted(prices, key=lambda price: (price.region is not None, len(price.id or ""), price.id))
+        for price in ordered:
             self._by_name[_name(price.provider_model or price.id or "")].append(price)
+        for price in ordered:
+            if alias := _ALIAS.fullmatch(price.provider_model or ""):
+                self._by_name[_name(alias[1])].append(price)
 
     def find(self, model: str | None, provider: str | None) -> HostedPrice | None:
         if model is None:
