@@ -18,8 +18,9 @@ from breakeven.catalog.records import ProfileRecord
 from breakeven.catalog.starter import starter_records
 from breakeven.cost.billing.prices import OnDemandHardware
 from breakeven.cost.fleets.terms import AskedFleet, FleetTerms
-from breakeven.planning.candidates import ModelRecords, Search, contending_servers, needs_estimates
+from breakeven.planning.candidates import ModelRecords, Search, needs_estimates
 from breakeven.planning.compare import compare
+from breakeven.planning.machines import contending_servers
 from breakeven.planning.question import ComparisonTerms, Question
 
 DAY = date(2026, 12, 25)
@@ -41,7 +42,7 @@ def records(model="qwen3-32b", profiles=(), is_offline=False, **terms):
             servers.setdefault(server.accelerator, []).append(
                 replace(server, accelerator=GPUS[server.accelerator])
             )
-    is_estimating = needs_estimates(search, profiles, list(servers))
+    is_estimating = needs_estimates(search, profiles, servers)
     return ModelRecords(
         search=search,
         model=MODELS[model],
@@ -80,9 +81,10 @@ def slowed(factor, gpu="h100-sxm", gpus=2, model="qwen3-32b"):
 
 def test_setups_fit_in_one_server_and_have_fp8_only_where_the_gpu_does():
     found = setups()
-    assert {each for each in found if each[0] == "h100-nvl"} == {
-        ("h100-nvl", 1, "bf16"),
-        ("h100-nvl", 1, "fp8"),
+    # Lambda sells the H100 PCIe only by the single card.
+    assert {each for each in setups(providers=["Lambda"]) if each[0] == "h100-pcie"} == {
+        ("h100-pcie", 1, "bf16"),
+        ("h100-pcie", 1, "fp8"),
     }
     # 61 GiB of weights leave out one A100 of 40.
     assert {each[1:] for each in found if each[0] == "a100-40gb"} == {(2, "bf16"), (4, "bf16"), (8, "bf16")}

@@ -1,24 +1,22 @@
 """What a search is asked, and the candidates that it makes from a catalog's records."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from breakeven.capacity.latency.weights import weight_precision
+from breakeven.capacity.latency.weights import same_format, weight_precision
 from breakeven.capacity.profile import Accelerator, MeasuredCurve, Model, Precision, Profile
 from breakeven.codes import Code
-from breakeven.cost.billing.prices import Hardware, HostedPrice, OnDemandHardware, Quote, SpotHardware
+from breakeven.cost.billing.prices import Hardware, HostedPrice, Quote, SpotHardware
 from breakeven.cost.billing.terms import AskedApi, HostedTerms
 from breakeven.cost.fleets.terms import AskedFleet, FleetTerms, Pooling, Spares
 from breakeven.cost.terms import ExtraCost
 from breakeven.planning.estimated_setups import EstimatedSetups, is_allowed
+from breakeven.planning.machines import servers_for
 from breakeven.values import Name, Notice, Reference, Routing, Utilization, Value, some_of, split_reference
-
-_SERVERS_PER_SIZE = 3
-"""Of servers that differ only in their hourly price, the dearer cannot win. Two runners-up give a choice."""
 
 _ONLY_THESE = Meta(min_length=1, max_length=100, description="Only these. Any, if left out.")
 _Billings = Annotated[
@@ -71,6 +69,12 @@ class Search(Value, frozen=True, kw_only=True):
             server.billing in self.billings if self.billings else by_default
         )
 
+    def allows_host(self, price: HostedPrice) -> bool:
+        """An offer whose precision is not known passes the filter on precisions."""
+        served, allowed = price.weight_precision, self.weight_precisions
+        has_precision = not (served and allowed) or any(same_format(each, served) for each in allowed)
+        return has_precision and self.allows_seller(price)
+
     def allows_accelerator(self, accelerator_id: str | None) -> bool:
         allowed = self.accelerators
         return allowed is None or any(split_reference(each)[0] == accelerator_id for each in allowed)
@@ -105,6 +109,7 @@ class ModelRecords:
     """Those that the filters allow, by the id of their accelerator."""
     to_estimate: Sequence[Accelerator]
     prices: Sequence[HostedPrice]
+    """Those that are still sold."""
 
     def candidates(self) -> SearchCandidates:
         """Pair each profile with the servers that have its accelerator, and add each host."""
@@ -123,7 +128,7 @@ class ModelRecords:
                 for server in self._servers_for(profile)
             ),
             hosted=tuple(
-                AskedApi(price, HostedTerms()) for price in self.prices if search.allows_seller(price)
+                AskedApi(price, HostedTerms()) for price in self.prices if search.allows_host(price)
             ),
             limit=search.limit,
             estimated=estimated if self.to_estimate else None,
@@ -135,7 +140,9 @@ class ModelRecords:
         yield from self._fleet_warnings()
         model = self.model.id
         if not self.prices:
-            detail = f"No hosted price in force on {self.day} names {model}. Store one with that model."
+            detail = (
+                f"No hosted price that is on sale on {self.day} names {model}. Store one with that model."
+            )
             yield Notice(code=Code.NO_HOST_FOUND, detail=detail)
         elif not any(map(self.search.allows_seller, self.prices)):
             hosts = some_of(sorted({price.provider or "an unnamed one" for price in self.prices}))
@@ -143,6 +150,11 @@ class ModelRecords:
                 f"None of the chosen providers hosts {model}. To compare with an API, add one of {hosts}."
             )
             yield Notice(code=Code.NO_HOST_FOUND, detail=detail, field="search.providers")
+        elif not any(map(self.search.allows_host, self.prices)):
+            detail = (
+                f"The chosen providers host {model} only at other precisions. To compare, allow those too."
+            )
+            yield Notice(code=Code.NO_HOST_FOUND, detail=detail, field="search.weight_precisions")
 
     def _fleet_warnings(self) -> Iterator[Notice]:
         search, model, day = self.search, self.model.id, self.day
@@ -157,7 +169,9 @@ class ModelRecords:
             yield Notice(code=Code.NO_PROFILE_FOUND, detail=detail)
         unpriced = [str(profile.id) for profile in self._allowed_profiles if not self._servers_for(profile)]
         if unpriced and search.providers is None and search.billings is None:
-            detail = f"No hardware price in force on {day} has the accelerator of {some_of(unpriced)}."
+            detail = (
+                f"No hardware price in force on {day} is for a server with the GPUs of {some_of(unpriced)}."
+            )
             yield Notice(code=Code.NO_HARDWARE_FOUND, detail=f"{detail} {_SPOT_RULE}")
         if self.to_estimate or any(map(self._servers_for, self._allowed_profiles)):
             return
@@ -186,30 +200,21 @@ class ModelRecords:
         return [profile for profile in self.profiles if self.search.allows_profile(profile)]
 
     def _servers_for(self, profile: Profile) -> Sequence[Hardware]:
-        return self.servers.get(_accelerator_id(profile) or "", ())
+        return _servers_of(profile, self.servers)
 
 
-def needs_estimates(search: Search, profiles: Sequence[Profile], priced: Sequence[str]) -> bool:
+def needs_estimates(
+    search: Search, profiles: Sequence[Profile], servers: Mapping[str, Sequence[Hardware]]
+) -> bool:
     """A model counts as unmeasured when no measured profile passes the filters and has a price."""
     if search.estimates != "if_unmeasured":
         return search.estimates == "always"
     measured = (p for p in profiles if isinstance(p.curve, MeasuredCurve) and search.allows_profile(p))
-    return not any(_accelerator_id(profile) in priced for profile in measured)
+    return not any(_servers_of(profile, servers) for profile in measured)
 
 
-def contending_servers(servers: Sequence[Hardware]) -> list[Hardware]:
-    """Drop all but the cheapest few of the on-demand or spot servers of each size."""
-    kept: list[Hardware] = []
-    rented: dict[Hashable, list[OnDemandHardware | SpotHardware]] = {}
-    for server in servers:
-        if isinstance(server, OnDemandHardware | SpotHardware):
-            allowance = server.interruption_allowance if isinstance(server, SpotHardware) else None
-            rented.setdefault((server.gpus, server.currency, allowance), []).append(server)
-        else:
-            kept.append(server)
-    for alike in rented.values():
-        kept += sorted(alike, key=lambda server: server.price_per_hour)[:_SERVERS_PER_SIZE]
-    return kept
+def _servers_of(profile: Profile, servers: Mapping[str, Sequence[Hardware]]) -> list[Hardware]:
+    return servers_for(profile.gpus, servers.get(_accelerator_id(profile) or "", ()))
 
 
 def _accelerator_id(profile: Profile) -> str | None:

@@ -13,9 +13,10 @@ from breakeven.capacity.time_factor import time_factor
 from breakeven.codes import Code
 from breakeven.cost.billing.prices import Hardware
 from breakeven.cost.fleets.terms import AskedFleet, FleetTerms
+from breakeven.planning.machines import servers_for
 from breakeven.values import Notice
 
-_GPU_COUNTS = (1, 2, 4, 8)
+GPU_COUNTS = (1, 2, 4, 8)
 _FOUR_BIT_FLOATS = ("fp4", "nvfp4", "mxfp4")
 _FOUR_BITS = (*_FOUR_BIT_FLOATS, "int4")
 _LONGEST_ID_PART = 48
@@ -54,8 +55,8 @@ class EstimatedSetups:
         for gpu, servers in self.servers:
             # A speed-up that was measured on known accelerators says nothing about one that is not.
             curve = RooflineCurve(time_factor=factor if is_scored(gpu) else max(1, factor))
-            for gpus in _GPU_COUNTS:
-                large_enough = [server for server in servers if server.gpus >= gpus]
+            for gpus in GPU_COUNTS:
+                large_enough = servers_for(gpus, servers)
                 if not large_enough or not splits_heads(self.model, gpus):
                     continue
                 for precision in self._precisions_on(gpu):

@@ -25,6 +25,7 @@ from breakeven.errors import InvalidError
 from breakeven.planning.builder import PlanBuilder
 from breakeven.planning.candidates import SearchCandidates
 from breakeven.planning.descriptions import titles_of
+from breakeven.planning.machines import offer_of
 from breakeven.planning.names import claim_name, default_name
 from breakeven.planning.replica_setup import ReplicaSetup
 from breakeven.values import Notice
@@ -202,7 +203,7 @@ def _fleet_entry(asked: AskedFleet, cost: float, option: FleetPlan | None = None
     family = (profile.accelerator and (profile.accelerator.id or profile.accelerator), server.billing)
     is_measured = isinstance(profile.curve, MeasuredCurve)
     doubt = max(_top_of_range(option) - cost, 0) if option and is_unscored_guess(profile) else 0
-    return _Ranked(cost + doubt, server.id or server, family, option, is_measured, doubt)
+    return _Ranked(cost + doubt, offer_of(server), family, option, is_measured, doubt)
 
 
 def _doubtful(entry: _Ranked[FleetPlan]) -> Notice:

@@ -2,7 +2,9 @@
 
 from collections.abc import AsyncIterator, Sequence
 
-from breakeven.capacity.profile import Accelerator, MeasuredCurve, Profile
+from msgspec.structs import replace
+
+from breakeven.capacity.profile import Accelerator, MeasuredCurve, Model, Profile
 from breakeven.catalog.collections import (
     ACCELERATORS,
     HARDWARE_PRICES,
@@ -18,9 +20,10 @@ from breakeven.planning.candidates import (
     ModelRecords,
     Search,
     SearchCandidates,
-    contending_servers,
     needs_estimates,
 )
+from breakeven.planning.estimated_setups import GPU_COUNTS
+from breakeven.planning.machines import contending_servers, servers_for
 from breakeven.store import reads
 from breakeven.usecases.resolver import Resolver
 from breakeven.values import split_reference
@@ -43,13 +46,14 @@ async def search(resolver: Resolver, wanted: Search, *, is_offline: bool) -> Sea
         for index, reference in enumerate(wanted.accelerators or ())
     ]
     profiles = await _profiles_of(resolver, str(model.id))
+    if (twin := _target(model.shares_profiles_with)) and twin != model.id:
+        profiles += [_as_profile_of(model, profile) for profile in await _profiles_of(resolver, twin)]
     priced = await _servers_by_accelerator(resolver, wanted, is_offline)
-    is_estimating = needs_estimates(wanted, profiles, list(priced))
-    profiled = {profile.accelerator.id for profile in profiles if profile.accelerator}
+    is_estimating = needs_estimates(wanted, profiles, priced)
     servers = {
-        gpu_id: [await resolver.hardware(resolver.note(HARDWARE_PRICES, server), _FIELD) for server in each]
+        gpu_id: [await resolver.hardware(resolver.note(HARDWARE_PRICES, server), _FIELD) for server in usable]
         for gpu_id, each in priced.items()
-        if is_estimating or gpu_id in profiled
+        if (usable := _usable(each, _replica_sizes(gpu_id, profiles, is_estimating)))
     }
     to_estimate = [
         gpu for gpu_id in servers if is_estimating and (gpu := await _accelerator(resolver, gpu_id, named))
@@ -57,6 +61,7 @@ async def search(resolver: Resolver, wanted: Search, *, is_offline: bool) -> Sea
     prices = [
         resolver.note(HOSTED_PRICES, price)
         async for price in _linked(resolver, HOSTED_PRICES, "model", str(model.id))
+        if price.is_sold_on(resolver.day)
     ]
     records = ModelRecords(
         search=wanted,
@@ -85,6 +90,22 @@ async def _profiles_of(resolver: Resolver, model_id: str) -> list[Profile]:
             raise InvalidError(detail, field=_FIELD)
         profiles.append(await resolver.profile(resolver.note(PROFILES, record), _FIELD))
     return profiles
+
+
+def _as_profile_of(model: Model, profile: Profile) -> Profile:
+    """Another model's measurements, without the name and the checkpoint that belong to that model."""
+    return replace(profile, model=model, name=None, checkpoint=None)
+
+
+def _replica_sizes(gpu_id: str, profiles: Sequence[Profile], is_estimating: bool) -> set[int]:
+    stored = {each.gpus for each in profiles if each.accelerator and each.accelerator.id == gpu_id}
+    return stored.union(GPU_COUNTS) if is_estimating else stored
+
+
+def _usable(servers: Sequence[Hardware], replica_sizes: set[int]) -> list[Hardware]:
+    """Those that some replica would be tried on. Only they are among the records that an answer rests on."""
+    tried = {server.id for gpus in replica_sizes for server in servers_for(gpus, servers)}
+    return [server for server in servers if server.id in tried]
 
 
 async def _servers_by_accelerator(

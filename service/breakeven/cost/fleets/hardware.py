@@ -43,6 +43,11 @@ class ServerGroup:
         return replicas * (HOURS_PER_MONTH * self.servers / self.replicas)
 
 
+def holds_a_replica(server: Hardware, replica_gpus: int) -> bool:
+    """Whether the replica's GPUs are linked as they need to be. Only full servers can be joined."""
+    return server.gpus >= min(replica_gpus, _GPUS_IN_FULL_SERVER)
+
+
 def check_hardware(profile: Profile, hardware: Hardware, field: str = "hardware") -> None:
     """Refuse a server that is known to have another accelerator than the profile's."""
     measured, priced = profile.accelerator, hardware.accelerator
@@ -75,7 +80,7 @@ def _accelerator_warnings(measured: Accelerator | None, priced: Accelerator | st
 
 
 def _span_warnings(profile: Profile, hardware: Hardware) -> list[Notice]:
-    if hardware.gpus >= min(profile.gpus, _GPUS_IN_FULL_SERVER):
+    if holds_a_replica(hardware, profile.gpus):
         return []
     detail = (
         f"A replica takes {profile.gpus} GPUs, and this price is for {hardware.gpus}. The profile holds only "

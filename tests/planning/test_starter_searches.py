@@ -1,0 +1,107 @@
+"""What a search offers from the catalog: machines that are sold, offers on sale, and shared profiles."""
+
+from decimal import Decimal
+
+import pytest
+
+from breakeven.cost.billing.prices import OnDemandHardware
+from breakeven.planning.machines import servers_for
+
+LOAD = {"requests_per_s": 2, "input_tokens": 1000, "output_tokens": 200}
+FLAT = {"type": "step_model", "base_ms": 10, "per_token_ms": 0.02}
+
+
+def search(api, model, day="2026-12-25", **terms):
+    question = {"workloads": [LOAD], "search": {"model": model} | terms, "as_of": day}
+    return api.ok("POST", "/v1/comparisons", question)
+
+
+def of_kind(kind, answer):
+    return [option for option in answer["options"] if option["kind"] == kind]
+
+
+def machines(provider, rate, *sizes):
+    return [OnDemandHardware(provider=provider, gpus=n, price_per_hour=n * Decimal(rate)) for n in sizes]
+
+
+@pytest.mark.parametrize(
+    ("replica_gpus", "tried"),
+    [
+        (1, {("any", 1), ("ends", 1), ("bulk", 1), ("bulk", 8)}),
+        (2, {("any", 2), ("ends", 8), ("bulk", 8)}),
+        (16, {("any", 8), ("ends", 8), ("bulk", 8)}),
+    ],
+)
+def test_a_replica_gets_machines_that_hold_it_and_a_larger_one_only_at_a_better_rate(replica_gpus, tried):
+    servers = [*machines("any", 5, *range(1, 9)), *machines("ends", 5, 1, 8)]
+    servers += [*machines("bulk", 5, 1), *machines("bulk", 4, 8)]
+    assert {(each.provider, each.gpus) for each in servers_for(replica_gpus, servers)} == tried
+
+
+def test_a_replica_of_four_gpus_at_nebius_pays_for_its_machine_of_eight(api):
+    terms = {"providers": ["Nebius"], "accelerators": ["h200-sxm"], "limit": 1}
+    [fleet] = of_kind("self_hosted", search(api, "minimax-m2.5", **terms))
+    assert fleet["price"] == "nebius_8x-nvidia-hgx-h200_on-demand@1"
+    assert fleet["monthly_cost"] == pytest.approx(8 * 5.4 * 730)
+
+
+@pytest.fixture
+def model(api, new_id):
+    api.ok("PUT", f"/v1/models/{new_id}", {"parameters": 10**9, "kv_bytes_per_token": 1000})
+    return new_id
+
+
+def test_a_profile_that_no_machine_holds_is_named_and_not_offered(api, model):
+    api.ok(
+        "PUT",
+        f"/v1/profiles/{model}",
+        {"curve": FLAT, "model": model, "accelerator": "h100-pcie", "gpus": 16},
+    )
+    api.ok(
+        "PUT",
+        f"/v1/profiles/{model}-2",
+        {"curve": FLAT, "model": model, "accelerator": "a100-80gb-pcie", "gpus": 2},
+    )
+    assert of_kind("self_hosted", search(api, model, estimates="never", providers=["Crusoe", "Lambda"])) == []
+    found = of_kind("self_hosted", search(api, model, estimates="never"))
+    assert {(option["setup"]["gpus"], option["servers"]) for option in found} == {(2, 1), (16, 2)}
+
+
+def hosts(api, model, offers, **terms):
+    for name, fields in offers.items():
+        price = {"provider": name, "provider_model": "m", "model": model, "valid_from": "2026-01-01"}
+        rates = {"input_per_million": 1, "output_per_million": 1}
+        api.ok("PUT", f"/v1/hosted-prices/{model}-{name}", price | rates | fields)
+    return {
+        option["provider"] for option in of_kind("hosted", search(api, model, estimates="never", **terms))
+    }
+
+
+def test_an_offer_is_found_up_to_the_day_on_which_it_is_withdrawn(api, model):
+    offers = {"gone": {"withdrawn_on": "2026-12-24"}, "going": {"withdrawn_on": "2026-12-25"}, "staying": {}}
+    assert hosts(api, model, offers) == {"going", "staying"}
+    assert hosts(api, model, {}, day="2026-12-24") == set(offers)
+
+
+def test_a_filter_on_precisions_drops_only_the_offers_known_to_have_another(api, model):
+    offers = {"wide": {"weight_precision": "fp16"}, "narrow": {"weight_precision": "fp8"}, "silent": {}}
+    assert hosts(api, model, offers, weight_precisions=["bf16"]) == {"wide", "silent"}
+    assert hosts(api, model, {}) == set(offers)
+    answer = search(api, model, estimates="never", weight_precisions=["bf16"], providers=["narrow"])
+    fields = [warning["field"] for warning in answer["warnings"] if warning["code"] == "no_host_found"]
+    assert fields == ["search.weight_precisions"]
+
+
+def test_a_model_that_shares_profiles_gets_their_fleets_with_its_own_weights_and_hosts(api):
+    v3, r1 = (search(api, model, limit=1) for model in ("deepseek-v3", "deepseek-r1"))
+    [ours], [theirs] = of_kind("self_hosted", r1), of_kind("self_hosted", v3)
+    assert (ours["monthly_cost"], ours["basis"]) == (theirs["monthly_cost"], theirs["basis"])
+    assert ours["basis"] != "estimated"
+    assert "deepseek-ai/DeepSeek-R1 " in ours["serve_command"]
+    assert {option["model"] for option in r1["options"]} == {"deepseek-r1"}
+    [narrow] = of_kind("self_hosted", search(api, "deepseek-r1", limit=1, weight_precisions=["fp4"]))
+    assert "V3" not in narrow["serve_command"]
+
+
+def test_sharing_is_never_inferred_from_a_like_architecture(api):
+    assert of_kind("self_hosted", search(api, "llama-3.1-70b", estimates="never")) == []
