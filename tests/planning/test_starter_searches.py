@@ -11,8 +11,8 @@ LOAD = {"requests_per_s": 2, "input_tokens": 1000, "output_tokens": 200}
 FLAT = {"type": "step_model", "base_ms": 10, "per_token_ms": 0.02}
 
 
-def search(api, model, day="2026-12-25", **terms):
-    question = {"workloads": [LOAD], "search": {"model": model} | terms, "as_of": day}
+def search(api, model, day="2026-12-25", load=LOAD, horizon=None, **terms):
+    question = {"workloads": [load], "search": {"model": model} | terms, "as_of": day, "horizon": horizon}
     return api.ok("POST", "/v1/comparisons", question)
 
 
@@ -81,6 +81,22 @@ def test_an_offer_is_found_up_to_the_day_on_which_it_is_withdrawn(api, model):
     offers = {"gone": {"withdrawn_on": "2026-12-24"}, "going": {"withdrawn_on": "2026-12-25"}, "staying": {}}
     assert hosts(api, model, offers) == {"going", "staying"}
     assert hosts(api, model, {}, day="2026-12-24") == set(offers)
+
+
+def test_an_offer_must_last_into_the_horizons_last_month(api, model):
+    offers = {"going": {"withdrawn_on": "2027-03-01"}}
+    assert hosts(api, model, offers, horizon={"months": 3}) == {"going"}
+    assert hosts(api, model, {}, horizon={"months": 4}) == set()
+
+
+def test_a_measured_model_is_estimated_where_none_of_its_profiles_meets_the_slo(api):
+    """Gemma's one profile, on A100s, takes over 30 ms a token at its lightest load."""
+    load = LOAD | {"slo": {"tpot_ms": 12}}
+    [fleet] = of_kind("self_hosted", search(api, "gemma-4-31b", load=load, limit=1))
+    assert fleet["basis"] == "estimated"
+    assert of_kind("self_hosted", search(api, "gemma-4-31b", load=load, estimates="never")) == []
+    [fleet] = of_kind("self_hosted", search(api, "gemma-4-31b", limit=1))
+    assert fleet["basis"] != "estimated"
 
 
 def test_a_filter_on_precisions_drops_only_the_offers_known_to_have_another(api, model):

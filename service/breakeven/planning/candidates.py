@@ -141,7 +141,8 @@ class ModelRecords:
         model = self.model.id
         if not self.prices:
             detail = (
-                f"No hosted price that is on sale on {self.day} names {model}. Store one with that model."
+                f"No hosted price in force on {self.day} names {model}, unless it is withdrawn before the "
+                "last month that is priced. Store one with that model."
             )
             yield Notice(code=Code.NO_HOST_FOUND, detail=detail)
         elif not any(map(self.search.allows_seller, self.prices)):

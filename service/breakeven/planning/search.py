@@ -38,7 +38,7 @@ _ALIKE_BEFORE_OTHERS = 2
 _BUDGET_HELD_BACK = 0.25
 """This share of the remaining budget is kept for the bills and analyses of the shortlist."""
 
-_NO_PROFILE_SERVES = Notice(
+NO_PROFILE_SERVES = Notice(
     code=Code.NO_SETUP_FOUND,
     detail="No stored profile gives a fleet for these workloads. Ask for estimated setups always, to try "
     "those that were not measured.",
@@ -82,7 +82,7 @@ def shortlist(builder: PlanBuilder, found: SearchCandidates, taken: Iterable[str
     stored = [o for o in found.self_hosted if (o.profile, o.hardware) not in listed_fleets]
     fleets = search.fleets([*stored, *estimated])
     if stored and not fleets and not found.estimated:
-        warnings.append(_NO_PROFILE_SERVES)
+        warnings.append(NO_PROFILE_SERVES)
     hosts = search.hosts([option for option in found.hosted if option.price not in listed_prices])
     names = set(taken)
     chosen: list[FleetPlan | HostedPlan] = [*fleets, *hosts]

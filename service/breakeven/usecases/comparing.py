@@ -14,6 +14,7 @@ from breakeven.cost.comparison import Comparison
 from breakeven.cost.fleets.kinds import fleet_kind
 from breakeven.planning.compare import compare as answer_question
 from breakeven.planning.question import Question
+from breakeven.planning.search import NO_PROFILE_SERVES
 from breakeven.usecases.context import Context
 from breakeven.usecases.provenance import (
     assumed_of_profile,
@@ -23,7 +24,7 @@ from breakeven.usecases.provenance import (
     with_provenance,
 )
 from breakeven.usecases.questions import QuestionResolver
-from breakeven.usecases.resolver import Pins, pins_of, resolving
+from breakeven.usecases.resolver import Pins, Resolver, pins_of, resolving
 from breakeven.values import Assumption, RecordVersion
 
 
@@ -39,12 +40,21 @@ async def compare(
 
     With the scenario that is being priced again, an option whose price or profile has ended is gone.
     """
-    async with context.turn():
-        async with resolving(context.database, request.as_of or context.today, pins) as resolver:
-            question = await QuestionResolver(resolver, before).question(request)
+
+    async def answered(asked: ComparisonRequest) -> tuple[Comparison, Question, Resolver]:
+        async with resolving(context.database, asked.as_of or context.today, pins) as resolver:
+            question = await QuestionResolver(resolver, before).question(asked)
         if traffic_factor != 1:
             question = question.with_traffic_times(traffic_factor)
-        answer = await context.compute(partial(answer_question, question))
+        return await context.compute(partial(answer_question, question)), question, resolver
+
+    async with context.turn():
+        answer, question, resolver = await answered(request)
+        search = request.search
+        # A model is as good as unmeasured for workloads that none of its measured setups can serve.
+        if search and search.estimates == "if_unmeasured" and NO_PROFILE_SERVES in answer.warnings:
+            with_estimates = replace(request, search=replace(search, estimates="always"))
+            answer, question, resolver = await answered(with_estimates)
     return with_provenance(answer, context, resolver, _assumptions(request, question)), resolver.pins
 
 

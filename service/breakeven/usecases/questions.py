@@ -55,7 +55,9 @@ class QuestionResolver:
         self_hosted = [await self._fleet(c, f"self_hosted[{i}]") for i, c in enumerate(request.self_hosted)]
         hosted = [await self._host(choice, f"hosted[{i}]") for i, choice in enumerate(request.hosted)]
         is_offline = all(workload.volume.is_offline for workload in workloads)
-        found = await search(resolver, request.search, is_offline=is_offline) if request.search else None
+        last_day = month_days(resolver.day, request.horizon.months if request.horizon else 1)[-1]
+        wanted = request.search
+        found = await search(resolver, wanted, last_day, is_offline=is_offline) if wanted else None
         prices = [each.price for each in (*hosted, *(found.hosted if found else ()))]
         return Question(
             terms=request,

@@ -1,6 +1,7 @@
 """Looking through the catalog for every way to run one model."""
 
 from collections.abc import AsyncIterator, Sequence
+from datetime import date
 
 from msgspec.structs import replace
 
@@ -35,9 +36,10 @@ _MAX_POINTS = 100_000
 _LEAST_POINTS = 50
 
 
-async def search(resolver: Resolver, wanted: Search, *, is_offline: bool) -> SearchCandidates:
+async def search(resolver: Resolver, wanted: Search, last_day: date, *, is_offline: bool) -> SearchCandidates:
     """Look up the model's profiles, the servers that could run it, and its hosts.
 
+    A host's offer must still be sold on `last_day`, which prices the horizon's last month.
     `is_offline` says whether all of the work is.
     """
     model = await resolver.get(MODELS, wanted.model, _FIELD)
@@ -61,7 +63,7 @@ async def search(resolver: Resolver, wanted: Search, *, is_offline: bool) -> Sea
     prices = [
         resolver.note(HOSTED_PRICES, price)
         async for price in _linked(resolver, HOSTED_PRICES, "model", str(model.id))
-        if price.is_sold_on(resolver.day)
+        if price.is_sold_on(last_day)
     ]
     records = ModelRecords(
         search=wanted,
