@@ -67,11 +67,14 @@ class Code(StrEnum):
     ROOFLINE_ESTIMATE = _decisive(
         "The latencies are estimated from the GPU's specifications, and not measured."
     )
+    ROOM_FOR_MORE_REPLICAS = _note("GPUs that are paid for stand idle, and would hold another replica.")
     SETUP_CONTRADICTS_MEASUREMENTS = _decisive("A run held more requests than the stated setup can.")
     SHORT_BENCHMARK = _note("A run was too short to hold its stated load.")
     SHORT_RUN = _note("The simulation was shorter than the question needs, so the tails are rough.")
     SHORT_TRACE = _note("The trace has too few requests to tell the SLO's percentile well.")
-    SLO_AT_RISK = _decisive("The fleet is within its safe rate, but missed the SLO in its own simulation.")
+    SLO_AT_RISK = _decisive(
+        "The fleet meets the SLO only inside the safety margin, or missed it in its own run."
+    )
     SLO_NEAR_FLOOR = _decisive("A limit of the SLO is within 5% of what an idle replica takes.")
     SLO_UNREACHABLE = _decisive("The capacity is there, but the SLO is missed.")
     STALLS_NEED_CHUNKING = _decisive("The limit on stalls costs replicas that a smaller step would save.")

@@ -177,15 +177,54 @@ def test_a_narrow_spike_in_the_safe_rate_is_found(profile, limit_ms):
     assert safe_rate(profile, workload) == pytest.approx(highest, rel=0.01)
 
 
-def test_on_the_fewest_replicas_the_smallest_size_with_a_quick_first_token_wins():
-    """A cap near 30 has the highest safe rate by queueing requests, but a larger one fits the same fleet."""
-    profile = stepped(16, 0.06, 0.00002, max_batch_size=128)
-    workload = traffic(3, 7000, 900, {"latency_ms": 28_000})
-    size, replicas, _ = choice(profile, workload)
-    smaller, chosen, largest = (
-        estimate(profile, workload, each, replicas)[0].ttft_ms.p99 for each in (size - 2, size, 128)
+def test_the_size_keeps_the_headroom_of_a_lightly_loaded_fleet():
+    slo, spread = {"ttft_ms": 400, "tpot_ms": 25}, {"input_tokens_cv": 0.6, "output_tokens_cv": 0.7}
+    best = recommend(SERVER, traffic(2, 1500, 150, slo, **spread), replicas=12).recommended
+    assert best.batch_size == choice(SERVER, traffic(2, 1500, 150, slo, **spread))[0]
+    assert best.batch_size == pytest.approx(choice(SERVER, traffic(50, 1500, 150, slo, **spread))[0], rel=0.1)
+    for replicas, peak in (12, best.max_requests_per_s), (11, best.max_requests_per_s_one_lost):
+        full, over = (traffic(peak * share, 1500, 150, slo, **spread) for share in (1, 1.1))
+        assert worst_ratio(SERVER, full, best.batch_size, replicas) <= 1.01
+        assert worst_ratio(SERVER, over, 256, replicas) > 1
+
+
+@pytest.mark.parametrize("routing", ["round_robin", "least_loaded"])
+def test_headroom_is_that_of_the_fleet_that_was_given(routing):
+    """An evening balancer lets each of 10 replicas take more than the one that the peak needs could."""
+    slo = {"queue_ms": 20, "tpot_ms": 15}
+    alone, best = (
+        recommend(SERVER, traffic(1, 500, 100, slo), replicas=count, routing=routing).recommended
+        for count in (None, 10)
     )
-    assert chosen <= 1.1 * largest < smaller
+    assert best.max_requests_per_s > 11 * alone.max_requests_per_s > 0 == alone.max_requests_per_s_one_lost
+    for replicas, peak in (10, best.max_requests_per_s), (9, best.max_requests_per_s_one_lost):
+        met = [
+            estimate(SERVER, traffic(peak * share, 500, 100, slo), best.batch_size, replicas, routing=routing)
+            for share in (1, 1.1)
+        ]
+        assert [answer.meets_slo for answer, _ in met] == [True, False]
+
+
+def test_replicas_that_meet_the_slo_only_inside_the_margin_say_so():
+    slo, fleet = {"ttft_ms": 180}, {"replicas": 4, "batch_sizes": [64]}
+    safe = recommend(SERVER, traffic(1, 1500, 150, slo), **fleet).recommended.max_requests_per_s
+    for share, warned in (0.999, False), (1.005, True):
+        got = recommend(SERVER, traffic(safe * share, 1500, 150, slo), **fleet)
+        assert got.recommended.meets_slo
+        assert ("slo_at_risk" in codes(got.warnings)) == warned
+
+
+def test_of_the_sizes_with_the_highest_rate_the_smallest_with_a_quick_first_token_wins():
+    profile, slo = stepped(10, 0.05, max_batch_size=128), {"ttft_ms": 400}
+    best = recommend(profile, traffic(1, 2000, 100, slo)).recommended
+    full = traffic(best.max_requests_per_s, 2000, 100, slo)
+    smaller, chosen, largest = (
+        estimate(profile, full, size)[0] for size in (best.batch_size - 2, best.batch_size, 128)
+    )
+    assert chosen.ttft_ms.p99 <= 1.1 * largest.ttft_ms.p99
+    assert chosen.max_requests_per_s >= 0.98 * largest.max_requests_per_s
+    is_slow = smaller.ttft_ms.p99 > 1.1 * largest.ttft_ms.p99
+    assert is_slow or smaller.max_requests_per_s < 0.98 * largest.max_requests_per_s
 
 
 def test_a_size_past_the_tpot_ceiling_is_allowed_if_it_meets_the_slo():
@@ -322,7 +361,7 @@ def test_given_replicas_are_kept():
         ),
         (
             "slo_unreachable",
-            "max_wait_ms",
+            "wait to fill a batch to 0",
             STATIC,
             traffic(0.1, slo={"latency_ms": 20_000}),
             {"batch_sizes": [16]},

@@ -72,19 +72,27 @@ def answer_to(seed):
     return recommend(*random_question(seed))
 
 
+def is_sized_for_headroom(profile, workload):
+    limits = {name for name in LIMITS if getattr(workload.slo, name) is not None}
+    return profile.batching == "continuous" and limits != {"tpot_ms"}
+
+
 def with_limits(workload, change):
     limits = {name: change(ms) for name in LIMITS if (ms := getattr(workload.slo, name)) is not None}
     return replace(workload, slo=replace(workload.slo, **limits))
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_no_size_needs_fewer_replicas_than_the_recommendation(seed):
+def test_no_size_needs_fewer_replicas_or_has_more_headroom_than_the_recommendation(seed):
     answer = answer_to(seed)
     best = answer.recommended
-    fleets = {}
+    fleets, peaks = {}, [0]
     for size in range(1, answer.candidates[-1].batch_size + 1):
         alone = recommend(*random_question(seed), batch_sizes=(size,)).recommended
         fleets[size] = alone and alone.replicas
+        peaks += [alone.max_requests_per_s] if fleets[size] == best.replicas else []
+    if is_sized_for_headroom(*random_question(seed)):
+        assert max(peaks) <= 1.02 * best.max_requests_per_s * (1 + 1e-9)
     assert best.replicas == fleets[best.batch_size]
     assert best.replicas <= 1.005 * min(filter(None, fleets.values()))  # Runs cannot tell 600 from 599.
     for candidate in answer.candidates:
@@ -94,19 +102,12 @@ def test_no_size_needs_fewer_replicas_than_the_recommendation(seed):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_no_candidate_beats_the_recommendation(seed):
-    (profile, workload), answer = random_question(seed), answer_to(seed)
+    answer = answer_to(seed)
     best = answer.recommended
-    limits = {name for name in LIMITS if getattr(workload.slo, name) is not None}
     for candidate in answer.candidates:
         if candidate.replicas_for_slo:
             assert candidate.meets_slo
             assert candidate.replicas == candidate.replicas_for_slo >= best.replicas
-        if (
-            candidate.replicas_for_slo == best.replicas
-            and profile.batching == "continuous"
-            and limits != {"tpot_ms"}
-        ):
-            assert best.ttft_ms.p99 <= 1.15 * candidate.ttft_ms.p99
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -1,12 +1,13 @@
 """What one batch size does on one number of replicas."""
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from breakeven.budget import Budget
 from breakeven.capacity import warnings
-from breakeven.capacity.estimates import Breakdown, Estimate
+from breakeven.capacity.estimates import Breakdown, Estimate, EstimateWithHeadroom
 from breakeven.capacity.latency.misfit import refuse_misfit
 from breakeven.capacity.profile import Profile
+from breakeven.capacity.safe_rates import ROUNDING_NOISE
 from breakeven.capacity.simulation.outcome import Outcome
 from breakeven.capacity.simulation.replica import Replica
 from breakeven.capacity.simulation.simulator import Load, Simulator
@@ -25,11 +26,12 @@ def estimate(
     budget: Budget,
     batch_size: int,
     replicas: int,
-) -> tuple[Estimate, tuple[Notice, ...]]:
+) -> tuple[EstimateWithHeadroom, tuple[Notice, ...]]:
     """Capacity comes from formulas, and the latencies at the peak rate from a run. Costs are left empty."""
     simulator = Simulator(Replica(profile, workload, constraints.max_wait_ms, constraints.routing), budget)
     refuse_misfit(simulator.replica.profile, workload.request_shape.kv_tokens)
-    answer = estimate_on(size_search_for(simulator, constraints), batch_size, replicas)
+    search = size_search_for(simulator, constraints)
+    answer = with_headroom(estimate_on(search, batch_size, replicas), search)
     found = warnings.about_inputs(simulator.replica) + warnings_on(simulator, answer)
     if answer.stable and answer.meets_slo is False:
         found += stall_warnings(simulator, Load(batch_size, answer.requests_per_s / replicas, replicas))
@@ -90,7 +92,15 @@ def estimate_on(search: SizeSearch, batch_size: int, replicas: int, *, rough: bo
     )
 
 
-def warnings_on(simulator: Simulator, answer: Estimate) -> tuple[Notice, ...]:
+def with_headroom(answer: Estimate, search: SizeSearch) -> EstimateWithHeadroom:
+    safe_rates = search.fleets.around(search.replica.running_limit(answer.batch_size), answer.replicas)
+    whole, one_lost = safe_rates.served_by([answer.replicas, answer.replicas - 1]).tolist()
+    return EstimateWithHeadroom(
+        **asdict(answer), max_requests_per_s=whole, max_requests_per_s_one_lost=one_lost
+    )
+
+
+def warnings_on(simulator: Simulator, answer: EstimateWithHeadroom) -> tuple[Notice, ...]:
     """The warnings that depend on the batch size and the load."""
     replica = simulator.replica
     found = warnings.about_size(replica, answer.batch_size)
@@ -98,6 +108,8 @@ def warnings_on(simulator: Simulator, answer: Estimate) -> tuple[Notice, ...]:
         return (*found, warnings.overloaded(answer.utilization, "the queue grows without end"))
     if answer.utilization >= 1:
         found += (warnings.overloaded(answer.utilization, "a queue builds up in the trace's peaks"),)
+    if answer.meets_slo and answer.requests_per_s * (1 - ROUNDING_NOISE) > answer.max_requests_per_s:
+        found += (warnings.inside_the_margin(answer.requests_per_s, answer.max_requests_per_s),)
     if simulator.is_too_noisy(
         Load(answer.batch_size, answer.requests_per_s / answer.replicas, answer.replicas)
     ):

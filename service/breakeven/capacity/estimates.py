@@ -37,6 +37,10 @@ TailBasis = Annotated[
 ]
 
 
+MaxRate = Annotated[float, Meta(description="The highest peak that the replicas serve within the SLO.")]
+MaxRateOneLost = Annotated[float, Meta(description="The same, with one replica down.")]
+
+
 class Spread(Value, frozen=True, kw_only=True):
     mean: float
     p50: float
@@ -110,7 +114,12 @@ class Estimate(Value, frozen=True, kw_only=True):
     cost_per_1k_requests_at_capacity: Amount | None = None
 
 
-class EstimateAnswer(Estimate, frozen=True, kw_only=True):
+class EstimateWithHeadroom(Estimate, frozen=True, kw_only=True):
+    max_requests_per_s: MaxRate
+    max_requests_per_s_one_lost: MaxRateOneLost
+
+
+class EstimateAnswer(EstimateWithHeadroom, frozen=True, kw_only=True):
     """One batch size on one number of replicas. Latencies are null when it is not stable."""
 
     # These are the fields of Answer, since a Struct cannot have two bases with fields.
@@ -137,8 +146,8 @@ class ReplicasRange(Value, frozen=True, kw_only=True):
     high: int
 
 
-class Recommended(Estimate, frozen=True, kw_only=True):
-    limited_by: Annotated[str, Meta(description="What decided the size, from an open set.")]
+class Recommended(EstimateWithHeadroom, frozen=True, kw_only=True):
+    limited_by: Annotated[str, Meta(description="What stops a larger size from serving more: an open set.")]
     safe_requests_per_s: Annotated[float, Meta(description="What one replica serves within the SLO.")]
     replicas_range: ReplicasRange | None = None
 

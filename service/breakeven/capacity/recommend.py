@@ -6,7 +6,7 @@ from msgspec.structs import asdict, replace
 
 from breakeven.budget import Budget
 from breakeven.capacity import warnings
-from breakeven.capacity.estimate import estimate_on, warnings_on
+from breakeven.capacity.estimate import estimate_on, warnings_on, with_headroom
 from breakeven.capacity.estimates import (
     Candidate,
     Estimate,
@@ -33,8 +33,7 @@ from breakeven.values import MAX_BATCH_SIZE, MAX_REPLICAS, Notice
 _KNEE_SAVING = 0.1
 
 _ROOM_FOR_CHUNKS = (1, 1.25, 2)
-"""Small chunks take more steps, so they are tried on these multiples of the fleet that has no limit
-on stalls."""
+"""Small chunks take more steps, so they are tried on these multiples of the fleet that ignores stalls."""
 
 
 class Sizing:
@@ -87,6 +86,7 @@ class Sizing:
             basis=basis,
             relative_error=relative_error,
             batch_size_at_safe_rate=choice.size_at_safe_rate,
+            safe_rates_at_batch_size=self._search.fleets.exact(size).safe_rates,
             holds_at_any_volume=self._search.holds_at_any_volume(),
             warnings=found,
         )
@@ -98,13 +98,14 @@ class Sizing:
         found = warnings.about_inputs(replica)
         if isinstance(choice, Choice):
             chosen = estimate_on(self._search, choice.batch_size, choice.replicas)
+            whole = with_headroom(chosen, self._search)
             recommended = Recommended(
-                **asdict(chosen),
+                **asdict(whole),
                 limited_by=choice.limited_by,
-                safe_requests_per_s=choice.safe_rate,
+                safe_requests_per_s=whole.max_requests_per_s / choice.replicas or choice.safe_rate,
                 replicas_range=self._replicas_range(choice, chosen.relative_error),
             )
-            found = self._warnings(choice) + warnings_on(self._simulator, chosen)
+            found = self._warnings(choice) + warnings_on(self._simulator, whole)
             found += (warnings.SLO_AT_RISK,) if chosen.meets_slo is False else ()
         return Recommendation(
             recommended=recommended,

@@ -66,6 +66,8 @@ class PoolCapacity:
     relative_error: float | None
     batch_size_at_safe_rate: int | None = None
     """The size that a replica needs at its whole safe rate, which may be more than today's peak gives it."""
+    safe_rates_at_batch_size: SafeRates | None = None
+    """What fleets near today's serve if the batch size stays as it is, which is their headroom."""
     holds_at_any_volume: bool = True
     """False when another volume of traffic may need other replicas than `safe_rates` gives."""
     reasons: tuple[Notice, ...] = ()

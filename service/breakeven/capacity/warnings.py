@@ -137,6 +137,14 @@ def _eviction(replica: Replica, replicas: int, latency_ms: float) -> Iterator[No
         yield Notice(code=Code.CACHE_WILL_BE_EVICTED, detail=detail, field="cache_read_tokens")
 
 
+def inside_the_margin(peak_rate: float, safe_rate: float) -> Notice:
+    detail = (
+        f"These replicas meet the SLO only inside the safety margin: the peak is {peak_rate:,.4g} requests a "
+        f"second, and they safely serve {safe_rate:,.4g}. Add replicas."
+    )
+    return Notice(code=Code.SLO_AT_RISK, detail=detail, field="replicas")
+
+
 def overloaded(utilization: float, consequence: str) -> Notice:
     detail = (
         f"The peak rate is {utilization:,.3g} times the capacity, so {consequence}. "

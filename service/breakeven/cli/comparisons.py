@@ -85,6 +85,12 @@ def _beside_the_verdict(answer: Comparison) -> Iterator[str]:
 
 def _about(fleet: Option) -> Iterator[str]:
     yield f"It runs {_fleet(fleet)}."
+    if fleet.max_requests_per_s:
+        yield (
+            f"That safely serves a peak of {figure(fleet.max_requests_per_s)} requests a second, or "
+            f"{figure(fleet.max_requests_per_s_one_lost)} with a replica down."
+        )
+    yield from (each.detail for each in fleet.warnings if each.code == "room_for_more_replicas")
     if (band := fleet.monthly_cost_range) and band.low != band.high:
         yield f"Its speed is {fleet.basis}, so it may cost from {money(band.low)} to {money(band.high)}."
     elif fleet.basis in ("estimated", "extrapolated"):

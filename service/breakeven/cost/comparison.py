@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from breakeven.capacity.estimates import MaxRate, MaxRateOneLost
 from breakeven.capacity.profile import Basis, Setup
 from breakeven.values import Amount, Answer, Notice, Value
 
@@ -98,6 +99,8 @@ class Option(Value, frozen=True, kw_only=True):
     relative_error: Annotated[float, Meta(description="The largest among the pools.")] | None = None
     batch_size: Annotated[int, Meta(description="Of the largest pool.")] | None = None
     replicas: Annotated[int, Meta(description="In the busiest hour, without spares.")] | None = None
+    max_requests_per_s: MaxRate | None = None
+    max_requests_per_s_one_lost: MaxRateOneLost | None = None
     spare_replicas: int | None = None
     servers: Annotated[int, Meta(description="In the busiest hour, with spares.")] | None = None
     gpus: Annotated[int, Meta(description="In all of those servers.")] | None = None

@@ -15,7 +15,8 @@ from breakeven.capacity.safe_rates import SafeRates
 from breakeven.capacity.sizing.constraints import Constraints
 from breakeven.capacity.workload import Workload
 from breakeven.cost.billing.prices import Hardware
-from breakeven.cost.fleets.hardware import check_hardware, hardware_warnings
+from breakeven.cost.fleets.hardware import ServerGroup, check_hardware, hardware_warnings
+from breakeven.cost.fleets.headroom import about_idle_places
 from breakeven.cost.option import WorkloadMix
 from breakeven.engines.commands import engine_flags, serve_command
 from breakeven.planning.estimate_bills import EstimateBills
@@ -51,7 +52,7 @@ def recommend(question: SizingQuestion, replicas: int | None, budget: Budget) ->
         answer,
         recommended=answer.recommended and billed(answer.recommended),
         candidates=tuple(map(billed, answer.candidates)),
-        warnings=answer.warnings + _hardware_warnings(question),
+        warnings=answer.warnings + _hardware_warnings(question, chosen),
     )
 
 
@@ -59,7 +60,7 @@ def estimate(question: SizingQuestion, batch_size: int, replicas: int, budget: B
     profile, workload, constraints = question.profile, question.workload, question.constraints
     answer, warnings = estimate_capacity(profile, workload, constraints, budget, batch_size, replicas)
     billed = _billing(question, lambda size: Sizing(profile, workload, constraints, budget).safe_load(size))
-    return EstimateAnswer(**asdict(billed(answer)), warnings=warnings + _hardware_warnings(question))
+    return EstimateAnswer(**asdict(billed(answer)), warnings=warnings + _hardware_warnings(question, answer))
 
 
 def _billing(
@@ -71,5 +72,13 @@ def _billing(
     return EstimateBills(question.profile, question.hardware, mix, safe_load).added_to
 
 
-def _hardware_warnings(question: SizingQuestion) -> tuple[Notice, ...]:
-    return hardware_warnings(question.profile, question.hardware, question.as_of) if question.hardware else ()
+def _hardware_warnings(question: SizingQuestion, fleet: Estimate | None) -> tuple[Notice, ...]:
+    profile, hardware = question.profile, question.hardware
+    if hardware is None:
+        return ()
+    found = hardware_warnings(profile, hardware, question.as_of)
+    if fleet is None or fleet.job_hours:
+        return found
+    group = ServerGroup.of(profile, hardware)
+    places = group.replicas_on(group.servers_for(fleet.replicas))
+    return (*found, *about_idle_places(profile, fleet.replicas, places))

@@ -1,12 +1,16 @@
 """The choice of a cap on running requests, for an engine that batches continuously."""
 
 import bisect
+import math
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, partial
 
+from breakeven.capacity.safe_rates import ROUNDING_NOISE
 from breakeven.capacity.simulation.outcome import limits_of
 from breakeven.capacity.simulation.simulator import Load
-from breakeven.capacity.sizing.size_search import Choice, SizeSearch
+from breakeven.capacity.sizing.fleet_search import FleetSearch
+from breakeven.capacity.sizing.rate_search import SAFETY_MARGIN
+from breakeven.capacity.sizing.size_search import WELL_BEFORE, Choice, SizeSearch
 from breakeven.values import MAX_REPLICAS
 
 _WAITS = ("ttft", "queue")
@@ -17,6 +21,12 @@ _CLIMBING_RATIO = 1.25
 
 _FULL_BATCH_SHARE = 0.98
 """A full batch may take this share of the latency limit. The rest is for the wait to join a step."""
+
+_NEARLY_AS_MUCH = 1 / SAFETY_MARGIN
+"""A size with this share of the highest safe rate, 98%, still meets the SLO at that rate."""
+
+_ROUGHLY_AS_MUCH = 0.985
+"""Rough runs ask for a little more, so that full runs seldom reject the size that they lead to."""
 
 _NEARLY_AS_QUICK = 1.1
 """A size whose p99 TTFT is within this ratio of the best size's is as good."""
@@ -92,65 +102,96 @@ class ContinuousSizeSearch(SizeSearch):
     def _preferred_size(self, replicas: int) -> int:
         if not self._minds_the_wait:
             return self._levelled_size(replicas)
-        ceiling = self._tpot_ceiling
-        if ceiling and set(limits_of(self.replica.slo)) == {"tpot"} and self.fits(ceiling, replicas):
-            return ceiling
-        return self._smallest_quick_size(replicas)
+        if self._tpot_ceiling and self._limits_only_tpot and self.fits(self._tpot_ceiling, replicas):
+            return self._tpot_ceiling
+        if self.fleets.are_alike or replicas == self.best.replicas:
+            return self._size_with_most_headroom(replicas)
+        # The fleet is larger than the peak needs, and its replicas may have other safe rates.
+        fleets = FleetSearch(self.replica, self.rates, replicas)
+        in_this_fleet = ContinuousSizeSearch(self.simulator, self.rates, self.sizes, fleets)
+        return (in_this_fleet if in_this_fleet.best.rate else self)._size_with_most_headroom(replicas)
 
     @property
     def _minds_the_wait(self) -> bool:
         return self.replica.slo is not None and not self.replica.workload.volume.is_offline
 
-    def _smallest_quick_size(self, replicas: int) -> int:
-        """Of the sizes that fit the replicas, the smallest whose p99 TTFT is nearly that of the largest."""
-        rate, largest = self.peak / replicas, self._largest_fitting(replicas)
-        roomiest = self.simulator.run(Load(largest, rate, replicas))
-        sizes = [size for size in self.sizes.carrying(rate) if size <= largest] or [largest]
+    @property
+    def _limits_only_tpot(self) -> bool:
+        return set(limits_of(self.replica.slo)) == {"tpot"}
+
+    def _rate_that_overturns(self, choice: Choice) -> float:
+        is_for_headroom = self._minds_the_wait and not self._limits_only_tpot
+        return choice.safe_rate / _NEARLY_AS_MUCH if is_for_headroom else math.inf
+
+    def _size_with_most_headroom(self, replicas: int) -> int:
+        """Of the sizes that have nearly the highest safe rate, and need no more replicas than it does, the
+        smallest whose p99 TTFT at that rate is nearly that of the largest."""
+        best = self.best
+        least_rate = max(_NEARLY_AS_MUCH * best.rate, self.peak / (best.replicas or replicas))
+        largest = self._largest_roughly_reaching(max(least_rate, _ROUGHLY_AS_MUCH * best.rate))
+        sizes = [size for size in self.sizes.carrying(least_rate) if size <= largest] or [largest]
+        size = self._smallest_quick_size(sizes, Load(largest, best.rate, replicas), least_rate)
+        # If full runs reject it, the search gallops towards the best size, as the safe rate rises that way.
+        at, best_at, leap = self.sizes.all.index(size), self.sizes.all.index(best.batch_size), 1
+        while at != best_at and self.fleets.exact(self.sizes.all[at]).rate < least_rate * (
+            1 - ROUNDING_NOISE
+        ):
+            at, leap = at + max(-leap, min(leap, best_at - at)), 2 * leap
+        return self.sizes.all[at]
+
+    def _smallest_quick_size(self, sizes: list[int], roomiest: Load, least_rate: float) -> int:
+        """If the sizes stop short of the ceiling, their batches often fill. Each slot then moves TTFT so
+        much that rough runs can tell."""
+        if len(sizes) == 1:
+            return sizes[0]
+        run = partial(self.simulator.run, rough=roomiest.batch_size < self.sizes.all[-1])
+        reference = run(roomiest)
 
         def is_quick(size: int) -> bool:
-            p99_ms = self.simulator.run(Load(size, rate, replicas)).ttft.p99
-            return p99_ms <= _NEARLY_AS_QUICK * roomiest.ttft.p99
+            return run(roomiest._replace(batch_size=size)).ttft.p99 <= _NEARLY_AS_QUICK * reference.ttft.p99
 
-        at = min(len(sizes) - 1, bisect.bisect_left(sizes, roomiest.batch_exceeded_by(_RARELY_FULL)))
+        at = min(len(sizes) - 1, bisect.bisect_left(sizes, reference.batch_exceeded_by(_RARELY_FULL)))
         step = max(1, at - bisect.bisect_left(sizes, sizes[at] * _SMALLER_STEP))
-        if is_quick(sizes[at]):
-            while at >= step and self.fits(sizes[at - step], replicas) and is_quick(sizes[at - step]):
-                at -= step
-        for size in sizes[at::step]:
-            if is_quick(size) and self.fits(size, replicas) and self.fleets.exact(size).fits(replicas):
-                return size
-        return largest
+        if not is_quick(sizes[at]):
+            return next(filter(is_quick, sizes[at::step]), sizes[-1])
+        while (
+            at >= step and is_quick(sizes[at - step]) and self._roughly_reaches(sizes[at - step], least_rate)
+        ):
+            at -= step
+        return sizes[at]
 
-    def _largest_fitting(self, replicas: int) -> int:
+    def _largest_roughly_reaching(self, rate: float) -> int:
+        """Past the best size, the safe rate only falls or stays level."""
         best, largest = self.best.batch_size, self.sizes.all[-1]
-        if self.fits(largest, replicas):
+        if largest == best or self._roughly_reaches(largest, rate):
             return largest
-        known = max(
-            size
-            for size in (best, *self.sizes.shown)
-            if size == best or (size > best and self.fits(size, replicas))
-        )
-        beyond = min(self.fleets.rough(largest).found.usual_peak or largest, 2 * known)
-        sizes = [size for size in self.sizes.all if known < size <= beyond]
-        reach = 1  # Most often few of them fit, so the search gallops up before it halves.
-        while reach <= len(sizes) and self.fits(sizes[reach - 1], replicas):
+        level_from = self.fleets.rough(largest).found.usual_peak or largest
+        sizes = [size for size in self.sizes.all if best < size <= level_from]
+        reach = 1  # Most often few of them do, so the search gallops up before it halves.
+        while reach <= len(sizes) and self._roughly_reaches(sizes[reach - 1], rate):
             reach *= 2
-        fitting = bisect.bisect_left(
-            sizes,
-            True,
-            reach // 2,
-            min(reach - 1, len(sizes)),
-            key=lambda size: not self.fits(size, replicas),
+        between = reach // 2, min(reach - 1, len(sizes))
+        reaching = bisect.bisect_left(
+            sizes, True, *between, key=lambda size: not self._roughly_reaches(size, rate)
         )
-        return sizes[fitting - 1] if fitting else known
+        return sizes[reaching - 1] if reaching else best
+
+    def _roughly_reaches(self, size: int, rate: float) -> bool:
+        if self.rates.allowed_rate(size) < rate * (1 - ROUNDING_NOISE):
+            return False
+        return self.fleets.likely_rates(size, self.best).middle >= rate * (1 - ROUNDING_NOISE)
 
     def _limit(self, size: int) -> str:
-        if size == self.sizes.all[-1]:
+        """What stops a larger size from serving more."""
+        largest = self.sizes.all[-1]
+        if size == largest:
             return self.sizes.ceiling_name
         if size == self._tpot_ceiling:
             return "tpot"
-        limit = self.fleets.rough(self.sizes.all[-1]).found.limited_by or self.best.found.limited_by
-        return limit or ("load" if self._minds_the_wait else "throughput")
+        if limit := self.fleets.rough(largest).found.limited_by or self.best.found.limited_by:
+            return limit
+        is_still_rising = self._size_of_most_capacity == largest and size > WELL_BEFORE * largest
+        return self.sizes.ceiling_name if is_still_rising else "throughput"
 
     @cached_property
     def _tpot_ceiling(self) -> int | None:

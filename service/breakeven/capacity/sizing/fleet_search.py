@@ -3,7 +3,8 @@
 import bisect
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
+from typing import NamedTuple
 
 from breakeven.capacity.safe_rates import SafeRates, replicas_for
 from breakeven.capacity.simulation.replica import Replica
@@ -16,8 +17,7 @@ _OWN_SHARE_OF_ERROR = 1 / 3
 """About this much of a rough rate's error is not shared with the sizes near it."""
 
 _NEXT_TO_NOTHING = 1e-20
-"""It stands for the rate of a fleet that meets the SLO at none, since a fleet's rate must rise with
-its size."""
+"""`SafeRates` must rise with the fleet, so this stands for 0 in a fleet that meets the SLO at no rate."""
 
 
 @dataclass(frozen=True)
@@ -47,15 +47,24 @@ class FleetAtSize:
         return self.replicas is not None and self.replicas <= replicas
 
 
+class LikelyRates(NamedTuple):
+    least: float
+    middle: float
+    most: float
+
+
 class FleetSearch:
     """Finds, and remembers, the fleet that each batch size needs for the peak."""
 
-    def __init__(self, replica: Replica, rates: RateSearch) -> None:
+    def __init__(self, replica: Replica, rates: RateSearch, replicas: int | None = None) -> None:
+        """With `replicas`, every rate is that of a replica in about so large a fleet, whatever the peak."""
         self._balancer, self._rates, self._peak = replica.balancer, rates, replica.workload.peak_rate
+        self._highest = cache(rates.highest)
         self.are_alike = replica.slo is None or (
             replica.traffic.is_poisson and not replica.balancer.evens_the_load
         )
         """Whether a replica has the same safe rate in a fleet of any size."""
+        self._only_fleet = 1 if self.are_alike else replicas and self._fleets_around(replicas)[-1]
         self.settled: dict[int, FleetAtSize] = {}
         """The sizes that have had full runs."""
         self._rough: dict[int, FleetAtSize] = {}
@@ -70,30 +79,43 @@ class FleetSearch:
             self.settled[size] = self._search(size, rough=False)
         return self.settled[size]
 
-    def likely_rates(self, size: int, settled: FleetAtSize) -> tuple[float, float]:
+    def likely_rates(self, size: int, settled: FleetAtSize) -> LikelyRates:
         """The range in which a full search would find the rate, going by a rough one.
 
         Rough runs play the same requests, so sizes with like rates share most of their error. A size that is
         already settled shows that part, and it is taken out.
         """
+        if known := self.settled.get(size):
+            return LikelyRates(known.rate, known.rate, known.rate)
         rough, reference = self.rough(size).found, self.rough(settled.batch_size).rate
         rate, error = rough.rate, 2 * rough.rough_error
         if rough.limited_by and settled.rate and reference and abs(rate / reference - 1) < 2 * error:
             rate, error = rate * settled.rate / reference, error * _OWN_SHARE_OF_ERROR
-        return rate / (1 + error), min(rate * (1 + error), self._rates.allowed_rate(size))
+        return LikelyRates(rate / (1 + error), rate, min(rate * (1 + error), self._rates.allowed_rate(size)))
+
+    def around(self, size: int, replicas: int) -> SafeRates:
+        """The safe rates of this fleet and of the one with a replica fewer. They may be 0."""
+        fleets = (1,) if self.are_alike else self._fleets_around(replicas)
+        return SafeRates(fleets, tuple(self._highest(size, each, rough=False).rate for each in fleets))
+
+    def _fleets_around(self, replicas: int) -> tuple[int, ...]:
+        """The largest simulated fleet that has fewer replicas, and the next."""
+        fleets = fleet_sizes_up_to(self._balancer.largest_fleet)
+        at = bisect.bisect_left(fleets, replicas)
+        return tuple(fleets[max(0, at - 1) : at + 1])
 
     def every_fleet(self, size: int) -> SafeRates | None:
         """The safe rates of fleets of all sizes, under a balancer that evens the load."""
         if self.are_alike or not self._balancer.evens_the_load:
             return None
         return _every_fleet(
-            partial(self._rates.highest, size), fleet_sizes_up_to(self._balancer.largest_fleet)
+            partial(self._highest, size, rough=False), fleet_sizes_up_to(self._balancer.largest_fleet)
         )
 
     def _search(self, size: int, *, rough: bool) -> FleetAtSize:
-        rate_in_fleet = partial(self._rates.highest, size, rough=rough)
-        if self.are_alike:
-            return FleetAtSize.alike_in_any_fleet(rate_in_fleet(1), self._peak)
+        rate_in_fleet = partial(self._highest, size, rough=rough)
+        if self._only_fleet:
+            return FleetAtSize.alike_in_any_fleet(rate_in_fleet(self._only_fleet), self._peak)
         guess = self._peak / self._rates.allowed_rate(size)
         if not rough and guess > 1:
             guess = self.rough(size).replicas or guess

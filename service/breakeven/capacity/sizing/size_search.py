@@ -7,12 +7,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 
-from breakeven.capacity.safe_rates import SafeRates, replicas_for
+from breakeven.capacity.safe_rates import ROUNDING_NOISE, SafeRates, replicas_for
 from breakeven.capacity.simulation.simulator import Load, Simulator
 from breakeven.capacity.sizing.allowed_sizes import AllowedSizes
-from breakeven.capacity.sizing.constraints import Constraints
 from breakeven.capacity.sizing.fleet_search import FleetAtSize, FleetSearch
-from breakeven.capacity.sizing.rate_search import RateSearch
+from breakeven.capacity.sizing.rate_search import SAFETY_MARGIN, RateSearch
 from breakeven.values import MAX_REPLICAS
 
 _SIZE_RESOLUTION = 1.03
@@ -25,7 +24,7 @@ _FLEET_TOLERANCE = 1.12
 """A size that is only shown gets full runs if rough ones leave its fleet in doubt by more than this."""
 
 _LEVEL_SHARE = 0.99
-_WELL_BEFORE = 0.75
+WELL_BEFORE = 0.75
 """Capacity has levelled off at 99% of its best, if that comes before three quarters of the best size.
 Closer to it, the last 1% is worth the few more slots."""
 
@@ -45,11 +44,15 @@ class Choice:
 class SizeSearch(ABC):
     """Finds the fewest replicas that any allowed batch size needs, and then the size to run on them."""
 
-    def __init__(self, simulator: Simulator, rates: RateSearch, constraints: Constraints) -> None:
-        self.simulator, self.rates, self.replica = simulator, rates, simulator.replica
+    def __init__(
+        self, simulator: Simulator, rates: RateSearch, sizes: AllowedSizes, fleets: FleetSearch
+    ) -> None:
+        self.simulator, self.replica = simulator, simulator.replica
+        self.rates, self.sizes, self.fleets = rates, sizes, fleets
         self.peak = self.replica.workload.peak_rate
-        self.sizes, self.fleets = AllowedSizes(self.replica, constraints), FleetSearch(self.replica, rates)
         self._best: FleetAtSize | None = None
+        self._runners_up: list[int] = []
+        """The sizes that rough runs ranked next after the best."""
 
     @property
     def best(self) -> FleetAtSize:
@@ -62,9 +65,9 @@ class SizeSearch(ABC):
         if self.replica.slo is None:
             return self.fleets.exact(self._size_of_most_capacity)
         ranked = sorted(self._contenders(), key=lambda size: (-self.fleets.rough(size).rate, -size))
-        best = self.fleets.exact(ranked[0])
-        for size in ranked[1:_MOST_FINALISTS]:
-            most = self.fleets.likely_rates(size, best)[1]
+        best, self._runners_up = self.fleets.exact(ranked[0]), ranked[1:_MOST_FINALISTS]
+        for size in self._runners_up:
+            most = self.fleets.likely_rates(size, best).most
             if best.replicas is None or (most and replicas_for(self.peak, most) < best.replicas):
                 best = max(best, self.fleets.exact(size), key=lambda fleet: fleet.rate)
         return best
@@ -73,10 +76,10 @@ class SizeSearch(ABC):
         """A size that meets the SLO at its real load, on these replicas or else on the fewest."""
         if not self.sizes.all:
             return None
-        if replicas and (choice := self._choose_on(replicas)):
-            return choice
-        while (choice := self._choose_fewest()) and self._take_better_size():
-            pass
+        while True:
+            choice = (replicas and self._choose_on(replicas)) or self._choose_fewest()
+            if choice is None or not self._take_better_size(choice):
+                break
         if replicas is None or choice is None or choice.replicas == replicas:
             return choice
         is_enough = choice.replicas < replicas and self._serves(choice.batch_size, replicas)
@@ -86,7 +89,7 @@ class SizeSearch(ABC):
         """Whether these replicas are enough for this size's safe rate. Rough runs settle clear cases."""
         if replicas_for(self.peak, self.rates.allowed_rate(size)) > replicas:
             return False
-        least, most = self.fleets.likely_rates(size, self.best)
+        least, _, most = self.fleets.likely_rates(size, self.best)
         if size in self.fleets.settled or least < self.peak / replicas <= most:
             return self.fleets.exact(size).fits(replicas)
         return self.peak / replicas <= least
@@ -97,15 +100,14 @@ class SizeSearch(ABC):
             return self._first_confirmed(size, fewest, rough=False)
         found = self.fleets.rough(size)
         if found.rate:
-            least, most = self.fleets.likely_rates(size, self.best)
-            if replicas_for(self.peak, least) > _FLEET_TOLERANCE * replicas_for(self.peak, most):
+            least, _, most = self.fleets.likely_rates(size, self.best)
+            if least and replicas_for(self.peak, least) > _FLEET_TOLERANCE * replicas_for(self.peak, most):
                 found = self.fleets.exact(size)
         needed = self.fleets.settled.get(size, found).replicas
         return needed and self._first_confirmed(size, max(needed, fewest + 1), rough=True)
 
     def safe_rates_of_every_fleet(self, choice: Choice) -> SafeRates:
-        """A choice's safe rates are known only near its own fleet. This extends them where that can be
-        done."""
+        """A choice's safe rates are known near its own fleet. An evening balancer lets them be extended."""
         found = self.fleets.every_fleet(choice.size_at_safe_rate)
         return found if found and found.replicas_for(self.peak) == choice.replicas else choice.safe_rates
 
@@ -123,14 +125,22 @@ class SizeSearch(ABC):
     @abstractmethod
     def _choose_on(self, replicas: int) -> Choice | None: ...
 
-    def _take_better_size(self) -> bool:
-        """A size that rough runs passed over may prove to need fewer replicas once it gets full ones."""
+    def _take_better_size(self, choice: Choice) -> bool:
+        """Whether a size that rough runs ranked lower proves so much better that the choice must change."""
+        too_high = self._rate_that_overturns(choice)
+        for size in self._runners_up:
+            if self.fleets.likely_rates(size, self.best).most > too_high:
+                self.fleets.exact(size)
         settled = (fleet for size, fleet in self.fleets.settled.items() if self._rough_rate(size))
         better = max(settled, key=lambda fleet: fleet.rate, default=self.best)
-        if not better.fits((self.best.replicas or 0) - 1):
+        if not better.fits((self.best.replicas or 0) - 1) and better.rate <= max(too_high, self.best.rate):
             return False
         self._best = better
         return True
+
+    def _rate_that_overturns(self, choice: Choice) -> float:
+        """A size with a higher safe rate than this changes the choice, even if it saves no replica."""
+        return math.inf
 
     def _serves(self, size: int, replicas: int, *, rough: bool = False) -> bool:
         """Whether the fleet meets the SLO at its real load."""
@@ -151,12 +161,14 @@ class SizeSearch(ABC):
         return between[at] if at < len(between) else enough
 
     def _choice(self, size: int, replicas: int, limited_by: str) -> Choice:
-        """Its safe rates are the highest that call for just these replicas."""
+        """The choice gets the best size's safe rates if that needs these replicas too, and else its own."""
         own, load = self.fleets.exact(size), self.peak / replicas
-        for fullest in self.best, own:
+        for fullest in sorted((self.best, own), key=lambda fleet: -fleet.rate):
             if fullest.safe_rates and fullest.replicas == replicas:
+                is_enough = own.rate * SAFETY_MARGIN >= fullest.rate * (1 - ROUNDING_NOISE)
+                at_safe_rate = size if is_enough else fullest.batch_size
                 return Choice(
-                    size, replicas, max(own.rate, load), limited_by, fullest.safe_rates, fullest.batch_size
+                    size, replicas, max(own.rate, load), limited_by, fullest.safe_rates, at_safe_rate
                 )
         return Choice(size, replicas, max(own.rate, load), limited_by, SafeRates.constant(load), size)
 
@@ -172,7 +184,7 @@ class SizeSearch(ABC):
         sizes = self.sizes.carrying(max(_LEVEL_SHARE * best.rate, self.peak / replicas))
         size = next((size for size in sizes if size >= best.usual_peak), best.batch_size)
         return (
-            size if size <= _WELL_BEFORE * best.batch_size and self.fits(size, replicas) else best.batch_size
+            size if size <= WELL_BEFORE * best.batch_size and self.fits(size, replicas) else best.batch_size
         )
 
     def _climb(self, sizes: list[int], ratio: float, seeds: Iterable[int] = ()) -> set[int]:

@@ -61,6 +61,9 @@ def _print(answer: "Recommendation", details: bool) -> None:
     best = answer.recommended
     for sentence in _verdict(best) if best else ["No batch size works."]:
         paragraph(sentence)
+    for notice in answer.warnings:
+        if notice.code == "room_for_more_replicas":
+            paragraph(notice.detail)
     if answer.engine_flags:
         paragraph(f"vLLM flags: {answer.engine_flags.vllm}")
     command_line("To serve one replica", answer.serve_command)
@@ -85,6 +88,12 @@ def _verdict(best: "Recommended") -> Iterator[str]:
         yield f"Within the profile's error, it needs {band.low:,} to {band.high:,} replicas."
     if best.job_hours is not None:
         yield f"The job takes {figure(best.job_hours)} hours."
+    else:
+        yield (
+            f"That safely serves a peak of {figure(best.max_requests_per_s)} requests a second, or "
+            f"{figure(best.max_requests_per_s_one_lost)} with a replica down. "
+            f"Yours is {figure(best.requests_per_s)}."
+        )
     if best.monthly_cost is not None:
         period, servers = (
             "a month" if best.job_hours is None else "for the job",

@@ -14,6 +14,7 @@ from breakeven.cost.billing.money import label, total
 from breakeven.cost.comparison import CostRange, Option, Pool
 from breakeven.cost.fleets.fleet import Fleet
 from breakeven.cost.fleets.hardware import hardware_warnings
+from breakeven.cost.fleets.headroom import about_idle_places, highest_peaks
 from breakeven.cost.fleets.plan import FleetPlan
 from breakeven.cost.fleets.pool import TODAY
 from breakeven.cost.fleets.sized import warnings_of
@@ -74,8 +75,21 @@ def _with_fleet(option: Option, plan: FleetPlan) -> Option:
         lines=tuple(lines),
         warnings=(*option.warnings, *fleet_warnings(fleet, plan.asked)),
     )
-    option = fleet.described(option)
+    option = fleet.described(option if option.job_hours else _with_headroom(option, plan, room))
     return _with_overflow(option, fleet, plan.overflow_to, groups) if plan.overflow_to else option
+
+
+def _with_headroom(option: Option, plan: FleetPlan, room: int) -> Option:
+    """Spare replicas run too, so they count."""
+    fleet = plan.sized_fleet
+    running = (option.replicas or 0) + fleet.spares
+    whole, one_lost = highest_peaks(fleet.demand, running)
+    return replace(
+        option,
+        max_requests_per_s=whole,
+        max_requests_per_s_one_lost=one_lost,
+        warnings=(*option.warnings, *about_idle_places(plan.asked.profile, running, room + fleet.spares)),
+    )
 
 
 def _cost_range(plan: FleetPlan, cost: Decimal) -> CostRange | None:

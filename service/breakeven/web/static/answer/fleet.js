@@ -1,6 +1,6 @@
 // A self-hosted option in words: what it runs on, how fast it answers, and how far that can be trusted.
 
-import { counted, duration, percent, spaced } from "/static/format.js";
+import { counted, duration, number, percent, spaced } from "/static/format.js";
 
 /** @param {Api["Option"]} option */
 export function fleetOf(option) {
@@ -29,6 +29,13 @@ export function latenciesOf({ pools }) {
     return times.length ? `${workload}p${pool.percentile}: ${times.join(", ")}` : [];
   });
 }
+
+/**
+ * The peak that a fleet can take, such as "22 requests a second, or 20.2 with a replica down".
+ * @param {{max_requests_per_s: number | null, max_requests_per_s_one_lost: number | null}} fleet
+ */
+export const headroomOf = ({ max_requests_per_s: whole, max_requests_per_s_one_lost: oneLost }) =>
+  `${number(whole)} requests a second, or ${number(oneLost)} with a replica down`;
 
 /**
  * How far a speed can be trusted, such as "interpolated, ±3.4%".

@@ -3,7 +3,7 @@
 import { counted, money, percent, unitCost } from "/static/format.js";
 import { html, nothing } from "/vendor/lit-html.js";
 import { fieldAt, inWords } from "../question/fields.js";
-import { fleetOf, latenciesOf, speedBasis } from "./fleet.js";
+import { fleetOf, headroomOf, latenciesOf, speedBasis } from "./fleet.js";
 import { costOverPeriod, periodOf, ranked, titleOf } from "./options.js";
 import { small } from "./section.js";
 import { table } from "./table.js";
@@ -13,10 +13,12 @@ const TARGET_STATUSES = { met: "Met", missed: "Missed", unknown: "Not known", no
 /** @param {Api["Comparison"]} comparison */
 export function optionsTable(comparison) {
   const { currency, options, verdict } = comparison;
+  const headroom = (/** @type {Api["Option"]} */ option) =>
+    option.max_requests_per_s ? [`Safe up to ${headroomOf(option)}`] : [];
   const description = (/** @type {Api["Option"]} */ option) =>
     option.reasons.length
       ? html`<p class="caution">${option.reasons.map(({ detail }) => detail).join(" ")}</p>`
-      : [howItServes(comparison, option), ...latenciesOf(option)].map(small);
+      : [howItServes(comparison, option), ...latenciesOf(option), ...headroom(option)].map(small);
   // A horizon's present cost has it already.
   const paidOnce = (/** @type {Api["Option"]} */ { one_off_cost: once }) =>
     once && verdict.period !== "horizon" ? small(`and ${money(once, currency)} once`) : nothing;

@@ -2,7 +2,7 @@
 
 import { counted, duration, percent, spaced } from "/static/format.js";
 import { html, nothing } from "/vendor/lit-html.js";
-import { speedBasis } from "../answer/fleet.js";
+import { headroomOf, speedBasis } from "../answer/fleet.js";
 import { figures, section } from "../answer/section.js";
 import { asSentence } from "../question/wording.js";
 import { workloadNames } from "./form-traffic.js";
@@ -61,14 +61,18 @@ export function sizingAdvice({ recommendation, subject, workloadAt }, draft, fol
   const spares =
     isWholeFleet && option.spare_replicas ? `, and keep ${counted(option.spare_replicas, "spare")}` : "";
   const range = best.replicas_range;
+  const room = recommendation.warnings.find(({ code }) => code === "room_for_more_replicas")?.maximum;
   return html`<div id="advice">${heading}
     <p class="verdict">Run <strong>batch size ${best.batch_size}</strong> on
       <strong>${counted(best.replicas, "replica")}</strong>${spares}${outcomeOf(best)}.</p>
     ${figures([
       ["Size limited by", LIMITS[best.limited_by] ?? spaced(best.limited_by)],
       ["Load at the peak", `${percent(best.utilization)} of capacity`],
+      best.job_hours == null ? ["Highest safe peak", headroomOf(best)] : null,
       ["Saving over no batching", `${percent(best.saving_vs_unbatched)} at capacity`],
-      best.idle_gpus ? ["Idle GPUs", `${best.idle_gpus}, paid for but unused`] : null,
+      best.idle_gpus
+        ? ["Idle GPUs", `${best.idle_gpus}, paid for but unused${room ? `: run ${room} replicas` : ""}`]
+        : null,
       range && range.low !== range.high
         ? ["Replicas, allowing for error", `${range.low} to ${range.high ?? "more"}`]
         : null,
