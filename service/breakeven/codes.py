@@ -63,7 +63,7 @@ class Code(StrEnum):
     RATE_UNCONFIRMED = _note("Nothing shows that the server kept up in a run, so that is left out.")
     REASONING_DELAYS_ANSWER = _decisive("The SLO is met by the first reasoning token, while the user waits.")
     REPEATS_DISAGREE = _note("Runs at one load differ by over 10%, and their median is used.")
-    REQUEST_DOES_NOT_FIT = _decisive("The requests are too long for this option.")
+    REQUEST_DOES_NOT_FIT = _decisive("Over 1% of a workload's requests are too long for this option.")
     ROOFLINE_ESTIMATE = _decisive(
         "The latencies are estimated from the GPU's specifications, and not measured."
     )
@@ -111,10 +111,11 @@ class Code(StrEnum):
     SAFE_RATE_DEPENDS_ON_VOLUME = _note("The figures for other volumes than today's are approximate.")
     SEARCH_CUT_SHORT = _decisive("The search ran out of time, and a cheaper candidate may be missing.")
     SEARCH_LEFT_OUT = _note("Some of the search's candidates cannot serve the workloads.")
-    SOME_REQUESTS_DO_NOT_FIT = _decisive("Some requests are above a limit, and would be refused.")
+    SMALL_WORKLOADS_NOT_BILLED = _note("Today's bill leaves out workloads with under 1% of the tokens.")
     SPOT_WITHOUT_SPARE = _decisive("Spot servers run under an SLO, with no spare server.")
     STAFF_LEFT_OUT = _note("A fleet's bill counts no staff.")
     STALE_PRICE = _note("A price is over 180 days old.")
+    TODAYS_BILL_INCOMPLETE = _decisive("Some workloads have no current price, so today's bill is not known.")
     TOO_CLOSE_TO_CALL = _decisive("The winner's range of cost overlaps that of its rival.")
     WINNER_CHANGES_OVER_HORIZON = _note("The cheapest option of the first month is not that of the horizon.")
 

@@ -163,7 +163,7 @@ def test_a_host_must_meet_a_latency_limit_on_long_answers_too(latency_ms, status
 def test_requests_longer_than_the_context_are_not_served():
     assert codes(bill(load(1), max_context_tokens=649).reasons) == {"request_does_not_fit"}
     some = bill(load(1, input_tokens_cv=1), max_context_tokens=650)
-    assert "36.8%" in some.warnings[0].detail  # exp(-1), as such lengths are exponential
+    assert "36.8%" in some.reasons[0].detail  # exp(-1), as such lengths are exponential
 
 
 @pytest.mark.parametrize(("day", "words"), [("2001-01-01", "withdrew"), ("2999-01-01", "withdraws")])

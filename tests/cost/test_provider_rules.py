@@ -102,7 +102,7 @@ def test_the_prompt_and_the_answer_may_have_limits_of_their_own():
     for limit in {"max_input_tokens": 599}, {"max_output_tokens": 49}, {"max_output_tokens": 0}:
         assert codes(bill(load(1), max_context_tokens=10_000, **limit).reasons) == {"request_does_not_fit"}
     some = bill(load(1, input_tokens_cv=1), max_context_tokens=10_000, max_input_tokens=600)
-    assert "36.8% of prompts" in some.warnings[0].detail
+    assert "36.8% of the requests: its longest prompt" in some.reasons[0].detail
 
 
 @pytest.mark.parametrize(("counted", "limit", "exceeded"), [(1, 38_999, 1), (0, 9000, 0), (0, 8999, 1)])
@@ -160,6 +160,6 @@ def test_bounded_prompts_cost_what_their_requests_cost_one_by_one(longest):
     prompts = lengths_with(900, 0.5, longest).exceeded_by((np.arange(20_000) + 0.5) / 20_000)
     each = np.where(prompts > 1000, 2 * prompts + 9 * 100, prompts + 3 * 100)
     workload = monthly(10**6, 900, 100, input_tokens_cv=0.5, max_input_tokens=longest)
-    option = bill(workload, tiers=[LONG], max_input_tokens=1500)
+    option = bill(workload, tiers=[LONG])
     assert float(option.monthly_cost) == pytest.approx(each.mean(), rel=0.001)
-    assert ("some_requests_do_not_fit" in codes(option.warnings)) == (longest > 1500)
+    assert bool(bill(workload, max_input_tokens=1500).reasons) == (longest > 1500)

@@ -75,12 +75,11 @@ def work_of(*workloads, **terms):
     return budget.spent
 
 
-@pytest.mark.parametrize(("field", "more"), [("horizon", {"months": 120}), ("sensitivity", {})])
-def test_an_analysis_that_is_over_the_budget_is_named(field, more):
+def test_a_horizon_that_is_over_the_budget_is_named():
     terms = {"self_hosted": [ours()], "hosted": [api()]}
     with pytest.raises(InvalidError) as refusal:
-        ask(load(1), budget=Budget(work_of(load(1), **terms) + 200), **terms, **{field: more})
-    assert refusal.value.field == field
+        ask(load(1), budget=Budget(work_of(load(1), **terms) + 200), **terms, horizon={"months": 120})
+    assert refusal.value.field == "horizon"
 
 
 def test_sizing_that_is_over_the_budget_names_the_fleets():
@@ -243,3 +242,19 @@ def test_extreme_inputs_give_finite_answers_that_add_up(seed):
             end for i in entry.cheaper_at for end in (i.from_requests_per_s, i.to_requests_per_s or math.inf)
         ]
         assert ends == sorted(ends)
+
+
+@pytest.mark.parametrize(
+    ("hardware", "is_stale"),
+    [
+        (SERVER, True),
+        (SERVER | {"billing": "reserved"}, True),
+        (SERVER | {"billing": "reserved", "term_months": 12}, True),
+        (SERVER | {"billing": "reserved", "term_months": 13}, False),
+        ({"billing": "owned", "gpus": 1, "purchase_price": 30_000, "life_months": 6}, False),
+    ],
+)
+def test_a_signed_rate_and_a_bought_server_are_never_stale(hardware, is_stale):
+    """The comparison is a year after the price starts, to the day."""
+    [option] = ask(load(1), self_hosted=[ours(hardware=hardware | {"valid_from": "2025-06-01"})]).options
+    assert ("stale_price" in codes(option.warnings)) == is_stale

@@ -147,3 +147,19 @@ def test_an_option_that_starts_after_the_horizon_does_not_win_it():
     assert (answer.cheapest, answer.horizon.cheapest) == ("ours", "today")
     [warning] = [each for each in answer.warnings if each.code == "winner_changes_over_horizon"]
     assert "starts after" in warning.detail
+
+
+@pytest.mark.parametrize(("rate", "is_known"), [(0.01, True), (0.0102, False)])
+def test_todays_bill_leaves_out_unpriced_workloads_only_under_a_hundredth_of_the_tokens(rate, is_known):
+    workloads = load(1, name="paid", current_price=PRICE), load(rate, name="stray")
+    answer = ask_billed(*workloads, hosted=[api(discount=0.5)])
+    assert costs(answer).get("today") == (1971 if is_known else None)
+    [warning] = [each for each in answer.warnings if "stray" in each.detail]
+    assert (warning.code == "todays_bill_incomplete", warning.severity == "note") == (not is_known, is_known)
+
+
+def test_a_tiny_unpriced_workload_may_stay_behind():
+    workloads = load(1, name="paid", current_price=PRICE), load(0.001, name="stray")
+    fleet = ours(serves=["paid"], starts_in_month=2)
+    answer = ask_billed(*workloads, self_hosted=[fleet], horizon={"months": 2})
+    assert [month.cash_cost for month in answer.horizon.options[0].months] == [1971, 1460]

@@ -38,9 +38,14 @@ class Lengths:
         return np.asarray(np.minimum(self.most, 1 + gammainccinv(self.shape, shares) * self.scale))
 
     def share_above(self, length: float) -> float:
+        return float(self.shares_above(np.asarray(length)))
+
+    def shares_above(self, lengths: Floats) -> Floats:
         if self.shape is None:
-            return float(self.mean > length)
-        return 0 if length >= self.most else float(gammaincc(self.shape, max(0, length - 1) / self.scale))
+            return np.where(self.mean > lengths, 1.0, 0.0)
+        return np.where(
+            lengths >= self.most, 0, gammaincc(self.shape, np.maximum(0, lengths - 1) / self.scale)
+        )
 
 
 @lru_cache(maxsize=256)

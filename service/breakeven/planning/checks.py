@@ -58,10 +58,10 @@ def _check_workloads(question: Question) -> None:
 
 
 def _check_move(question: Question, terms: OptionTerms) -> None:
-    """Whatever has not moved is paid for at its current price, so it must have one."""
+    """Whatever has not moved is paid for at its current price, so it must have one unless it is tiny."""
     moved = moved_workloads(question.workloads, terms.serves)
     for index, name in enumerate(workload_names(question.workloads)):
-        if index in question.current_prices:
+        if index in question.current_prices or question.knows_todays_bill:
             continue
         if index not in moved:
             detail = f"{name!r} stays behind, at no known price; give it a current price, or list it here"

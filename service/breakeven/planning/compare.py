@@ -14,8 +14,6 @@ from breakeven.cost.analysis.break_even import break_even
 from breakeven.cost.analysis.chart import chart
 from breakeven.cost.analysis.horizon import project, project_job
 from breakeven.cost.analysis.projection import Forecast
-from breakeven.cost.analysis.risk import RiskAnalysis
-from breakeven.cost.analysis.sensitivity import SensitivityAnalysis
 from breakeven.cost.analysis.swap import nearest_swap
 from breakeven.cost.billing.money import EXACT
 from breakeven.cost.comparison import BreakEven, Comparison
@@ -31,6 +29,7 @@ from breakeven.planning.comparison_warnings import (
     overall_warnings,
 )
 from breakeven.planning.names import with_names
+from breakeven.planning.optional_analyses import OptionalAnalyses
 from breakeven.planning.planner import Planner
 from breakeven.planning.question import Question
 from breakeven.planning.search import Shortlist, shortlist
@@ -48,8 +47,6 @@ _WHAT_TO_CUT = {
     "search": "give fewer workloads or options, or list the options yourself",
     "workloads": "give fewer workloads or options, and above all fewer overflow fleets",
     "horizon": "give fewer months, or ask for the horizon on a shortlist of the options",
-    "uncertainty": "give fewer months or options, or give each overflow or blend the servers in its base",
-    "sensitivity": "leave out sensitivity, or ask for it on a shortlist of the options",
 }
 
 
@@ -87,23 +84,15 @@ def _answer(planner: Planner, found: Shortlist) -> Comparison:
     winner = cheapest(
         {o.name: o.monthly_cost for o in options}, TODAY if question.knows_todays_bill else None
     )
-    projection = sensitivity = risk = None
+    projection = None
     if horizon:
         with _if_over_budget("horizon"):
             projection = project(horizon, planner.projections, rate, winner)
     elif terms.horizon:
         projection = project_job(terms.horizon, options, float(f"{rate:.9g}"), winner)
-    if terms.uncertainty:
-        with _if_over_budget("uncertainty"):
-            draws = RiskAnalysis(
-                terms.uncertainty, plans, {o.name: o.relative_error for o in options}, budget
-            )
-            risk = draws.over(horizon, planner.projections) if horizon else draws.of_one_month()
-    if terms.sensitivity:
-        with _if_over_budget("sensitivity"):
-            in_the_end = projection.cheapest if projection else None
-            analysis = SensitivityAnalysis(terms.sensitivity, planner, winner, horizon, in_the_end, budget)
-            sensitivity = analysis.inputs(mix, pairs, planner.for_workloads)
+    analyses = OptionalAnalyses(planner)
+    risk = analyses.risk(options)
+    sensitivity = analyses.sensitivity(winner, projection.cheapest if projection else None, pairs)
 
     rates = sorted((terms.exchange_rates or {}).items())
     answer = Comparison(
@@ -129,6 +118,7 @@ def _answer(planner: Planner, found: Shortlist) -> Comparison:
             *planner.warnings,
             *overall_warnings(question, mix, options, pairs),
             *found.warnings,
+            *analyses.warnings,
         ),
     )
     verdict = verdict_on(answer, is_job=question.is_job, find_swap=partial(_swap, planner, pairs))

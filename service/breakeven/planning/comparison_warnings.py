@@ -8,7 +8,7 @@ from breakeven.codes import Code
 from breakeven.cost.comparison import BreakEven, Option, Projection, Verdict
 from breakeven.cost.option import WorkloadMix
 from breakeven.planning.question import Question
-from breakeven.values import Notice, split_reference
+from breakeven.values import Notice, some_of, split_reference
 
 _MAX_NAMES_IN_WARNING = 2
 """Names can be long, so more than this would bury what the warning says."""
@@ -48,6 +48,7 @@ def horizon_warnings(
 def overall_warnings(
     question: Question, mix: WorkloadMix, options: Sequence[Option], intervals: Sequence[BreakEven]
 ) -> Iterator[Notice]:
+    yield from _unpriced_warnings(question, mix)
     models = sorted({option.model for option in options if option.model})
     current = {
         split_reference(p.model)[0] if p.model else p.provider_model for p in question.current_prices.values()
@@ -66,6 +67,26 @@ def overall_warnings(
     if pairs := [f"{titles[p.self_hosted]} against {titles[p.hosted]}" for p in intervals if p.unresolved]:
         detail = f"{_some_of(pairs)}: the costs run so close that one range of volume is left unresolved."
         yield Notice(code=Code.BREAK_EVEN_UNRESOLVED, detail=detail)
+
+
+def _unpriced_warnings(question: Question, mix: WorkloadMix) -> Iterator[Notice]:
+    unpriced = [index for index in range(len(mix.names)) if index not in question.current_prices]
+    if not (unpriced and question.current_prices):
+        return
+    names, share = some_of([mix.names[index] for index in unpriced]), question.unpriced_share
+    field, size = (
+        f"workloads[{unpriced[0]}].current_price",
+        f"{share:.1%}" if share >= 0.001 else "under 0.1%",
+    )
+    if question.knows_todays_bill:
+        detail = f"Today's bill leaves out what has no current price, which is {size} of the tokens: {names}."
+        yield Notice(code=Code.SMALL_WORKLOADS_NOT_BILLED, detail=detail, field=field)
+    else:
+        detail = (
+            f"Today's bill and the savings are not shown, because {size} of the tokens have no current "
+            f"price: {names}. Give each its price, or leave it out of the comparison."
+        )
+        yield Notice(code=Code.TODAYS_BILL_INCOMPLETE, detail=detail, field=field)
 
 
 def gathered_warnings(options: Sequence[Option], verdict: Verdict) -> Iterator[Notice]:

@@ -160,7 +160,7 @@ class Planner:
         """One bill for the workloads that stay at each price, since they share its rate limits."""
         by_price: dict[HostedPrice, tuple[int, ...]] = {}
         for index, workload in enumerate(self.question.workloads):
-            if index not in moved and isinstance(price := prices[_current(index)], HostedPrice):
+            if index not in moved and isinstance(price := prices.get(_current(index)), HostedPrice):
                 billed = as_billed_today(price, workload)
                 by_price[billed] = (*by_price.get(billed, ()), index)
         for price, indexes in by_price.items():

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
 from decimal import Decimal
+from functools import cached_property
 from typing import Annotated
 
 import msgspec
@@ -18,6 +19,8 @@ from breakeven.cost.fleets.terms import AskedFleet
 from breakeven.planning.candidates import SearchCandidates
 from breakeven.planning.timelines import Timelines
 from breakeven.values import Currency, Value, number
+
+_NEGLIGIBLE_SHARE = 0.01
 
 ExchangeRates = Annotated[
     dict[Currency, Annotated[Decimal, number(minimum=1e-9, maximum=1e9)]],
@@ -63,9 +66,16 @@ class Question:
         """The months over which the bills recur. A job is paid once, so it has none."""
         return None if self.is_job else self.terms.horizon
 
+    @cached_property
+    def unpriced_share(self) -> float:
+        """Of all the tokens, those of the workloads that have no current price."""
+        tokens = [each.mean_rate * (each.input_tokens + each.output_tokens) for each in self.workloads]
+        return sum(count for i, count in enumerate(tokens) if i not in self.current_prices) / sum(tokens)
+
     @property
     def knows_todays_bill(self) -> bool:
-        return len(self.current_prices) == len(self.workloads)
+        """It may leave out workloads that have no price, if they are too small to matter."""
+        return self.unpriced_share < _NEGLIGIBLE_SHARE
 
     def exchange_rate(self, quote: Quote) -> Decimal | None:
         """What one unit of the price's currency is worth in the comparison's, if that is known."""

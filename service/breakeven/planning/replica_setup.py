@@ -15,8 +15,8 @@ from breakeven.capacity.safe_rates import ROUNDING_NOISE, PoolCapacity, SafeRate
 from breakeven.capacity.simulation.replica import Replica
 from breakeven.capacity.simulation.simulator import Load, Simulator
 from breakeven.capacity.sizing.constraints import Constraints
+from breakeven.capacity.sizing.refusals import refusal
 from breakeven.capacity.workload import Workload
-from breakeven.codes import Code
 from breakeven.cost.fleets.demand import SizedPools
 from breakeven.cost.fleets.sized import Member, SizedPool
 from breakeven.cost.fleets.terms import AskedFleet, Pooling
@@ -24,7 +24,7 @@ from breakeven.cost.option import WorkloadMix
 from breakeven.cost.output_length import with_output_times
 from breakeven.errors import InvalidError
 from breakeven.planning.sharing import SharedPoolSizing, busiest_hour
-from breakeven.values import MAX_OUTPUT_TOKENS, Notice
+from breakeven.values import MAX_OUTPUT_TOKENS
 
 _BUDGET_KEPT_FOR_COSTS = 0.5
 
@@ -97,7 +97,7 @@ class ReplicaSetup:
         return SizedPools(mix, pools, budget)
 
     def capacity(self, workload: Workload, budget: Budget) -> PoolCapacity:
-        if reason := self._too_long_for_the_model(workload):
+        if reason := refusal(self.profile, workload):
             basis = Replica(self.profile, workload, self.constraints.max_wait_ms).timing.basis(1)
             return PoolCapacity(
                 safe_rates=None, batch_size=None, basis=basis, relative_error=None, reasons=(reason,)
@@ -148,19 +148,9 @@ class ReplicaSetup:
 
     def _most_requests_per_s(self, workload: Workload) -> float:
         """An upper bound on one replica's safe rate that takes no simulation. It is 0 if no request fits."""
-        if self._too_long_for_the_model(workload):
+        if refusal(self.profile, workload):
             return 0
         return Sizing(self.profile, workload, self.constraints, Budget()).most_requests_per_s
-
-    def _too_long_for_the_model(self, workload: Workload) -> Notice | None:
-        context = self.profile.model.max_context_tokens if self.profile.model else None
-        if context is None or (tokens := workload.input_tokens + workload.output_tokens) <= context:
-            return None
-        detail = (
-            f"A request of {tokens:,.0f} tokens is longer than the model's context of {context:,}. "
-            "Use a model with a longer context, or send shorter requests."
-        )
-        return Notice(code=Code.REQUEST_DOES_NOT_FIT, detail=detail)
 
 
 def _at_best(requests_per_s: float) -> PoolCapacity:

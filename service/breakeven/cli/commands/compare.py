@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from breakeven.catalog.scenario import Scenario
 
 _ANY_FLEET = LOADING | Flags(
-    pooling=(("separate", "shared"), "Whether the workloads run mixed on the same replicas."),
+    pooling=(("best", "separate", "shared"), "Whether workloads share replicas. The cheaper way by default."),
     spare_replicas=(int, "Replicas beyond the need."),
     spare_servers=(int, "Whole servers beyond the need."),
 )

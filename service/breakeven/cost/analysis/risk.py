@@ -32,8 +32,14 @@ class RiskAnalysis:
     """Prices every option under the same draws. `errors` has each option's relative error, by name."""
 
     def __init__(
-        self, terms: Uncertainty, plans: Sequence[Plan], errors: Mapping[str, float | None], budget: Budget
+        self,
+        terms: Uncertainty,
+        plans: Sequence[Plan],
+        errors: Mapping[str, float | None],
+        budget: Budget,
+        draws: int = DRAWS,
     ) -> None:
+        self._draws = draws
         self._plans, self._budget = [plan for plan in plans if not plan.reasons], budget
         ranges = {name: span for name in terms.__struct_fields__ if (span := getattr(terms, name))}
         profiles: dict[str, Hashable] = {
@@ -42,7 +48,7 @@ class RiskAnalysis:
             if isinstance(plan, FleetPlan) and errors[plan.name]
         }
         inputs = [*ranges, *dict.fromkeys(profiles.values())]
-        shares = dict(zip(inputs, _stratified(len(inputs), DRAWS), strict=True))
+        shares = dict(zip(inputs, _stratified(len(inputs), self._draws), strict=True))
         drawn = {
             name: float(span.low) + float(span.high - span.low) * shares[name]
             for name, span in ranges.items()
@@ -54,7 +60,7 @@ class RiskAnalysis:
         }
 
     def of_one_month(self) -> Risk:
-        self._budget.spend(len(self._plans) * DRAWS * CELLS_PER_MONTH / CELLS_PER_UNIT)
+        self._budget.spend(len(self._plans) * self._draws * CELLS_PER_MONTH / CELLS_PER_UNIT)
         return self._summary([plan.costs_once_signed(self._drawn_for(plan)) for plan in self._plans])
 
     def over(self, horizon: Horizon, projections: Sequence[PlanProjection]) -> Risk:
@@ -62,7 +68,7 @@ class RiskAnalysis:
         stated, drawn = Forecast.of(horizon, Factors()), Forecast.of(horizon, self._factors, self._trends)
         costs = []
         for projection in projections:
-            self._budget.spend(horizon.months * DRAWS * CELLS_PER_MONTH / CELLS_PER_UNIT)
+            self._budget.spend(horizon.months * self._draws * CELLS_PER_MONTH / CELLS_PER_UNIT)
             moves = projection.plan.commitment_terms and projection.start < horizon.months
             signed = (
                 projection.months[projection.start].units(stated.month(projection.start))[0] if moves else 0
@@ -78,8 +84,8 @@ class RiskAnalysis:
 
     def _summary(self, by_plan: Sequence[Floats]) -> Risk:
         if not by_plan:
-            return Risk(draws=DRAWS, options=())
-        costs = np.array([np.broadcast_to(each, DRAWS) for each in by_plan])
+            return Risk(draws=self._draws, options=())
+        costs = np.array([np.broadcast_to(each, self._draws) for each in by_plan])
         best = costs.min(axis=0)
         wins = costs <= best + _TIED_WITHIN + np.abs(best) * _FLOAT_ERROR
         chances = (wins / wins.sum(axis=0)).mean(axis=1)
@@ -96,7 +102,7 @@ class RiskAnalysis:
                 self._plans, chances, spreads, losses, strict=True
             )
         )
-        return Risk(draws=DRAWS, options=tuple(options))
+        return Risk(draws=self._draws, options=tuple(options))
 
 
 @lru_cache(maxsize=16)

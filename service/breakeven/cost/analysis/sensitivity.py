@@ -1,16 +1,17 @@
 """How far each input moves the costs, and the value at which it changes the winner."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import NamedTuple, Protocol
 
 import numpy as np
 from msgspec.structs import replace
 
 from breakeven.arrays import Floats
-from breakeven.budget import Budget
+from breakeven.budget import Budget, OverBudgetError
 from breakeven.capacity.workload import Workload
 from breakeven.cost.analysis.projection import CELLS_PER_MONTH, Forecast, PlanProjection
 from breakeven.cost.analysis.terms import Horizon, Sensitivity
@@ -143,31 +144,47 @@ class SensitivityAnalysis:
 
     def inputs(
         self, mix: WorkloadMix, break_even: Sequence[BreakEven], resize: Resize
-    ) -> tuple[InputSensitivity, ...]:
-        """Analyse each input that the comparison has."""
-        # A scan can step over a narrow change of winner, so it also probes where the costs jump or cross.
-        nearby = self._probes(1) // _CLOSE_UP
-        steps = np.concatenate([[], *(fleet.steps_near_today(nearby) for fleet in self._fleets)])
+    ) -> tuple[tuple[InputSensitivity, ...], list[str]]:
+        """Analyse each input that the comparison has. Also name those that the budget did not reach."""
+        analyses, found = dict(self._analyses(mix, break_even, resize)), {}
+        # An SLO takes most of the work, since it sizes the fleets again, so it goes last.
+        for name in sorted(analyses, key=lambda name: name == "slo"):
+            with suppress(OverBudgetError):
+                found[name] = analyses[name]()
+        return tuple(found[name] for name in analyses if name in found), [
+            n for n in analyses if n not in found
+        ]
+
+    def _analyses(
+        self, mix: WorkloadMix, break_even: Sequence[BreakEven], resize: Resize
+    ) -> Iterator[tuple[str, Callable[[], InputSensitivity]]]:
+        volume = _Input("volume", mix.requests_per_s, "requests_per_s")
         intervals = [interval for pair in break_even for interval in pair.cheaper_at]
         rates = [rate for each in intervals for rate in (each.from_requests_per_s, each.to_requests_per_s)]
-        edges = np.append(steps, np.array([rate for rate in rates if rate]) / mix.requests_per_s)
+        crossings = np.array([rate for rate in rates if rate]) / mix.requests_per_s
 
-        found = [self._scanned(_Input("volume", mix.requests_per_s, "requests_per_s"), edges)]
+        # A scan can step over a narrow change of winner, so it also probes where the costs jump or cross.
+        yield "volume", lambda: self._scanned(volume, np.append(self._steps, crossings))
         if any(plan.staying or not isinstance(plan, FleetPlan) for plan in self._priced):
-            found.append(self._scanned(_Input("hosted_prices")))
+            yield "hosted_prices", partial(self._scanned, _Input("hosted_prices"))
         if self._fleets:
-            found.append(self._scanned(_Input("hardware_prices")))
-            found.append(self._scanned(_Input("throughput"), 1 / steps))
+            yield "hardware_prices", partial(self._scanned, _Input("hardware_prices"))
+            yield "throughput", lambda: self._scanned(_Input("throughput"), 1 / self._steps)
         if limits := [limit for workload in mix.workloads for limit in _slo_limits(workload).items()]:
             unit, value = limits[0] if len(limits) == 1 else (None, None)
-            found.append(self._slo(_Input("slo", value, unit), mix.workloads, resize))
+            yield "slo", partial(self._slo, _Input("slo", value, unit), mix.workloads, resize)
         extra_costs = {plan.extra_cost for plan in self._priced} - {0}
         paid_once = self._horizon and any(plan.one_off_cost for plan in self._priced)
         if extra_costs or paid_once:
             is_single = len(extra_costs) == 1 and not paid_once
             value, unit = (extra_costs.pop(), "per_month") if is_single else (None, None)
-            found.append(self._scanned(_Input("extra_costs", value, unit)))
-        return tuple(found)
+            yield "extra_costs", partial(self._scanned, _Input("extra_costs", value, unit))
+
+    @cached_property
+    def _steps(self) -> Floats:
+        """The multiples of today's volume, near 1, at which a fleet takes another server."""
+        nearby = self._probes(1) // _CLOSE_UP
+        return np.concatenate([[], *(fleet.steps_near_today(nearby) for fleet in self._fleets)])
 
     def _probes(self, months: int) -> int:
         cells = sum(fleet.cells_per_scale for fleet in self._fleets) + 1

@@ -7,6 +7,7 @@ from scipy.special import gammaincinv
 
 from breakeven.arrays import Floats
 from breakeven.capacity.lengths import lengths_with
+from breakeven.capacity.long_requests import MOST_REFUSED, share_too_long
 from breakeven.capacity.workload import LIMIT_NAMES, Slo, Workload
 from breakeven.codes import Code
 from breakeven.cost.billing.terms import AskedApi
@@ -18,12 +19,8 @@ from breakeven.cost.billing.tokens import (
     is_prefix_too_short,
     prefix_tokens,
     sending_rates,
-    shares_above,
 )
 from breakeven.values import Notice
-
-_NOTABLE_SHARE = 1e-3
-"""Fewer refused requests than this would not show in the strictest SLO, at the 99.9th percentile."""
 
 
 def slo_limits(hosted: AskedApi, workload: Workload) -> list[tuple[str, float, float | None]]:
@@ -94,15 +91,7 @@ def refusals(hosted: AskedApi, workload: Workload) -> Iterator[Notice]:
     if price.max_output_tokens == 0 and tokens.output:
         detail = "The model writes no text. Choose another price, or set the output tokens to 0."
         yield Notice(code=Code.REQUEST_DOES_NOT_FIT, detail=detail, field="output_tokens")
-    for part, length, most in (
-        ("A request", tokens.prompt + tokens.output, price.max_context_tokens),
-        ("A prompt", tokens.prompt, price.max_input_tokens),
-        ("An answer", tokens.output, price.max_output_tokens),
-    ):
-        if most and round(length, 6) > most:
-            detail = f"{part} averages {length:,.0f} tokens, and the provider takes {most:,}. Shorten it."
-            yield Notice(code=Code.REQUEST_DOES_NOT_FIT, detail=detail)
-            break
+    yield from _length_refusals(hosted, workload)
     for field, limit, latency in slo_limits(hosted, workload):
         if latency is not None and latency > limit:
             figure = f"{'at least ' if field == 'stall_ms' else ''}{latency:,.6g}"
@@ -113,12 +102,29 @@ def refusals(hosted: AskedApi, workload: Workload) -> Iterator[Notice]:
             yield Notice(code=Code.SLO_UNREACHABLE, detail=detail, field=f"slo.{field}")
 
 
+def _length_refusals(hosted: AskedApi, workload: Workload) -> Iterator[Notice]:
+    """The three limits count together. The reason names the one that refuses most."""
+    price, multiplier = hosted.price, float(hosted.terms.token_multiplier)
+    stated = {
+        "context": price.max_context_tokens,
+        "prompt": price.max_input_tokens,
+        "answer": price.max_output_tokens,
+    }
+    limits = {name: tokens / multiplier for name, tokens in stated.items() if tokens}
+    if limits and (share := share_too_long(workload, **limits)) > MOST_REFUSED:
+        worst = max(limits, key=lambda name: share_too_long(workload, **{name: limits[name]}))
+        detail = (
+            f"The provider would refuse {share:.1%} of the requests: its longest {worst} is "
+            f"{stated[worst]:,} tokens. Choose another price, or shorten the requests."
+        )
+        yield Notice(code=Code.REQUEST_DOES_NOT_FIT, detail=detail)
+
+
 def workload_warnings(hosted: AskedApi, workload: Workload) -> Iterator[Notice]:
     if can_wait_for_batch(workload) and hosted.price.batch_discount is None:
         detail = "The work could wait for a batch API, but the price has no batch discount."
         yield Notice(code=Code.NO_BATCH_PRICE, detail=detail, field="price.batch_discount")
     yield from _cache_warnings(hosted, workload)
-    yield from _long_request_warnings(hosted, workload)
     slo = workload.slo
     if workload.reasoning_tokens and slo and slo.ttft_ms is not None and slo.first_answer_ms is None:
         detail = (
@@ -153,21 +159,6 @@ def _cache_warnings(hosted: AskedApi, workload: Workload) -> Iterator[Notice]:
             "charges extra for that. Give the cache write tokens, or the bill is too low."
         )
         yield Notice(code=Code.CACHE_WRITES_LEFT_OUT, detail=detail, field="cache_write_tokens")
-
-
-def _long_request_warnings(hosted: AskedApi, workload: Workload) -> Iterator[Notice]:
-    """Warn of the tighter of the limits on a request and on its prompt, where only some are over it."""
-    price, output = hosted.price, round(billed_tokens(hosted, workload).output)
-    limits = (price.max_context_tokens, output, "requests"), (price.max_input_tokens, 0, "prompts")
-    rooms = [(max(most - taken, 0), most, what) for most, taken, what in limits if most]
-    for room, most, what in sorted(rooms)[:1]:
-        share = shares_above(hosted, workload, room)[1]
-        if _NOTABLE_SHARE < share < 1:
-            detail = (
-                f"About {share:.1%} of {what} are longer than the provider's {most:,} "
-                "tokens. They are billed here, but would be refused."
-            )
-            yield Notice(code=Code.SOME_REQUESTS_DO_NOT_FIT, detail=detail)
 
 
 def rate_limit_warnings(hosted: AskedApi, workloads: Sequence[Workload], peak_rates: Floats) -> list[Notice]:

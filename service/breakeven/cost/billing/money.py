@@ -5,7 +5,7 @@ from datetime import date
 from decimal import ROUND_HALF_UP, Context, Decimal
 
 from breakeven.codes import Code
-from breakeven.cost.billing.prices import Quote
+from breakeven.cost.billing.prices import OwnedHardware, Quote, ReservedHardware
 from breakeven.cost.comparison import Line
 from breakeven.values import SECONDS_PER_MONTH, Notice, Versioned
 
@@ -51,10 +51,19 @@ def label(record: Versioned) -> str | None:
 
 def staleness_warnings(quote: Quote, as_of: date) -> list[Notice]:
     confirmed = max(filter(None, (quote.source_date, quote.valid_from)), default=as_of)
-    if (as_of - confirmed).days <= _STALE_AFTER_DAYS:
+    if (as_of - confirmed).days <= _STALE_AFTER_DAYS or _is_settled(quote, as_of):
         return []
     detail = f"The price dates from {confirmed}, over {_STALE_AFTER_DAYS} days before {as_of}. Check it."
     return [Notice(code=Code.STALE_PRICE, detail=detail)]
+
+
+def _is_settled(quote: Quote, as_of: date) -> bool:
+    """Whether the seller cannot change it: an owned server's price, or a reservation's within its term."""
+    signed = quote.valid_from or quote.source_date
+    if isinstance(quote, ReservedHardware) and quote.term_months and signed:
+        months = 12 * (as_of.year - signed.year) + as_of.month - signed.month - (as_of.day < signed.day)
+        return months < quote.term_months
+    return isinstance(quote, OwnedHardware)
 
 
 @dataclass(frozen=True, kw_only=True)
