@@ -42,18 +42,22 @@ def seconds_for_a_search(client, number):
     """The lengths differ slightly each time, so that nothing is answered from a cache."""
     lengths = {"input_tokens": 1024 + number / 100, "output_tokens": 256}
     workload = lengths | {"requests_per_s": 300, "slo": {"ttft_ms": 500, "tpot_ms": 30}}
-    question = {"workloads": [workload], "search": {"model": "qwen3-32b"}, "as_of": DAY}
+    question = {
+        "workloads": [workload],
+        "search": {"model": "qwen3-32b", "estimates": "always"},
+        "as_of": DAY,
+    }
     start = time.perf_counter()
     answer = client.ok("POST", "/v1/comparisons", question)
     seconds = time.perf_counter() - start
-    assert sum(option["basis"] == "estimated" for option in answer["options"]) == 10
+    assert sum(option["kind"] == "self_hosted" for option in answer["options"]) == 10
     assert "search_cut_short" not in {warning["code"] for warning in answer["warnings"]}
     return seconds
 
 
 def multiply_prices(client):
     """Copy each price to other regions, some cheaper and some dearer. Returns how many there were."""
-    prices = client.ok("GET", f"/v1/hardware-prices?limit=100&as_of={DAY}")["items"]
+    prices = client.ok("GET", f"/v1/hardware-prices?limit=1000&as_of={DAY}")["items"]
     for price in prices:
         kept = {key: price[key] for key in ("billing", "provider", "accelerator", "gpus", "valid_from")}
         for copy in range(1, PRICE_MULTIPLE):

@@ -23,7 +23,7 @@ _EMBEDDING_SHARE = 0.25
 _GPU_MULTIPLES = (2, 4, 8, 16)
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=64)
 def setup_warnings(profile: Profile) -> tuple[Notice, ...]:
     """What cannot be true of this profile as it is described."""
     return (*_parallelism(profile), *too_fast(profile), *_too_many_running(profile))
