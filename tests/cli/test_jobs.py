@@ -17,6 +17,7 @@ def test_a_dry_run_shows_what_each_kind_of_file_holds(run, tmp_path, collection)
         "hosted-prices": "0.5 in, 1.5 out",
         "workloads": "833 tokens in",
         "models": "32,768 KV",
+        "invoices": "8.00 for disk",
     }
     assert holds[collection] in run("import", collection, tmp_path / "file", "--dry-run").stdout
 

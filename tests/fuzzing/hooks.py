@@ -57,6 +57,8 @@ def before_call(context, case, kwargs):
         (case.headers or {}).pop(condition, None)
     if path.startswith("/v1/reports/") and "scenario" in (case.query or ()):
         case.query["scenario"] = f"{SCENARIO}@1"
+    elif path.startswith("/v1/reports/") and "deployment" in (case.query or ()):
+        case.query["deployment"] = f"{SCENARIO}@1"
     elif path.endswith("/reprice") and case.meta.phase.name != "stateful":
         case.path_parameters["id"] = SCENARIO
     elif path.startswith("/v1/imports/") and case.media_type == "application/octet-stream":

@@ -10,6 +10,7 @@ from pathlib import Path
 from prometheus_client.parser import text_string_to_metric_families
 
 from breakeven.api.routes import examples
+from tests.support.example_replies import store_an_invoiced_deployment
 
 HERE = Path(__file__).parent
 KEY = "a-key-for-the-fuzzer-and-nobody-else"
@@ -31,6 +32,7 @@ def fuzz(service, seed, phases, examples_each, examples_computing):
     Each operation gets so many examples. Those that compute have a number of their own.
     """
     service.client.ok("PUT", f"/v1/scenarios/{SCENARIO}", examples.COMPARISON)
+    store_an_invoiced_deployment(service.client, SCENARIO, SCENARIO)
     command = [
         Path(sys.executable).with_name("schemathesis"),
         *("--config-file", "schemathesis.toml", "--no-color"),

@@ -24,11 +24,22 @@ def example_replies(api):
         body, file = (content.get(kind, {}).get("example") for kind in (JSON, "application/octet-stream"))
         if spec["operationId"] in ("retire_hardware_price", "retire_hosted_price"):
             api.ok("PUT", url, examples.RECORDS[spec["tags"][0]])  # its only entry was just withdrawn
+        if spec["operationId"] == "report_variance":
+            store_an_invoiced_deployment(api, examples.ID, examples.ID)
         reply = api.request(method, url, params=query, json=body, content=file)
         assert reply.is_success, f"{spec['operationId']}: {reply.text}"
         if reply.headers.get("content-type") == JSON and path != "/openapi.json":
             replies[spec["operationId"]] = reply.json()
     return replies
+
+
+def store_an_invoiced_deployment(api, name, scenario):
+    """The example deployment, with the example invoice, and a stored example comparison as its plan."""
+    plan = {"scenario": scenario, "option": examples.COMPARISON["self_hosted"][0]["name"]}
+    fields = {"plan": plan, "invoice": {"tags": {"fleet": name}}}
+    api.ok("PUT", f"/v1/deployments/{name}", examples.RECORDS["deployments"] | fields)
+    api.ok("POST", f"/v1/deployments/{name}/observations", examples.OBSERVATIONS)
+    api.ok("POST", "/v1/imports/invoices", content=examples.FILES["invoices"].replace(examples.ID, name))
 
 
 def shortened(value):

@@ -40,10 +40,20 @@ class InvoiceRows(Value, frozen=True, kw_only=True):
     """Which rows of a cloud's invoice belong to a deployment. Give `tags` or `resource_ids`."""
 
     tags: (
-        Annotated[dict[Name, Text], Meta(min_length=1, max_length=50, description="A row carries them all.")]
+        Annotated[
+            dict[Name, Text | bool],
+            Meta(
+                min_length=1,
+                max_length=50,
+                description="A row carries them all. A key with no value is `true`.",
+            ),
+        ]
         | None
     ) = None
-    resource_ids: Annotated[tuple[Text, ...], Meta(min_length=1, max_length=1000)] | None = None
+    resource_ids: (
+        Annotated[tuple[Text, ...], Meta(min_length=1, max_length=1000, description="A row has one of them.")]
+        | None
+    ) = None
     server_skus: (
         Annotated[
             tuple[Name, ...],

@@ -30,6 +30,7 @@ from breakeven.values import Value
 PAGE_BYTES = 4 * 2**20
 """A page of documents ends early once it holds this much."""
 
+_RECORDS_PER_PAGE = 500
 _LAST_VERSION = heads.c.version.label("last_version")
 
 
@@ -148,6 +149,17 @@ async def page(
     query = query.order_by(heads.c.id).params(day=day)
     rows, more = await versions.read_page(connection, query, limit, PAGE_BYTES)
     return Slice([versions.from_row(row) for row in rows], rows[-1]["id"] if more else None)
+
+
+async def in_force(connection: AsyncConnection, collection: Collection[V], day: date) -> list[V]:
+    """Every record that is in force on the day."""
+    values: list[V] = []
+    after: str | None = ""
+    while after is not None:
+        found = await page(connection, collection, Filter(), day, after, _RECORDS_PER_PAGE)
+        values += found.items
+        after = found.last
+    return values
 
 
 def _conditions(

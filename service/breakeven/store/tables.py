@@ -174,6 +174,19 @@ metric_names = Table(
     Column("prefix", Text, nullable=False),
 )
 
+# An import replaces all the lines of its billing periods, so a line needs no key of its own.
+invoice_lines = Table(
+    "invoice_lines",
+    metadata,
+    *(Column(field, _ID, nullable=False) for field in ("deployment", "account")),
+    *(Column(field, Date, nullable=False) for field in ("period_start", "day", "last_day")),
+    *(Column(field, Text, nullable=False) for field in ("sku", "description", "meter", "currency")),
+    *(Column(field, Boolean, nullable=False) for field in ("is_compute", "is_correction")),
+    *(Column(field, Numeric, nullable=False) for field in ("hours", "cost")),
+    Index("invoice_lines_days", "deployment", "day"),
+    Index("invoice_lines_periods", "period_start", "account"),
+)
+
 # The arrays are little-endian: float64 for the times, and int32 for the token counts.
 traces = Table(
     "traces",

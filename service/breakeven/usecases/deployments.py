@@ -1,7 +1,7 @@
 """A running fleet's status, its usage, its autoscaler, and the records that are learned from it."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -43,10 +43,7 @@ async def usage(context: Context, references: Sequence[str], period: Period) -> 
     """With no references, every deployment. One that fails is refused if it was asked for alone, and
     otherwise gets one row that says why, so that it hides none of the others."""
     rows: list[UsageRow] = []
-    last_start = time.monotonic() + _LAST_START_S
-    for deployment in await _reported(context, references):
-        if time.monotonic() > last_start:
-            raise InvalidError("name one or a few: together they take too long", field="deployment")
+    async for deployment in reported(context, references):
         try:
             rows += await _usage_of(context, deployment, period)
         except InvalidError as error:
@@ -56,7 +53,16 @@ async def usage(context: Context, references: Sequence[str], period: Period) -> 
     return rows
 
 
-async def _reported(context: Context, references: Sequence[str]) -> Sequence[Deployment]:
+async def reported(context: Context, references: Sequence[str]) -> AsyncIterator[Deployment]:
+    """Each deployment that a report covers, for as long as there is time to start on another."""
+    last_start = time.monotonic() + _LAST_START_S
+    for deployment in {each.id: each for each in await _named(context, references)}.values():
+        if time.monotonic() > last_start:
+            raise InvalidError("name one or a few: together they take too long", field="deployment")
+        yield deployment
+
+
+async def _named(context: Context, references: Sequence[str]) -> Sequence[Deployment]:
     async with resolving(context.database, context.today) as resolver:
         if references:
             return [await resolver.get(DEPLOYMENTS, reference, "deployment") for reference in references]

@@ -30,8 +30,6 @@ from breakeven.usecases.resolver import Resolver, resolving
 from breakeven.usecases.writing import writing
 from breakeven.values import Notice, Record
 
-_PRICES_PER_PAGE = 500
-
 
 async def import_files(
     context: Context, collection: Collection[Any], files: Sequence[bytes], options: ImportOptions
@@ -177,16 +175,8 @@ class _Import:
 
 async def _hosted_prices(context: Context) -> list[HostedPrice]:
     """Every hosted price that is in force today."""
-    prices: list[HostedPrice] = []
-    after: str | None = ""
     async with context.database.snapshot() as connection:
-        while after is not None:
-            found = await reads.page(
-                connection, HOSTED_PRICES, reads.Filter(), context.today, after, _PRICES_PER_PAGE
-            )
-            prices += found.items
-            after = found.last
-    return prices
+        return await reads.in_force(connection, HOSTED_PRICES, context.today)
 
 
 async def _pin_references(

@@ -7,6 +7,7 @@ from litestar import Controller
 from breakeven.api.routes.computing import ComputingController
 from breakeven.api.routes.deployments import DeploymentsController, UsageController
 from breakeven.api.routes.imports import import_controller
+from breakeven.api.routes.invoices import InvoicesController, VarianceController
 from breakeven.api.routes.pages import PagesController
 from breakeven.api.routes.records import records_controller
 from breakeven.api.routes.reports import WorkbookController, report_controller
@@ -19,11 +20,13 @@ from breakeven.catalog.reports import REPORTS
 CONTROLLERS: list[type[Controller]] = [
     ComputingController,
     *(import_controller(COLLECTIONS[name]) for name in get_args(Importable)),
+    InvoicesController,
     *(records_controller(collection) for collection in COLLECTIONS.values() if collection is not SCENARIOS),
     DeploymentsController,
     ScenariosController,
     *(report_controller(name) for name in REPORTS),
     UsageController,
+    VarianceController,
     WorkbookController,
     ServiceController,
     PagesController,

@@ -44,7 +44,9 @@ RECORDS: dict[str, Any] = {
     | {"provider_model": "example", "input_per_million": 0.5, "output_per_million": 1.5},
     "profiles": {"gpus": 1, "curve": {"type": "step_model", "base_ms": 8, "per_token_ms": 0.04}},
     "workloads": _WORKLOAD,
-    "deployments": RECOMMENDATION | {"batch_size": 64, "instead_of": _HOSTED, "selector": 'namespace="llm"'},
+    "deployments": RECOMMENDATION
+    | {"batch_size": 64, "instead_of": _HOSTED, "selector": 'namespace="llm"'}
+    | {"invoice": {"tags": {"fleet": ID}}},
 }
 OBSERVED_DAY = {"from": "2026-12-01", "to": "2026-12-02"}
 OBSERVATIONS = {
@@ -81,6 +83,14 @@ FILES = {
     "workloads": (
         "timestamp,input_tokens,output_tokens\n"
         "2026-01-05T09:00:00Z,900,200\n2026-01-05T09:00:02Z,400,350\n2026-01-05T09:00:07Z,1200,90\n"
+    ),
+    "invoices": (
+        "BillingAccountId,BillingPeriodStart,BillingCurrency,ChargePeriodStart,ChargePeriodEnd,ChargeCategory,"
+        "ServiceCategory,SkuId,ConsumedQuantity,ConsumedUnit,EffectiveCost,Tags\n"
+        "example,2026-12-01T00:00:00Z,USD,2026-12-01T00:00:00Z,2026-12-02T00:00:00Z,Usage,"
+        'Compute,h100-8x,48,Hours,1600,"{""fleet"": ""example""}"\n'
+        "example,2026-12-01T00:00:00Z,USD,2026-12-01T00:00:00Z,2026-12-02T00:00:00Z,Usage,"
+        "Storage,disk,100,GB-Months,8,NULL\n"
     ),
     "models": (
         '{"model_type": "llama", "hidden_size": 2048, "intermediate_size": 8192, "num_hidden_layers": 16, '

@@ -10,13 +10,13 @@ from breakeven.errors import InvalidError
 from breakeven.moments import moment_of
 from breakeven.values import YEAR_PATTERN, Value
 
-_SPELLINGS = "A date or a timestamp, in UTC unless it has a zone, or Unix time."
+SPELLINGS = "A date or a timestamp, in UTC unless it has a zone, or Unix time."
 _From = Annotated[
     str,
-    Meta(pattern=YEAR_PATTERN, max_length=40, description=f"30 days before `to` by default. {_SPELLINGS}"),
+    Meta(pattern=YEAR_PATTERN, max_length=40, description=f"30 days before `to` by default. {SPELLINGS}"),
 ]
 To = Annotated[
-    str, Meta(pattern=YEAR_PATTERN, max_length=40, description=f"Exclusive, and now by default. {_SPELLINGS}")
+    str, Meta(pattern=YEAR_PATTERN, max_length=40, description=f"Exclusive, and now by default. {SPELLINGS}")
 ]
 
 

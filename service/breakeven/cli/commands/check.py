@@ -8,6 +8,7 @@ import click
 
 from breakeven.cli.client import Service, record_path, service_options
 from breakeven.cli.flags import NUMBER, given
+from breakeven.cli.invoices import check_last_month
 from breakeven.cli.printing import money, paragraph, section
 from breakeven.cli.replies import decode
 
@@ -28,22 +29,50 @@ def _percent(context: click.Context, parameter: click.Parameter, text: str | Non
 
 
 @click.command()
-@click.argument("scenario")
+@click.argument("scenario", required=False)
+@click.option("--deployment", metavar="ID", help="Check this deployment's invoice, in place of a scenario.")
 @click.option(
-    "--max-increase", metavar="PERCENT", callback=_percent, help="The most that the winner's cost may rise."
+    "--max-increase",
+    metavar="PERCENT",
+    callback=_percent,
+    help="The most that the winner's cost may rise, or that an invoice may run over its plan.",
 )
 @click.option("--as-of", metavar="YYYY-MM-DD", help="The day whose prices apply.")
 @service_options
 def check(
-    scenario: str, max_increase: Decimal | None, as_of: str | None, url: str, key: str | None, as_json: bool
+    scenario: str | None,
+    deployment: str | None,
+    max_increase: Decimal | None,
+    as_of: str | None,
+    url: str,
+    key: str | None,
+    as_json: bool,
 ) -> None:
-    """Reprice a saved SCENARIO without storing it, as a gate in CI.
+    """Reprice a saved SCENARIO, or hold an invoice against its plan, as a gate in CI.
 
-    Exits with 3 if the winner changed, or if its cost rose by more than --max-increase.
+    Nothing is stored. Exits with 3 if the winner changed, or if its cost rose by more than --max-increase.
+    With --deployment, exits with 3 if the last whole month ran over its plan by more than that.
     """
+    service = Service(url, key, as_json)
+    if scenario and not deployment:
+        passed = _check_scenario(service, scenario, max_increase, as_of, as_json)
+    elif scenario or not deployment:
+        raise click.UsageError("give either a SCENARIO or --deployment")
+    elif max_increase is None:
+        raise click.UsageError("--deployment needs --max-increase: the percent that a month may run over")
+    elif as_of:
+        raise click.UsageError("--as-of goes with a SCENARIO: an invoice has its own prices")
+    else:
+        passed = check_last_month(service, deployment, max_increase)
+    sys.exit(0 if passed else _FAILED)
+
+
+def _check_scenario(
+    service: Service, scenario: str, max_increase: Decimal | None, as_of: str | None, as_json: bool
+) -> bool:
     from breakeven.catalog.scenario import Scenario
 
-    service, path = Service(url, key, as_json), record_path("scenarios", scenario)
+    path = record_path("scenarios", scenario)
     saved = decode(service.get(path).content, Scenario)
     reply = service.send("POST", f"{path}/reprice?dry_run=true", given(as_of=as_of))
     fresh = decode(reply.content, Scenario)
@@ -53,7 +82,7 @@ def check(
     else:
         paragraph(f"{'Passed' if passed else 'Failed'}: {finding}")
         section(f"Since version {saved.version}", [change.detail for change in fresh.changes])
-    sys.exit(0 if passed else _FAILED)
+    return passed
 
 
 def _judge(before: "Comparison", after: "Comparison", max_increase: Decimal | None) -> tuple[bool, str]:

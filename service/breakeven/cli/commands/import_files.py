@@ -11,10 +11,12 @@ import msgspec
 
 from breakeven import shipped
 from breakeven.cli.client import Service, service_options
+from breakeven.cli.invoices import show_invoices
 from breakeven.cli.printing import MOST_ROWS, count, notices, say, section, table
 from breakeven.cli.records import holds
 
 _COLLECTIONS = ["profiles", "hardware-prices", "hosted-prices", "workloads", "models"]
+_KINDS = [*_COLLECTIONS, "invoices"]
 
 
 @cache
@@ -22,7 +24,7 @@ def _query_options() -> list[click.Option]:
     """A flag for each query parameter of any import. The contract loads far more quickly than the readers."""
     paths = msgspec.json.decode(shipped.CONTRACT.read_bytes())["paths"]
     parameters, takers = {}, defaultdict(list)
-    for collection in _COLLECTIONS:
+    for collection in _KINDS:
         for parameter in paths[f"/v1/imports/{collection}"]["post"]["parameters"]:
             parameters[parameter["name"]] = parameter
             takers[parameter["name"]].append(collection)
@@ -33,7 +35,9 @@ def _option_for(parameter: dict[str, Any], collections: list[str]) -> click.Opti
     """Values go to the service as text, for it to check."""
     flag, schema = "--" + parameter["name"].replace("_", "-"), parameter["schema"]
     description = parameter.get("description", "")
-    if collections != _COLLECTIONS:
+    if collections == _COLLECTIONS:
+        description = f"{description} Not for invoices.".strip()
+    elif collections != _KINDS:
         description = f"{description} For {', '.join(collections)}.".strip()
     if schema["type"] == "boolean":
         return click.Option([flag], flag_value="true", type=str, help=description)
@@ -51,7 +55,7 @@ class _ImportCommand(click.Command):
 
 
 @click.command("import", cls=_ImportCommand)
-@click.argument("collection", type=click.Choice(_COLLECTIONS))
+@click.argument("collection", type=click.Choice(_KINDS))
 @click.argument(
     "files", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False, path_type=Path)
 )
@@ -59,14 +63,17 @@ class _ImportCommand(click.Command):
 def import_files(
     collection: str, files: tuple[Path, ...], url: str, key: str | None, as_json: bool, **query: str | None
 ) -> None:
-    """Import benchmarks, prices, traffic logs or model configs.
+    """Import benchmarks, prices, traffic logs, model configs or a cloud's invoices.
 
     The options give what the files do not say.
     """
     service = Service(url, key, as_json)
     parameters = {name: value for name, value in query.items() if value is not None}
     reply = service.upload(f"/v1/imports/{collection}", parameters, files)
-    show_import(service, reply, collection)
+    if collection == "invoices":
+        show_invoices(service, reply, is_dry_run="dry_run" in parameters)
+    else:
+        show_import(service, reply, collection)
 
 
 def show_import(service: Service, reply: httpx.Response, collection: str) -> None:

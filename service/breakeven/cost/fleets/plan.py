@@ -103,11 +103,11 @@ class FleetPlan(Plan):
     def servers(self, factors: Factors, held: float | None = None) -> int:
         """All the servers that run in the busiest hour."""
         units = self.units(factors)[0] if held is None else held
-        rented = self._usage(factors, units).rented if self.asked.peak_hardware else None
+        rented = self.usage(factors, units).rented if self.asked.peak_hardware else None
         return int(units + (rented.servers[0] if rented else 0))
 
     def lines(self, factors: Factors) -> list[Line]:
-        return self.lines_for(self._usage(factors), factors)
+        return self.lines_for(self.usage(factors), factors)
 
     def lines_for(self, usage: FleetUsage, factors: Factors, paid: Decimal | None = None) -> list[Line]:
         self.budget.spend(self._server_line_count * WORK_PER_LINE)
@@ -126,20 +126,20 @@ class FleetPlan(Plan):
         scale, at = _for_fleet(factors)
         if held is None and paid is None:
             return self.sized_fleet.costs(scale, at)
-        return self.sized_fleet.cost_of(self._usage(factors, held), at, paid)
+        return self.sized_fleet.cost_of(self.usage(factors, held), at, paid)
 
     def cash_costs(self, factors: Factors, held: Floats, rent: Floats) -> Floats:
         return self.moved_costs(factors, held, paid=0) + rent + self.other_costs(factors)
 
     def cash_cost(self, factors: Factors, held: float, rent: Decimal) -> Decimal:
-        return total(self.lines_for(self._usage(factors, held), factors, paid=Decimal(0))) + cents(rent)
+        return total(self.lines_for(self.usage(factors, held), factors, paid=Decimal(0))) + cents(rent)
 
     @property
     def _server_line_count(self) -> int:
         kinds = (self.fleet.servers, self.fleet.peak_servers) if self.fleet else ()
         return sum(len(kind.charges) for kind in kinds if kind)
 
-    def _usage(self, factors: Factors, held: Factor | None = None) -> FleetUsage:
+    def usage(self, factors: Factors, held: Factor | None = None) -> FleetUsage:
         fleet, (scale, at) = self.sized_fleet, _for_fleet(factors)
         groups = fleet.groups(scale, at) if held is None else held / fleet.group.servers
         scale, groups, *_ = np.broadcast_arrays(scale, groups, *at)

@@ -1,0 +1,200 @@
+"""Sums the rows of one export file in DuckDB, so that Python sees thousands of sums and not millions of rows.
+
+The file is read once. A row is a candidate if its tags hold one of the deployments' words, or if its resource
+is listed. Candidates are summed by day, SKU, tags and resource, and all other rows by SKU alone. Each
+distinct set of tags is then matched in Python, and the sums are added up again by deployment.
+"""
+
+import re
+from collections.abc import Iterator
+from datetime import date
+from typing import Any, NamedTuple
+
+import duckdb
+import msgspec
+
+from breakeven.readers.invoices.files import TAG_COLUMNS, ExportFile
+from breakeven.readers.invoices.matching import Matcher
+
+_ROWS_PER_FETCH = 10_000
+_LONGEST_TEXT = 500
+
+
+class Charges(NamedTuple):
+    """The sum of the rows that agree in all of the fields before `rows`. A null text is empty."""
+
+    deployment: str | None
+    account: str
+    currency: str
+    category: str
+    service: str
+    sku: str
+    consumed_unit: str
+    pricing_unit: str
+    commitment: str
+    period_start: date | None
+    is_unused: bool
+    is_correction: bool
+    day: date | None
+    """It is found only for a deployment's rows, corrections and unused commitments."""
+    last_day: date | None
+    rows: int
+    description: str
+    costliest_resource: str
+    cost: float
+    consumed: float
+    priced: float
+    fault: str | None
+    """A column and a value in it that cannot be read, with a colon between them."""
+
+
+def scan(connection: duckdb.DuckDBPyConnection, file: ExportFile, matcher: Matcher) -> Iterator[Charges]:
+    words = "|".join(re.sub(r"[^\w\s\x80-\U0010ffff]", r"\\\g<0>", word) for word in matcher.words)
+    parameters = {
+        "path": str(file.path),
+        # JSON may spell any letter as an escape, so tags with a backslash are candidates too.
+        "words": rf"(?i){words}|\\" if words else None,
+        "resources": msgspec.json.encode(matcher.resources).decode(),
+    }
+    connection.execute(f"CREATE OR REPLACE TABLE sums AS {_first_sums(file, matcher)}", parameters)
+    connection.execute("CREATE OR REPLACE TABLE labels AS SELECT DISTINCT tags, resource FROM sums")
+    labels = _rows(connection.execute("SELECT tags, resource FROM labels ORDER BY rowid"))
+    owners = [matcher.owner(tags or [], resource) for tags, resource in labels]
+    summed = connection.execute(_SUMS_BY_DEPLOYMENT, {"owners": msgspec.json.encode(owners).decode()})
+    return map(Charges._make, _rows(summed))
+
+
+def _rows(result: duckdb.DuckDBPyConnection) -> Iterator[tuple[Any, ...]]:
+    while rows := result.fetchmany(_ROWS_PER_FETCH):
+        yield from rows
+
+
+_TEXTS = {
+    "account": ("BillingAccountId",),
+    "currency": ("BillingCurrency",),
+    "category": ("ChargeCategory",),
+    "service": ("ServiceCategory", "ServiceName"),
+    "sku": ("SkuId", "ChargeDescription"),
+    "consumed_unit": ("ConsumedUnit",),
+    "pricing_unit": ("PricingUnit",),
+    "commitment": ("CommitmentDiscountId",),
+}
+"""The columns that each text of `Charges` comes from. The first that a file has is taken."""
+
+
+def _first_sums(file: ExportFile, matcher: Matcher) -> str:
+    """The query that reads the file. DuckDB works out a branch of CASE only for the rows that take it."""
+    column = file.column
+    tag_columns = [name for name in TAG_COLUMNS if file.has(name)]
+    has_word = " OR ".join(f"regexp_matches({_as_json(file, name)}, $words)" for name in tag_columns)
+    tags = ", ".join(f"nullif(trim({_as_json(file, name)}), 'NULL')" for name in tag_columns)
+    resource = f"{column('ResourceId')}::VARCHAR"
+    is_listed = f"""lower({resource}) IN (SELECT unnest(from_json($resources, '["VARCHAR"]')))"""
+    faults = [
+        _fault(file, "EffectiveCost", "isfinite(cost) AND abs(cost) < 1e15", "is_dated"),
+        *(
+            f"CASE WHEN is_dated THEN {_fault(file, name, is_good, is_needed)} END"
+            for name, is_good, is_needed in [
+                ("ChargePeriodStart", "year(starts) BETWEEN 2000 AND 2999", "true"),
+                ("ChargePeriodEnd", "year(ends) BETWEEN 2000 AND 2999", "true"),
+                ("ConsumedQuantity", "isfinite(consumed) AND abs(consumed) < 1e30", "false"),
+                ("PricingQuantity", "isfinite(priced) AND abs(priced) < 1e30", "false"),
+            ]
+        ),
+    ]
+    return f"""
+        WITH marked AS (
+            SELECT *,
+                {has_word if has_word and matcher.words else "$words IS NULL AND false"} AS has_word,
+                {is_listed if matcher.resources else "$resources IS NULL"} AS is_listed,
+                {_is_unused(file)} AS is_unused,
+                coalesce({column("ChargeClass")}::VARCHAR ILIKE '%correction%', false) AS is_correction
+            FROM {file.source}
+        ), typed AS (
+            SELECT *,
+                coalesce(has_word OR is_listed OR is_unused OR is_correction, false) AS is_dated,
+                try_cast({column("EffectiveCost")} AS DOUBLE) AS cost,
+                CASE WHEN is_dated THEN try_cast({column("ConsumedQuantity")} AS DOUBLE) END AS consumed,
+                CASE WHEN is_dated THEN try_cast({column("PricingQuantity")} AS DOUBLE) END AS priced,
+                CASE WHEN is_dated THEN {_in_utc(column("ChargePeriodStart"))} END AS starts,
+                CASE WHEN is_dated THEN {_in_utc(column("ChargePeriodEnd"))} END AS ends
+            FROM marked
+        )
+        SELECT {", ".join(f"{column(*names)} AS {field}" for field, names in _TEXTS.items())},
+            {column("BillingPeriodStart")} AS period_start, {column("BillingPeriodEnd")} AS period_end,
+            is_unused, is_correction,
+            starts::DATE AS first_day, (ends - INTERVAL 1 MICROSECOND)::DATE AS final_day,
+            CASE WHEN has_word THEN [{tags}]::VARCHAR[] END AS tags,
+            CASE WHEN is_listed THEN lower({resource}) END AS resource,
+            count(*) AS row_count, min({column("ChargeDescription")}::VARCHAR) AS description,
+            arg_max({resource}, cost) AS costliest_resource,
+            fsum(cost) AS total, fsum(consumed) AS all_consumed, fsum(priced) AS all_priced,
+            min(coalesce({", ".join(faults)})) AS fault
+        FROM typed
+        GROUP BY ALL
+    """
+
+
+def _is_unused(file: ExportFile) -> str:
+    """Azure may leave the status empty. An unused commitment is then known by being its own resource."""
+    names = "CommitmentDiscountStatus", "CommitmentDiscountId", "ResourceId"
+    status, commitment, resource = (f"{file.column(name)}::VARCHAR" for name in names)
+    return f"""
+        CASE WHEN {status} NOT IN ('', 'NULL') THEN lower(trim({status})) = 'unused'
+        WHEN {commitment} NOT IN ('', 'NULL') THEN coalesce(lower({commitment}) = lower({resource}), false)
+        ELSE false END
+    """
+
+
+def _as_json(file: ExportFile, name: str) -> str:
+    """Parquet may hold tags as a map, a struct or a list of structs."""
+    column = file.column(name)
+    return column if file.type_of(name) == "VARCHAR" else f"to_json({column})::VARCHAR"
+
+
+def _in_utc(moment: str) -> str:
+    """A time without a zone is in UTC already. A plain TIMESTAMP is far quicker to cut into days."""
+    return f"try(make_timestamp(epoch_us(try_cast({moment} AS TIMESTAMPTZ))))"
+
+
+def _fault(file: ExportFile, name: str, is_good: str, is_needed: str) -> str:
+    value = f"nullif(nullif(trim({file.column(name)}::VARCHAR), ''), 'NULL')"
+    return f"""
+        CASE WHEN {is_good} THEN NULL WHEN {is_needed} OR {value} IS NOT NULL
+        THEN '{name}:' || left(coalesce({value}, ''), 50) END
+    """
+
+
+def _cleaned(text: str) -> str:
+    """PostgreSQL cannot store a NUL. In Parquet, a null may still be spelled out."""
+    return f"coalesce(nullif(left(trim(replace({text}::VARCHAR, chr(0), ' ')), {_LONGEST_TEXT}), 'NULL'), '')"
+
+
+# Google Cloud's months end at midnight in California, which is some hours into the next month in UTC. The
+# charges of those hours are put on the month's last day, so that the month adds up to Google's invoice.
+_SUMS_BY_DEPLOYMENT = f"""
+    WITH owners AS (
+        SELECT unnest(names) AS deployment, unnest(range(len(names))) AS label
+        FROM (SELECT from_json($owners, '["VARCHAR"]') AS names)
+    ), dated AS (
+        SELECT sums.*, deployment,
+            fault IS NULL AND (deployment IS NOT NULL OR is_unused OR is_correction) AS needs_day,
+            {_in_utc("period_start")} AS opens, {_in_utc("period_end")} AS closes,
+            year(opens) BETWEEN 2000 AND 2999 AS has_period,
+            CASE WHEN closes > closes::DATE AND day(closes) = 1 THEN closes::DATE END AS spare_day
+        FROM sums
+        JOIN labels ON sums.tags IS NOT DISTINCT FROM labels.tags
+            AND sums.resource IS NOT DISTINCT FROM labels.resource
+        JOIN owners ON labels.rowid = label
+    )
+    SELECT deployment, {", ".join(map(_cleaned, _TEXTS))},
+        CASE WHEN has_period THEN opens::DATE END, is_unused, is_correction,
+        CASE WHEN needs_day THEN first_day - coalesce(first_day = spare_day, false)::INTEGER END,
+        CASE WHEN needs_day THEN final_day - coalesce(final_day = spare_day, false)::INTEGER END,
+        sum(row_count), {_cleaned("min(description)")}, {_cleaned("arg_max(costliest_resource, total)")},
+        coalesce(fsum(total), 0), coalesce(fsum(all_consumed), 0), coalesce(fsum(all_priced), 0),
+        min(CASE WHEN has_period THEN fault ELSE 'BillingPeriodStart:' || {_cleaned("period_start")} END)
+    FROM dated
+    WHERE account IS NOT NULL OR total IS NOT NULL  -- A spreadsheet may save rows of nothing but commas.
+    GROUP BY ALL
+"""

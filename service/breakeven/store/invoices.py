@@ -1,0 +1,57 @@
+"""The lines of invoices: replacing those of whole billing periods, and reading a deployment's."""
+
+from collections.abc import Sequence
+from datetime import date
+
+import msgspec
+from sqlalchemy import (
+    ColumnElement,
+    Text,
+    cast,
+    delete,
+    func,
+    insert,
+    literal,
+    literal_column,
+    select,
+    tuple_,
+)
+from sqlalchemy.dialects.postgresql import JSON
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from breakeven.invoices.lines import BillingPeriod, InvoiceLine
+from breakeven.store.tables import invoice_lines
+
+_LINES_PER_STATEMENT = 5000
+
+
+async def replace_periods(
+    connection: AsyncConnection, periods: Sequence[BillingPeriod], lines: Sequence[InvoiceLine]
+) -> None:
+    """Imports take turns. Otherwise two of the same month would each keep the other's lines."""
+    await connection.execute(select(func.pg_advisory_xact_lock(func.hashtextextended("invoices", 0))))
+    await connection.execute(delete(invoice_lines).where(_is_in(periods)))
+    names = invoice_lines.c.keys()
+    for start in range(0, len(lines), _LINES_PER_STATEMENT):
+        document = msgspec.json.encode(lines[start : start + _LINES_PER_STATEMENT]).decode()
+        recordset = func.json_populate_recordset(
+            literal_column("NULL::invoice_lines"), cast(literal(document, Text), JSON)
+        )
+        await connection.execute(
+            insert(invoice_lines).from_select(names, select(recordset.table_valued(*names)))
+        )
+
+
+async def deployments_in(connection: AsyncConnection, periods: Sequence[BillingPeriod]) -> set[str]:
+    return set(await connection.scalars(select(invoice_lines.c.deployment).where(_is_in(periods)).distinct()))
+
+
+def _is_in(periods: Sequence[BillingPeriod]) -> ColumnElement[bool]:
+    return tuple_(invoice_lines.c.account, invoice_lines.c.period_start).in_(periods)
+
+
+async def lines_of(connection: AsyncConnection, deployment: str, start: date, end: date) -> list[InvoiceLine]:
+    """Those from `start` up to, but not including, `end`."""
+    day = invoice_lines.c.day
+    query = select(invoice_lines).where(invoice_lines.c.deployment == deployment, day >= start, day < end)
+    return [InvoiceLine(**row) for row in (await connection.execute(query)).mappings()]
