@@ -94,6 +94,25 @@ def test_a_count_of_gpus_that_does_not_divide_the_heads_is_not_tried():
     assert {gpus for _, gpus, _ in setups(model="qwen2.5-7b")} == {1, 2, 4}  # It has 28 heads.
 
 
+def test_a_model_is_not_offered_on_gpus_that_lack_its_kernels():
+    gpus = {gpu for gpu, _, _ in setups(model="deepseek-v4-flash")}
+    assert "h200-sxm" in gpus
+    assert not [gpu for gpu in gpus if gpu.startswith(("a100", "l4"))]
+    only_old = records(model="deepseek-v4-flash", accelerators=["a100-80gb-sxm"])
+    found, [reason] = only_old.candidates().estimated.fleets(1200)
+    assert not found
+    assert "does not run on a100-80gb-sxm" in reason.detail
+
+
+def test_an_estimate_has_the_defaults_of_current_vllm_even_for_a_hybrid_model():
+    found, _ = records(model="qwen3.6-27b").candidates().estimated.fleets(1200)
+    profiles = {each.profile.accelerator.id: each.profile for each in found}
+    assert [profiles[gpu].max_batched_tokens for gpu in ("l40s", "h200-sxm", "b200")] == [2048, 8192, 16_384]
+    assert {(each.prefix_caching, each.gpu_memory_utilization) for each in profiles.values()} == {
+        (True, 0.92)
+    }
+
+
 def test_four_bits_come_only_when_published_or_asked_for():
     assert {precision for _, _, precision in setups(model="gpt-oss-20b")} == {"mxfp4"}
     assert {(gpu, kind) for gpu, _, kind in setups(weight_precisions=["fp4"])} == {

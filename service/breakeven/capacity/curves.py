@@ -32,7 +32,7 @@ def timing_of(profile: Profile, request: MeanRequest) -> Timing:
     warnings = (*memory.context_warnings(profile, input_tokens + output_tokens), *setup_warnings(profile))
     curve, topology = profile.curve, topology_of(profile)
     if isinstance(curve, MeasuredCurve):
-        return FittedTiming(calibration_of(profile, curve), request, topology, warnings)
+        return FittedTiming(calibration_of(profile, curve), request, topology, warnings, curve.drift)
     if isinstance(curve, PowerLawCurve):
         return PowerLawTiming(curve, output_tokens, (_NO_PREFILL, *warnings))
     if isinstance(curve, StepModelCurve):

@@ -42,6 +42,8 @@ _ENGINE_FAMILIES = {
 
 _BASES = get_args(Basis)
 
+MAX_DRIFT = 10
+
 
 def weakest(bases: Iterable[Basis]) -> Basis:
     return max(bases, key=_BASES.index)
@@ -50,11 +52,12 @@ def weakest(bases: Iterable[Basis]) -> Basis:
 _Bytes = Annotated[int, Meta(ge=0, le=10**11)]
 _Parameters = Annotated[int, Meta(ge=1000, le=10**14)]
 _Count = Annotated[int, Meta(ge=1, le=100_000)]
-_Tokens = Annotated[int, Meta(ge=1, le=10**10)]
+Tokens = Annotated[int, Meta(ge=1, le=10**10)]
 _Tflops = Annotated[float, Meta(ge=0.01, le=1e7)]
+_Capability = Annotated[float, Meta(ge=1, le=100)]
 _StepMs = Annotated[float, Meta(ge=0, le=1e6)]
-_Gib = Annotated[float, Meta(ge=0.01, le=100_000)]
-_Checkpoint = Annotated[
+Gib = Annotated[float, Meta(ge=0.01, le=100_000)]
+Checkpoint = Annotated[
     str,
     Meta(
         pattern="^[A-Za-z0-9/][A-Za-z0-9/._-]*$",
@@ -70,7 +73,7 @@ class Model(Record, frozen=True, kw_only=True):
     parameters: _Parameters
     kv_bytes_per_token: Annotated[_Bytes, Meta(description="Full-attention layers only.")]
     sliding_kv_bytes_per_token: _Bytes = 0
-    sliding_window: _Tokens | None = None
+    sliding_window: Tokens | None = None
     recurrent_state_bytes: Annotated[_Bytes, Meta(description="Per sequence, whatever its length.")] = 0
     latent_attention: Annotated[bool, Meta(description="Each GPU keeps a full copy of the KV cache.")] = False
     kv_heads: _Count | None = None
@@ -79,7 +82,7 @@ class Model(Record, frozen=True, kw_only=True):
     experts: _Count | None = None
     experts_per_token: _Count | None = None
     weight_precision: Annotated[Precision, Meta(description="As published; a profile's wins.")] | None = None
-    max_context_tokens: _Tokens | None = None
+    max_context_tokens: Tokens | None = None
     attention_heads: _Count | None = None
     hidden_size: Annotated[int, Meta(ge=1, le=10**7)] | None = None
     vocabulary_size: Annotated[int, Meta(ge=1, le=10**8)] | None = None
@@ -90,7 +93,11 @@ class Model(Record, frozen=True, kw_only=True):
         ]
         | None
     ) = None
-    checkpoint: _Checkpoint | None = None
+    checkpoint: Checkpoint | None = None
+    min_compute_capability: (
+        Annotated[_Capability, Meta(description="Of an NVIDIA GPU that has the kernels for its attention.")]
+        | None
+    ) = None
     checkpoint_bytes: (
         Annotated[int, Meta(ge=1, le=10**15, description="The weights' size at this weight_precision.")]
         | None
@@ -120,6 +127,7 @@ class Accelerator(Record, frozen=True, kw_only=True):
     fp8_tflops: _Tflops | None = None
     fp4_tflops: _Tflops | None = None
     power_w: Annotated[float, Meta(ge=1, le=100_000)] | None = None
+    compute_capability: Annotated[_Capability, Meta(description="NVIDIA's, such as 9.0.")] | None = None
     link_gb_per_s: (
         Annotated[float, Meta(ge=0.1, le=1e7, description="To the server's other GPUs, in one direction.")]
         | None
@@ -190,6 +198,15 @@ class Point(Value, frozen=True, kw_only=True):
 
 class MeasuredCurve(Value, frozen=True, kw_only=True, tag="measured"):
     points: Annotated[tuple[Point, ...], Meta(min_length=1, max_length=MAX_POINTS)]
+    drift: Annotated[
+        float,
+        Meta(
+            ge=0,
+            le=MAX_DRIFT,
+            description="How far one load's latency moved between the start of the measurement and its end, "
+            "as a share. It widens the error band.",
+        ),
+    ] = 0
 
 
 class PowerLawCurve(Value, frozen=True, kw_only=True, tag="power_law"):
@@ -234,24 +251,24 @@ class Serving(Record, frozen=True, kw_only=True):
     weight_precision: Precision | None = None
     kv_precision: Precision = "bf16"
     gpu_memory_utilization: Utilization = 0.9
-    kv_capacity_tokens: _Tokens | None = None
+    kv_capacity_tokens: Tokens | None = None
     max_batch_size: BatchSize | None = None
-    max_batched_tokens: _Tokens | None = None
-    kv_capacity_gib: Annotated[_Gib, Meta(description="The KV memory of one GPU.")] | None = None
+    max_batched_tokens: Tokens | None = None
+    kv_capacity_gib: Annotated[Gib, Meta(description="The KV memory of one GPU.")] | None = None
     kv_sliding_tokens: (
-        Annotated[_Tokens, Meta(description="The pool that SGLang keeps apart for sliding-window layers.")]
+        Annotated[Tokens, Meta(description="The pool that SGLang keeps apart for sliding-window layers.")]
         | None
     ) = None
     data_parallel_ranks: Annotated[
         Gpus, Meta(description="The schedulers that share a replica's gpus. Its limits are their totals.")
     ] = 1
     data_parallel_attention: Annotated[
-        bool, Meta(description="The ranks split only attention, as with SGLang's --enable-dp-attention.")
+        bool, Meta(description="The ranks split only attention, as with SGLang's --attn-dp-size.")
     ] = False
     expert_parallel: Annotated[
         bool, Meta(description="Each GPU holds some of the experts whole, and not a slice of every expert.")
     ] = False
-    checkpoint: _Checkpoint | None = None
+    checkpoint: Checkpoint | None = None
 
     def __post_init__(self) -> None:
         if self.prefill_gpus is None:

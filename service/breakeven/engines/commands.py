@@ -6,15 +6,12 @@ import math
 import shlex
 from collections.abc import Sequence
 
-import numpy as np
 from scipy.special import gammainccinv
 
 from breakeven.capacity.estimates import EngineFlags, Estimate
-from breakeven.capacity.latency.memory import kv_budget, kv_scale
+from breakeven.capacity.latency.memory import KvBudget, kv_budget, kv_scale
 from breakeven.capacity.latency.weights import weight_precision
 from breakeven.capacity.profile import Profile
-from breakeven.capacity.simulation.sampling import TypicalSampler
-from breakeven.capacity.simulation.traffic import traffic_of
 from breakeven.capacity.topology import topology_of
 from breakeven.capacity.workload import Workload
 from breakeven.engines import ENGINES, llama_cpp, sglang, triton, trtllm, vllm
@@ -24,16 +21,22 @@ from breakeven.values import Versioned
 _PORT = 8001
 """Engines default to 8000, where this service may be listening."""
 
-_RARE = 0.001
-"""Prompts and answers longer than all but this share are left for the engine to refuse."""
 _CONTEXT_STEP = 1024
+_CACHE_SHARE = 0.95
+"""vLLM does not start unless its cache holds a whole context, and the cache's size is known only roughly."""
+_SPARE_DEVIATIONS = 6
+"""Where lengths are exponential, one request in a thousand is this many deviations above the mean."""
+_LENGTH_FIELDS = (
+    *("input_tokens", "input_tokens_cv", "max_input_tokens", "cache_read_tokens"),
+    *("output_tokens", "output_tokens_cv", "max_output_tokens"),
+)
 
 
 def serve_command(profile: Profile, workloads: Sequence[Workload], batch_size: int) -> str | None:
     """A line for the profile's own engine, and for vLLM if it names none.
 
     None where no one line does it: for static batches, separate prefill servers, another engine, or a
-    narrow KV cache for which no flag is known.
+    setup that the engine has no flags for.
     """
     engine = ENGINES.get(profile.engine_family or "vllm")
     if engine is None or profile.batching == "static" or not topology_of(profile).is_one_server:
@@ -73,16 +76,21 @@ def measure_command(profile: Profile, workload: Workload, batch_size: int, profi
         "--weight-precision": weight_precision(profile),
         "--kv-precision": profile.kv_precision != "bf16" and profile.kv_precision,
         "--max-batch-size": batch_size,
+        "--max-batched-tokens": profile.max_batched_tokens,
+        "--prefix-caching": profile.prefix_caching,
+        "--gpu-memory-utilization": profile.gpu_memory_utilization,
+        "--kv-capacity-tokens": profile.kv_capacity_tokens,
+        "--kv-capacity-gib": profile.kv_capacity_gib,
+        "--data-parallel-ranks": profile.data_parallel_ranks > 1 and profile.data_parallel_ranks,
+        "--data-parallel-attention": profile.data_parallel_attention,
+        "--expert-parallel": profile.expert_parallel,
+        "--checkpoint": profile.checkpoint,
         "--workload": _stored_id(workload),
     }
-    if not _stored_id(workload):
-        settings |= {
-            "--input-tokens": round(workload.input_tokens),
-            "--output-tokens": round(workload.output_tokens),
-            "--input-tokens-cv": workload.input_tokens_cv or None,
-            "--output-tokens-cv": workload.output_tokens_cv or None,
-            "--cache-read-tokens": workload.cache_read_tokens or None,
-        }
+    # A stored workload's lengths are spelled out too, since the question may have changed them.
+    for field in _LENGTH_FIELDS:
+        if (value := getattr(workload, field)) or field == "output_tokens":
+            settings[f"--{field.replace('_', '-')}"] = value
     return shlex.join(["breakeven", "measure", f"http://localhost:{_PORT}/v1", *options(settings)])
 
 
@@ -91,25 +99,61 @@ def _stored_id(record: Versioned | None) -> str | None:
 
 
 def _launch(profile: Profile, workloads: Sequence[Workload], batch_size: int) -> Launch:
+    budget = kv_budget(profile)
+    context_tokens = _context_tokens(profile, workloads, budget)
+    cache_tokens = _cache_tokens(budget, batch_size) if budget else _room_for(workloads, batch_size)
     return Launch(
         profile=profile,
         batch_size=batch_size,
-        context_tokens=_context_tokens(profile, workloads),
+        context_tokens=context_tokens,
+        cache_tokens=min(cache_tokens, batch_size * (context_tokens or cache_tokens)),
         embeds=all(workload.request_shape.is_embedding for workload in workloads),
     )
 
 
-def _context_tokens(profile: Profile, workloads: Sequence[Workload]) -> int:
-    """Room for the longest requests. An engine does not start with more than its model or cache holds."""
-    traffics = [traffic_of(workload, TypicalSampler()) for workload in workloads]
-    longest = max(t.longest_input(_RARE) + float(t.longest_outputs(np.array([_RARE]))[0]) for t in traffics)
-    tokens = _CONTEXT_STEP * math.ceil((longest + 1) / _CONTEXT_STEP)
-    if profile.model and profile.model.max_context_tokens:
-        tokens = min(tokens, profile.model.max_context_tokens)
-    if budget := kv_budget(profile):
-        capacity = float(budget.capacity_tokens)
-        tokens = bisect.bisect_right(range(1, tokens + 1), capacity, key=budget.capacity_for)
-    return max(1, tokens)
+def _context_tokens(profile: Profile, workloads: Sequence[Workload], budget: KvBudget | None) -> int | None:
+    """The least of the model's context, the longest request that the workloads allow, and what the cache
+    holds. None if the first two are unknown, since an engine refuses more than the model's context."""
+    model_context = (profile.model and profile.model.max_context_tokens) or math.inf
+    longest = min(model_context, max(map(_longest_allowed, workloads)))
+    if longest == math.inf:
+        return None
+    if budget is None:
+        return int(longest)
+    lengths = range(1, int(longest) + 1)
+    held = bisect.bisect_right(lengths, _CACHE_SHARE * budget.capacity_tokens, key=budget.capacity_for)
+    mean = math.ceil(max(workload.input_tokens + workload.output_tokens for workload in workloads))
+    return max(held, min(mean, int(longest)))
+
+
+def _longest_allowed(workload: Workload) -> float:
+    """Its bounds, rounded up to leave room for a chat template. A spread is no bound."""
+    output_tokens = 0 if workload.request_shape.is_embedding else workload.max_output_tokens
+    if workload.max_input_tokens is None or output_tokens is None:
+        return math.inf
+    return _CONTEXT_STEP * ((workload.max_input_tokens + output_tokens) // _CONTEXT_STEP + 1)
+
+
+def _cache_tokens(budget: KvBudget, slots: int) -> int:
+    """The most tokens that the slots can hold together in the memory that was priced.
+
+    Sliding layers keep at most a window for each slot, and recurrent layers a state for each.
+    """
+
+    def footprint(tokens: int) -> float:
+        windows = min(tokens, slots * budget.window)
+        return budget.full * tokens + budget.sliding * windows + budget.fixed * slots
+
+    return max(1, bisect.bisect_right(range(1, 2**31), float(budget.capacity_tokens), key=footprint))
+
+
+def _room_for(workloads: Sequence[Workload], slots: int) -> int:
+    """Where memory is unknown: a full batch of mean requests, and room for their lengths to vary."""
+    mean = max(workload.input_tokens + workload.output_tokens for workload in workloads)
+    cv = max(1, *(max(workload.input_tokens_cv, workload.output_tokens_cv) for workload in workloads))
+    return _CONTEXT_STEP * math.ceil(
+        mean * (slots + _SPARE_DEVIATIONS * cv * math.sqrt(slots)) / _CONTEXT_STEP
+    )
 
 
 def _window_ms(workload: Workload, chosen: Estimate, max_wait_ms: float | None) -> float:

@@ -17,7 +17,10 @@ class Launch:
 
     profile: Profile
     batch_size: int
-    context_tokens: int
+    context_tokens: int | None
+    """The longest request to accept. None leaves it to the engine, which reads it from the checkpoint."""
+    cache_tokens: int
+    """The size of one KV cache for all the slots, for an engine that must be told it."""
     embeds: bool = False
 
     @property
@@ -45,6 +48,8 @@ class Launch:
 class Engine(Protocol):
     """An engine's module. Its functions give None where the engine cannot run what is asked."""
 
+    RELEASE: str
+    """The release whose arguments it follows."""
     KV_CACHE_TYPES: dict[Precision, str]
     """The engine's name for each KV precision under 16 bits that it supports."""
 
@@ -66,7 +71,7 @@ def options(values: Options) -> list[str]:
         if value is True:
             arguments.append(flag)
         elif value is not None and value is not False:
-            arguments += [flag, f"{value:.10g}" if isinstance(value, float) else str(value)]
+            arguments += [flag, str(value).removesuffix(".0") if isinstance(value, float) else str(value)]
     return arguments
 
 

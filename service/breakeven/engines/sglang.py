@@ -1,9 +1,13 @@
-"""SGLang. With data-parallel attention it takes totals, which it divides among the ranks itself."""
+"""SGLang. Its arguments are defined in `sglang/srt/arg_groups/fields/`.
+
+With data-parallel attention it takes totals, which it divides among the ranks itself.
+"""
 
 from breakeven.capacity.profile import Precision
 from breakeven.engines.launch import Launch, Options, options
 from breakeven.engines.metrics import Metrics
 
+RELEASE = "1.0.1"
 KV_CACHE_TYPES: dict[Precision, str] = {"fp8": "fp8_e4m3"}
 
 METRICS = Metrics(
@@ -43,15 +47,18 @@ def batch_arguments(launch: Launch) -> list[str]:
 def serve_arguments(launch: Launch) -> list[str]:
     profile, ranks = launch.profile, launch.profile.data_parallel_ranks
     checkpoint, quantizes = launch.checkpoint(can_quantize=True)
+    tensor_gpus = profile.gpus if profile.data_parallel_attention else profile.gpus_per_rank
     settings: Options = {
         "--model-path": checkpoint,
-        "--tp-size": profile.gpus if profile.data_parallel_attention else profile.gpus_per_rank,
-        "--dp-size": ranks > 1 and ranks,
-        "--enable-dp-attention": ranks > 1 and profile.data_parallel_attention,
+        "--tp-size": tensor_gpus,
+        "--attn-dp-size" if profile.data_parallel_attention else "--dp-size": ranks > 1 and ranks,
+        "--ep-size": profile.expert_parallel and tensor_gpus,
         "--quantization": quantizes and "fp8",
         "--kv-cache-dtype": KV_CACHE_TYPES.get(profile.kv_precision),
         "--context-length": launch.context_tokens,
         "--disable-radix-cache": not profile.prefix_caching,
+        "--enable-cache-report": not launch.embeds,
+        "--enable-metrics": True,
         "--is-embedding": launch.embeds,
     }
-    return ["python", "-m", "sglang.launch_server", *options(settings), *batch_arguments(launch)]
+    return ["sglang", "serve", *options(settings), *batch_arguments(launch)]

@@ -15,6 +15,7 @@ from breakeven.cost.fleets.answer import fleet_option
 from breakeven.cost.fleets.plan import FleetPlan
 from breakeven.cost.fleets.terms import AskedFleet
 from breakeven.cost.option import WorkloadMix
+from breakeven.cost.output_length import with_output_times
 from breakeven.cost.plans import TODAY, Asked, HostedPlan, Plan
 from breakeven.engines.commands import measure_command, serve_command
 from breakeven.planning.estimated_setups import setup_id
@@ -39,12 +40,13 @@ def described(plan: FleetPlan | HostedPlan, mix: WorkloadMix) -> Option:
     if summary.batch_size is None:
         return summary
     largest = max(summary.pools, key=lambda pool: pool.replicas).workload
-    workload = mix.workloads[mix.names.index(largest) if largest in mix.names else 0]
+    served = [with_output_times(each, plan.asked.terms.output_multiplier) for each in mix.workloads]
+    workload = served[mix.names.index(largest) if largest in mix.names else 0]
     is_guess = summary.basis == "estimated"
     profile_id = setup_id(profile.model, profile.accelerator, profile.gpus, weight_precision(profile))
     return replace(
         summary,
-        serve_command=serve_command(profile, mix.workloads, summary.batch_size),
+        serve_command=serve_command(profile, served, summary.batch_size),
         measure_command=measure_command(profile, workload, summary.batch_size, profile_id)
         if is_guess
         else None,

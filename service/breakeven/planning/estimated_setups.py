@@ -13,6 +13,7 @@ from breakeven.capacity.time_factor import time_factor
 from breakeven.codes import Code
 from breakeven.cost.billing.prices import Hardware
 from breakeven.cost.fleets.terms import AskedFleet, FleetTerms
+from breakeven.engines import vllm
 from breakeven.planning.machines import servers_for
 from breakeven.values import Notice
 
@@ -53,6 +54,8 @@ class EstimatedSetups:
     def _setups(self, factor: float) -> Iterator[tuple[Profile, list[Hardware]]]:
         """Only GPUs in one server are linked well enough to share a replica."""
         for gpu, servers in self.servers:
+            if not _has_kernels(gpu, self.model):
+                continue
             # A speed-up that was measured on known accelerators says nothing about one that is not.
             curve = RooflineCurve(time_factor=factor if is_scored(gpu) else max(1, factor))
             for gpus in GPU_COUNTS:
@@ -65,16 +68,18 @@ class EstimatedSetups:
                         yield profile, large_enough
 
     def _profile(self, curve: RooflineCurve, gpu: Accelerator, gpus: int, precision: Precision) -> Profile:
-        """vLLM with its defaults for this GPU."""
+        """vLLM with its defaults for this GPU. It caches prefixes for every model that has attention."""
+        has_attention = bool(self.model.kv_bytes_per_token or self.model.sliding_kv_bytes_per_token)
         return Profile(
             id=f"{setup_id(self.model, gpu, gpus, precision)}-estimate",
             curve=curve,
             model=self.model,
             accelerator=gpu,
             gpus=gpus,
-            engine="vllm",
+            engine=f"vllm {vllm.RELEASE}",
             weight_precision=precision,
-            prefix_caching=not self.model.recurrent_state_bytes,  # It is off for recurrent layers.
+            prefix_caching=has_attention,
+            gpu_memory_utilization=vllm.MEMORY_SHARE,
             max_batched_tokens=default_step_tokens(gpu),
         )
 
@@ -109,6 +114,11 @@ class EstimatedSetups:
                 "FLOPS in bf16, and the FLOPS of a precision that the model is not published in. Store "
                 "those, or allow the search more accelerators or precisions."
             )
+            if not any(_has_kernels(gpu, self.model) for gpu, _ in self.servers):
+                detail = (
+                    f"{self.model.name or self.model.id} does not run on {names}: its kernels need a compute "
+                    f"capability of {self.model.min_compute_capability:.1f}. Allow the search newer GPUs."
+                )
             return Notice(code=Code.NO_SETUP_FOUND, detail=detail, field="search")
         roomiest = max(profiles, key=self._spare_gib)
         reason = misfit(roomiest, request_tokens)
@@ -136,6 +146,11 @@ def setup_id(model: Model | None, gpu: Accelerator | None, gpus: int, precision:
     """Such as qwen3-32b-2x-h200-sxm-fp8."""
     model_id, gpu_id = (model and model.id) or "model", (gpu and gpu.id) or "gpu"
     return f"{model_id[:_LONGEST_ID_PART]}-{gpus}x-{gpu_id[:_LONGEST_ID_PART]}-{precision}"
+
+
+def _has_kernels(gpu: Accelerator, model: Model) -> bool:
+    """False only where the model is known not to run."""
+    return gpu.compute_capability is None or gpu.compute_capability >= (model.min_compute_capability or 0)
 
 
 def _has_precision(gpu: Accelerator, precision: Precision) -> bool:

@@ -47,8 +47,14 @@ class FittedTiming:
     """Past the plateau, `n` counts clients: latency includes their queue, and throughput stays flat."""
 
     def __init__(
-        self, calibration: Calibration, request: MeanRequest, topology: Topology, warnings: tuple[Notice, ...]
+        self,
+        calibration: Calibration,
+        request: MeanRequest,
+        topology: Topology,
+        warnings: tuple[Notice, ...],
+        drift: float,
     ) -> None:
+        self._drift = drift
         self._fit, self._request, self._topology = calibration.fit, request, topology
         self._has_error_band = calibration.has_error_band
         self._coverage = coverage = calibration.coverage(request)
@@ -134,7 +140,7 @@ class FittedTiming:
         floor = _REPEAT_ERROR
         if n > self._queue_starts and not self._was_run(n):
             floor = QUEUE_ERROR if self._queued else _CARRIED_PLATEAU_ERROR
-        return math.expm1(min(3, math.hypot(_BAND_DEVIATIONS * deviation, unseen, floor)))
+        return math.expm1(min(3, math.hypot(_BAND_DEVIATIONS * deviation, unseen, floor))) + self._drift
 
     def _was_run(self, n: float) -> bool:
         request, sweep = self._request, self._coverage.nearest

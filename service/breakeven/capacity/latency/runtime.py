@@ -15,8 +15,10 @@ _SMALL_RUNTIME_GIB = 1.1
 """With vLLM's smaller defaults, nine logs on GPUs of 24 to 80 GiB show 0.8 to 1.2."""
 
 _LARGE_GPU_GIB = 70
-_LARGE_STEP_SEQUENCES, _LARGE_STEP_TOKENS, _SMALL_STEP_TOKENS = 1024, 8192, 2048
+_LARGE_STEP_SEQUENCES, _LARGE_STEP_TOKENS, SMALL_STEP_TOKENS = 1024, 8192, 2048
 """From that much memory, and except on an A100, vLLM's server defaults to the large step."""
+_LARGEST_GPU_GIB, _LARGEST_STEP_TOKENS = 160, 16_384
+"""From that much memory, as on a B200, current releases default to a larger step still."""
 
 _FIXED_GIB = 0.69
 """Libraries' workspaces take 0.25, and the driver hides 0.44 of an H100's memory from the engine."""
@@ -63,7 +65,9 @@ def takes_more_than_estimated(profile: Profile, accelerator: Accelerator) -> boo
 
 def default_step_tokens(accelerator: Accelerator) -> int:
     """The `--max-num-batched-tokens` that vLLM's server takes on this GPU when it is given none."""
-    return _LARGE_STEP_TOKENS if _takes_large_steps(accelerator) else _SMALL_STEP_TOKENS
+    if accelerator.memory_gib >= _LARGEST_GPU_GIB:
+        return _LARGEST_STEP_TOKENS
+    return _LARGE_STEP_TOKENS if _takes_large_steps(accelerator) else SMALL_STEP_TOKENS
 
 
 def _takes_large_steps(accelerator: Accelerator) -> bool:

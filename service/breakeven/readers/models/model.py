@@ -24,6 +24,8 @@ _UNUSUAL = re.compile(
     "|hybrid|conv_|lru_|attn_config|attention_types|cla_share|rescale_every|attention_other"
 )
 _ENCODER = re.compile("bert|electra|vit|clip|wav2vec|mpnet|ForMaskedLM|Classification")
+_SPARSE_CAPABILITY = 9.0
+"""vLLM 0.36 has kernels for DeepSeek's sparse attention, which has an indexer, only from Hopper on."""
 _BY_HAND = "PUT /v1/models/{id} with parameters and kv_bytes_per_token from its documentation"
 
 
@@ -86,6 +88,7 @@ def to_model(config: Fields, weights: Fields, options: ModelOptions) -> tuple[Mo
         hidden_size=shape.hidden,
         vocabulary_size=shape.vocabulary,
         unquantized_parameters=unquantized,
+        min_compute_capability=_SPARSE_CAPABILITY if shape.count("index_head_dim") else None,
         checkpoint_bytes=round(2 * unquantized + scale * stored_bytes) if stored_bytes else None,
     )
     warnings = {}
