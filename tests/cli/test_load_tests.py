@@ -6,6 +6,9 @@ import signal
 
 import pytest
 
+from breakeven.capacity.profile import Profile, StepModelCurve
+from breakeven.capacity.workload import Workload
+from breakeven.engines.commands import measure_command
 from breakeven.measuring import runs_file
 from tests.cli.invoking import invoke
 from tests.measuring.stand_in import StandIn
@@ -70,6 +73,44 @@ def test_runs_made_while_the_service_is_away_are_stored_by_the_line_that_is_prin
     assert result.exit_code == 1
     run(*import_line(result))
     assert len(api.ok("GET", f"/v1/profiles/{new_id}")["curve"]["points"]) == 4
+
+
+def test_the_printed_command_stores_every_setting_with_the_engine_and_the_drift(server, run, api, new_id):
+    settings = {
+        "gpus": 4,
+        "weight_precision": "fp8",
+        "kv_precision": "fp8",
+        "max_batched_tokens": 4096,
+        "prefix_caching": True,
+        "gpu_memory_utilization": 0.85,
+        "kv_capacity_gib": 20.5,
+        "data_parallel_ranks": 2,
+        "data_parallel_attention": True,
+        "expert_parallel": True,
+        "checkpoint": "acme/8b",
+    }
+    workload = Workload(requests_per_s=1, input_tokens=100, output_tokens=4)
+    line = measure_command(Profile(curve=StepModelCurve(base_ms=1), **settings), workload, 32, new_id)
+    server.owned_by = "tensorrt_llm"
+    run("measure", server.url, "--endpoint-key", KEY, *shlex.split(line)[3:])
+    stored = api.ok("GET", f"/v1/profiles/{new_id}")
+    assert {name: stored[name] for name in settings} == settings
+    assert (stored["max_batch_size"], stored["engine"]) == (32, "tensorrt-llm")
+    assert stored["curve"]["drift"] > 0
+
+
+def test_drift_widens_the_error_band_by_as_much(api):
+    points = [
+        {"input_tokens": 100, "output_tokens": 10, "concurrency": n, "latency_ms": 100 + 10 * n}
+        for n in (1, 2, 4, 8)
+    ]
+
+    def error(drift):
+        profile = {"curve": {"type": "measured", "points": points, "drift": drift}}
+        question = {"profile": profile, "input_tokens": 100, "output_tokens": 10, "concurrency": [4]}
+        return api.ok("POST", "/v1/curves", question)["points"][0]["relative_error"]
+
+    assert error(0.25) == pytest.approx(error(0) + 0.25, abs=1e-3)
 
 
 def test_ctrl_c_keeps_the_finished_runs(server, run, api, new_id, monkeypatch):

@@ -36,6 +36,7 @@ class StandIn:
     template_tokens: int = 11
     models: tuple = ("stand-in",)
     routes: tuple = ("chat/completions", "completions", "embeddings")
+    owned_by: str = "vllm"
     key: str | None = None
     refuses: tuple = ()
     stops_after: int = 5
@@ -91,7 +92,9 @@ class StandIn:
     async def _list(self, request):
         if self.key and request.headers.get("Authorization") != f"Bearer {self.key}":
             return _refusal(401, "wrong key")
-        return web.json_response({"data": [{"id": model, "owned_by": "vllm"} for model in self.models]})
+        return web.json_response(
+            {"data": [{"id": model, "owned_by": self.owned_by} for model in self.models]}
+        )
 
     async def _answer(self, request):
         body = await request.json()

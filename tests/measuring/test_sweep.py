@@ -8,11 +8,11 @@ from tests.measuring.virtual import Engine, in_virtual_time, workload
 
 
 def swept(engine, seconds=200, **fields):
-    """The points, the notes as one text, and the seconds taken."""
+    """The profile's points, the notes as one text, and the seconds taken."""
 
     async def work(generator):
-        sweep = LoadSweep(generator, lambda step: None)
-        points = [run.point(generator.prompts.cached_share) async for run in sweep.runs()]
+        sweep = LoadSweep(generator, lambda step: None, prefix_caching=True)
+        points = [run.point(sweep.cached_share) async for run in sweep.runs() if sweep.drift is None]
         return points, " ".join(sweep.notes)
 
     (points, notes), taken = in_virtual_time(engine, workload(**fields), seconds, work)
@@ -63,11 +63,67 @@ def test_a_load_that_the_server_refuses_ends_the_doubling_and_is_left_out():
     assert "HTTP 429" in notes
 
 
-def test_short_answers_and_uncounted_cache_reads_are_noted():
-    points, notes, _ = swept(Engine(longest_answer=6), 60, cache_read_tokens=20)
-    assert (points[0].output_tokens, points[0].cache_read_tokens) == (6, 20)
+def test_short_answers_are_noted():
+    points, notes, _ = swept(Engine(longest_answer=6), 60)
+    assert points[0].output_tokens == 6
     assert "about 6 of 11 tokens" in notes
-    assert "does not count cached tokens" in notes
+
+
+def finished_sweep(engine, announce=lambda step: None, stated=None, **fields):
+    async def work(generator):
+        sweep = LoadSweep(generator, announce, stated)
+        return sweep, [run.point(sweep.cached_share) async for run in sweep.runs()]
+
+    return in_virtual_time(engine, workload(**fields), 100, work)[0]
+
+
+@pytest.mark.parametrize("caches", [True, False])
+@pytest.mark.parametrize(
+    "engine",
+    [
+        {"counts_cached": True},
+        {"counts_cached": True, "context": 100},
+        {"prefill_s_per_token": 2e-3, "context": 100},
+        {"prefill_s_per_token": 1e-4},  # Only a longer prompt than the workload's takes long enough to tell.
+    ],
+)
+def test_a_cache_is_found_by_its_count_or_by_timing_though_the_workload_has_no_hits(engine, caches):
+    assert finished_sweep(Engine(caches=caches, **engine))[0].prefix_caching is caches
+
+
+@pytest.mark.parametrize(
+    ("engine", "stated", "cached_tokens", "note"),
+    [
+        (Engine(prefill_s_per_token=1e-4, caches=True), None, 20, ""),
+        (Engine(prefill_s_per_token=1e-4), None, 0, "is its prefix cache off?"),
+        (Engine(prefill_s_per_token=1e-4), True, 0, "is its prefix cache off?"),
+        (Engine(), None, 0, "give --prefix-caching"),
+        (Engine(), True, 20, ""),
+    ],
+)
+def test_tokens_that_the_server_does_not_count_are_cached_only_if_it_has_a_cache(
+    engine, stated, cached_tokens, note
+):
+    sweep, points = finished_sweep(engine, stated=stated, cache_read_tokens=20)
+    assert points[0].cache_read_tokens == cached_tokens
+    about_caching = " ".join(each for each in sweep.notes if "cache" in each)
+    assert note in about_caching if note else not about_caching
+
+
+@pytest.mark.parametrize(
+    ("tpot_s", "drift", "words"), [(0.09, 0, None), (0.12, 0.3, "30% slower"), (0.07, 0.25, "25% faster")]
+)
+def test_the_first_load_is_repeated_at_the_end_to_show_drift(tpot_s, drift, words):
+    """A request takes 1 second at the start, and 0.1 + 10 × TPOT at the end."""
+    engine = Engine()
+
+    def change_speed(step):
+        if step == "Concurrency 1 again":
+            engine.tpot_s = tpot_s
+
+    sweep, points = finished_sweep(engine, change_speed, stated=True)
+    assert (points[-1].concurrency, sweep.drift) == (1, pytest.approx(drift, abs=1e-6))
+    assert words in " ".join(sweep.notes) if words else "at the end" not in " ".join(sweep.notes)
 
 
 def test_a_run_that_something_else_slowed_is_made_again():
@@ -92,5 +148,5 @@ def test_the_last_run_is_kept_up_to_where_the_time_limit_cut_it():
         return [run async for run in LoadSweep(generator, shorten).runs()]
 
     runs, taken = in_virtual_time(Engine(), workload(), 200, work)
-    assert taken == pytest.approx(185, abs=0.2)
-    assert (runs[-1].rate, runs[-1].unfinished) == (pytest.approx(6.4, rel=0.1), 0)
+    assert taken <= 185
+    assert (runs[-2].rate, runs[-2].unfinished) == (pytest.approx(6.4, rel=0.1), 0)

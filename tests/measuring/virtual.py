@@ -22,8 +22,13 @@ class Engine:
     longest_answer: int = 10**6
     refuses_above: int = 10**6
     fails_every: int = 10**9
+    prefill_s_per_token: float = 0
+    caches: bool = False
+    counts_cached: bool = False
+    context: int = 10**9
     address = "the engine"
     _sent = _in_flight = 0
+    _last_prompt = None
 
     async def negotiate(self, dialects, prompt):
         self._slots = asyncio.Semaphore(self.slots)
@@ -35,16 +40,23 @@ class Engine:
         if self._in_flight >= self.refuses_above or self._sent % self.fails_every == 0:
             exchange.failure = "HTTP 429"
             return
+        words = len(prompt.split())
+        if words > self.context:
+            exchange.failure = "HTTP 400"
+            return
+        cached, self._last_prompt = words * (self.caches and prompt == self._last_prompt), prompt
+        exchange.cached_tokens = cached if self.counts_cached else None
+        ttft_s = self.ttft_s + (words - cached) * self.prefill_s_per_token
         self._in_flight += 1
         try:
             async with self._slots:
                 tokens = min(output_tokens, self.longest_answer)
                 for token in range(tokens):
-                    await asyncio.sleep(self.tpot_s if token else self.ttft_s)
+                    await asyncio.sleep(self.tpot_s if token else ttft_s)
                     exchange.note_chunk(time.monotonic(), has_text=True)
         finally:
             self._in_flight -= 1
-        exchange.input_tokens, exchange.output_tokens, exchange.succeeded = len(prompt.split()), tokens, True
+        exchange.input_tokens, exchange.output_tokens, exchange.succeeded = words, tokens, True
 
 
 class _JumpingSelector(selectors.DefaultSelector):

@@ -35,7 +35,7 @@ _KEEP_ALIVE_S = 2
 _LONGEST_MESSAGE = 200
 _ROUTE = re.compile(r"/(chat/completions|completions|embeddings|models)$")
 _VERSION = re.compile(r"/v\d")
-_ENGINES = {"vllm": "vllm", "sglang": "sglang", "llamacpp": "llama.cpp"}
+_ENGINES = {"vllm": "vllm", "sglang": "sglang", "tensorrt_llm": "tensorrt-llm", "llamacpp": "llama.cpp"}
 """By the `owned_by` that each engine gives its models."""
 
 _KEY_REFUSALS = HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN

@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Coroutine
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Coroutine, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from statistics import fmean
 from typing import Any
 
@@ -36,6 +36,15 @@ class LoadGenerator:
     @property
     def seconds_left(self) -> float:
         return self.deadline - time.monotonic()
+
+    @contextmanager
+    def keeping_back(self, seconds: float) -> Iterator[None]:
+        """Inside the block, the deadline is this much earlier."""
+        self.deadline -= seconds
+        try:
+            yield
+        finally:
+            self.deadline += seconds
 
     async def introduce(self) -> None:
         """Learn the server's model, its dialect and how it counts tokens, or raise EndpointError."""

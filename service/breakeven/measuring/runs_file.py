@@ -16,6 +16,8 @@ class RunLine(msgspec.Struct, frozen=True, kw_only=True):
     prefix_caching: bool | None = None
     failed: int = 0
     point: Point
+    drift: float | None = None
+    """Set only on a repeat of the first load: the slower of the two over the faster, less 1."""
 
 
 def append(path: Path, line: RunLine) -> None:

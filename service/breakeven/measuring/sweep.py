@@ -1,4 +1,4 @@
-"""The runs that make a profile: doubling concurrencies, and then Poisson traffic at two loads."""
+"""The runs that make a profile: doubling concurrencies, Poisson traffic at two loads, and the first again."""
 
 import dataclasses
 from collections.abc import AsyncIterator, Callable
@@ -8,6 +8,7 @@ from statistics import fmean
 from msgspec.structs import replace
 
 from breakeven.capacity.workload import Slo
+from breakeven.measuring.cache_probe import caches_prefixes
 from breakeven.measuring.generator import LoadGenerator
 from breakeven.measuring.run import Run
 from breakeven.measuring.schedule import run_length, schedule
@@ -47,36 +48,83 @@ _MOST_UNFINISHED_SHARE = 0.02
 
 _SHORT_ANSWERS = 0.9
 
+_MOST_REPEAT_SHARE = 0.5
+"""The first load is repeated only if that takes under this share of what the doubling left."""
+_NOTABLE_DRIFT = 0.1
+
 
 class LoadSweep:
     """`announce` is told what is being run. `notes` gathers what the user should know of the result."""
 
-    def __init__(self, generator: LoadGenerator, announce: Callable[[str], None]) -> None:
+    def __init__(
+        self, generator: LoadGenerator, announce: Callable[[str], None], prefix_caching: bool | None = None
+    ) -> None:
         self.notes: list[str] = []
-        self.prefix_caching: bool | None = None
-        """Known only for a workload that is meant to hit the cache."""
+        self.prefix_caching = prefix_caching
+        """What the server shows, or else what the user said of it."""
+        self.drift: float | None = None
+        """Set when the run that was last given is the repeat of the first."""
         self._generator, self._announce = generator, announce
         self._doublings: list[Run] = []
 
+    @property
+    def cached_share(self) -> float:
+        """The share of a prompt to take as cached, where the server does not count it."""
+        return self._generator.prompts.cached_share if self.prefix_caching else 0
+
     async def runs(self) -> AsyncIterator[Run]:
         """Each run that can be believed, as it ends."""
-        latency_s = await self._warm_up()
+        generator, latency_s = self._generator, await self._warm_up()
+        count_s = _COUNTING_SHARE * generator.seconds_left
         async for run in self._double(latency_s):
             yield run
-        if self._doublings:
+        if not self._doublings:
+            return
+        repeat_s = min(count_s, _ENOUGH_REQUESTS * latency_s) + _LATENCIES_A_RUN * latency_s
+        repeats = repeat_s < _MOST_REPEAT_SHARE * generator.seconds_left
+        with generator.keeping_back(repeat_s if repeats else 0):
             async for run in self._offer_rates():
                 yield run
+        if repeats and (repeat := await self._repeat_first(latency_s, count_s)):
+            yield repeat
+        else:
+            self.notes.append("The first load was not repeated, so drift is unknown: raise --max-seconds.")
 
     async def _warm_up(self) -> float:
         self._announce("Warming up")
-        lone, workload = await self._generator.warm_up(), self._generator.workload
-        if workload.cache_read_tokens:
-            self.prefix_caching = lone.cached_tokens != 0
-            if lone.cached_tokens is None:
-                self.notes.append("The server does not count cached tokens, so the workload's are assumed.")
-            elif not lone.cached_tokens:
-                self.notes.append("The server cached none of the common prefix: is its prefix cache off?")
+        lone = await self._generator.warm_up()
+        if not self._generator.workload.request_shape.is_embedding:
+            await self._find_cache()
         return lone.latency_ms / 1000
+
+    async def _find_cache(self) -> None:
+        found, was_stated = await caches_prefixes(self._generator), self.prefix_caching
+        if found is None and not was_stated:
+            self.notes.append(
+                "The server does not count cached tokens, and timing could not tell whether it caches "
+                "prefixes. If it does, give --prefix-caching."
+            )
+        elif found is False and (was_stated or self._generator.workload.cache_read_tokens):
+            self.notes.append("The server did not cache a repeated prompt: is its prefix cache off?")
+        self.prefix_caching = was_stated if found is None else found
+
+    async def _repeat_first(self, latency_s: float, count_s: float) -> Run | None:
+        """Run the first load again, to see how far the server's speed has moved since."""
+        self._announce("Concurrency 1 again")
+        await self._generator.settle()  # The last run may have had no time left for that.
+        # A server that has slowed needs room for its last answer, so counting stops early enough for that.
+        count_s = min(count_s, self._generator.seconds_left / 2)
+        repeat = await self._at_concurrency(1, latency_s, count_s)
+        if _problem_with(repeat) or not repeat.succeeded:
+            return None
+        first_ms, last_ms = _ms_per_token(self._doublings[0]), _ms_per_token(repeat)
+        self.drift = max(first_ms, last_ms) / min(first_ms, last_ms) - 1
+        if self.drift > _NOTABLE_DRIFT:
+            self.notes.append(
+                f"The server was {self.drift:.0%} {'slower' if last_ms > first_ms else 'faster'} at the end "
+                "than at the start, and the profile's error band is that much wider. Is it doing other work?"
+            )
+        return repeat
 
     async def _double(self, latency_s: float) -> AsyncIterator[Run]:
         generator, clients = self._generator, 1
@@ -187,6 +235,11 @@ class LoadSweep:
                 "server does not take ignore_eos. The profile holds the real lengths."
             )
         return True
+
+
+def _ms_per_token(run: Run) -> float:
+    """Latency over the answers' length, which varies where the server stops them early."""
+    return run.latency_ms / max(1, fmean(exchange.output_tokens for exchange in run.succeeded))
 
 
 def _before_the_cut(run: Run) -> Run:

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from breakeven.capacity.profile import Precision
+from breakeven.capacity.profile import Checkpoint, Gib, Precision, Tokens
 from breakeven.values import (
     BatchSize,
     Currency,
@@ -16,6 +16,7 @@ from breakeven.values import (
     OutputTokens,
     Reference,
     Text,
+    Utilization,
     Value,
 )
 
@@ -67,8 +68,16 @@ class ProfileOptions(ImportOptions, frozen=True, kw_only=True):
     topology: Literal["colocated", "disaggregated"] | None = None
     weight_precision: Precision | None = None
     kv_precision: Precision | None = None
-    kv_capacity_tokens: Annotated[int, Meta(ge=1, le=10**10)] | None = None
+    kv_capacity_tokens: Tokens | None = None
+    kv_capacity_gib: Gib | None = None
+    gpu_memory_utilization: Utilization | None = None
     max_batch_size: BatchSize | None = None
+    max_batched_tokens: Tokens | None = None
+    prefix_caching: bool | None = None
+    data_parallel_ranks: Gpus | None = None
+    data_parallel_attention: bool | None = None
+    expert_parallel: bool | None = None
+    checkpoint: Checkpoint | None = None
     concurrency: Annotated[int, Meta(ge=1, le=1_000_000)] | None = None
     input_tokens: InputTokens | None = None
     output_tokens: OutputTokens | None = None

@@ -69,6 +69,12 @@ def test_a_llama_table_goes_whole_to_a_new_setup_if_any_shape_repeats():
     assert sizes("\n".join([llama_table(), header, rule, other_shape, row, ""])) == [1, 2]
 
 
+def test_sglang_runs_with_whole_experts_are_another_setup():
+    found = read(sglang(tp_size=8, ep_size=8), sglang(tp_size=8, ep_size=1)).items
+    assert len({profile.id for profile in found}) == 2
+    assert sorted(profile.expert_parallel for profile in found) == [False, True]
+
+
 def test_llama_tables_with_other_settings_are_other_setups():
     tables = llama_table(), llama_table().replace("|     80 |", "|     40 |")
     page = "main: n_kv_max = 9, flash_attn = 1\n{}\nmain: n_kv_max = 99, flash_attn = {}\n{}"
@@ -88,6 +94,7 @@ def test_llama_tables_with_other_settings_are_other_setups():
             max_running_requests=256,
             chunked_prefill_size=1000,
         ),
+        sglang(tp_size=8, dp_size=1, attn_dp_size=4, max_running_requests=256, chunked_prefill_size=1000),
         "Users,ISL,OSL,TPOT (ms),TP,DP,max_num_seqs,max_num_batched_tokens\n4,9,9,20,2,4,64,1000\n",
     ],
 )

@@ -14,7 +14,7 @@ import click
 
 from breakeven.cli.client import Service, ServiceAwayError, service_options
 from breakeven.cli.commands.import_files import show_import
-from breakeven.cli.flags import LENGTHS, SLO, Flags, flag_of
+from breakeven.cli.flags import LENGTHS, NUMBER, SLO, Flags, flag_of
 from breakeven.cli.load_testing import endpoint_options, load_test, target_of, workload_to_offer
 from breakeven.cli.printing import count, figure, printable
 
@@ -35,6 +35,14 @@ _SETUP = Flags(
     weight_precision=(str, "Such as bf16, fp8 or int4."),
     kv_precision=(str, "Of the KV cache."),
     max_batch_size=(int, "The engine's limit on running requests."),
+    max_batched_tokens=(int, "The engine's limit on tokens in a step."),
+    gpu_memory_utilization=(NUMBER, "The share of GPU memory that the engine may use."),
+    kv_capacity_tokens=(int, "The size of the KV cache."),
+    kv_capacity_gib=(NUMBER, "The KV memory of one GPU."),
+    data_parallel_ranks=(int, "The schedulers that share the GPUs. The limits above are their totals."),
+    data_parallel_attention=(bool, "The ranks split only attention."),
+    expert_parallel=(bool, "Each GPU holds some of the experts whole."),
+    checkpoint=(str, "The repository or path that the weights were loaded from."),
 )
 
 
@@ -46,6 +54,9 @@ _SETUP = Flags(
 @LENGTHS
 @SLO
 @_SETUP
+@click.option(
+    "--prefix-caching", is_flag=True, default=None, help="The engine caches prefixes, if a test cannot tell."
+)
 @click.option(
     "--output",
     type=click.Path(dir_okay=False, path_type=Path),
@@ -64,7 +75,7 @@ def measure(url: str, key: str | None, as_json: bool, profile_id: str, gpus: int
     path = _new_file(flags["output"], profile_id)
     try:
         first_token_s = min(_LONGEST_WAIT_S, flags["max_seconds"] / 4)
-        sweep = partial(_sweep, gpus=gpus, path=path)
+        sweep = partial(_sweep, gpus=gpus, path=path, prefix_caching=flags["prefix_caching"])
         notes = load_test(target, workload, deadline - time.monotonic(), first_token_s, sweep)
         if not path.stat().st_size:
             raise click.ClickException(printable(f"no run of {target.address} is usable. {' '.join(notes)}"))
@@ -109,13 +120,17 @@ def _new_file(given: Path | None, profile_id: str) -> Path:
 
 
 async def _sweep(
-    generator: "LoadGenerator", announce: Callable[[str], None], gpus: int, path: Path
+    generator: "LoadGenerator",
+    announce: Callable[[str], None],
+    gpus: int,
+    path: Path,
+    prefix_caching: bool | None,
 ) -> list[str]:
     """Write each run to the file as it ends. Returns the sweep's notes."""
     from breakeven.measuring.runs_file import RunLine, append
     from breakeven.measuring.sweep import LoadSweep
 
-    sweep = LoadSweep(generator, announce)
+    sweep = LoadSweep(generator, announce, prefix_caching)
     async for run in sweep.runs():
         line = RunLine(
             model=generator.endpoint.model,
@@ -123,7 +138,8 @@ async def _sweep(
             engine=generator.endpoint.engine,
             prefix_caching=sweep.prefix_caching,
             failed=run.failures.total(),
-            point=run.point(generator.prompts.cached_share),
+            point=run.point(sweep.cached_share),
+            drift=sweep.drift,
         )
         append(path, line)
         _tell(f"  {run.load}: {_summary(line.point)}")
@@ -142,10 +158,12 @@ def _summary(point: "Point") -> str:
 
 
 def _say_what_is_kept(path: Path, parameters: dict[str, Any]) -> None:
+    from breakeven.engines.launch import options
+
     if not path.stat().st_size:
         path.unlink()
         return
-    flags = [str(word) for name, value in parameters.items() for word in (flag_of(name), value)]
+    flags = options({flag_of(name): value for name, value in parameters.items()})
     _tell(f"The finished runs are in {path}. To store them:")
     _tell("  " + shlex.join(["breakeven", "import", "profiles", str(path), *flags]))
 

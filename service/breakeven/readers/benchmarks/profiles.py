@@ -30,7 +30,10 @@ _OPTIONS = tuple(
     name for name in BenchmarkSetup.__struct_fields__ if name in ProfileOptions.__struct_fields__
 )
 _REFERENCES = ("model", "accelerator")
-_HAVE_DEFAULTS = {"batching", "topology", "prefix_caching", "kv_precision", "gpu_memory_utilization"}
+_HAVE_DEFAULTS = {
+    *("batching", "topology", "prefix_caching", "kv_precision", "gpu_memory_utilization"),
+    *("data_parallel_ranks", "data_parallel_attention", "expert_parallel"),
+}
 # The fields of a point whose digest names a profile. A field added to them would change existing ids.
 _NAMING_FIELDS = (
     *(
@@ -161,12 +164,14 @@ def _profile(stated: BenchmarkSetup, group: Sequence[CheckedRun], options: Profi
     if fields.get("topology") != "disaggregated" or fields.get("gpus", 0) <= fields.get("prefill_gpus", 0):
         fields.pop("prefill_gpus", None)  # An option overrode the layout that it was part of.
     if fields.get("gpus", 1) % fields.get("data_parallel_ranks", 1) and "gpus" in fields:
+        if options.data_parallel_ranks:
+            raise InvalidError(f"must divide the {fields['gpus']:,} GPUs evenly", field="data_parallel_ranks")
         del fields["data_parallel_ranks"]
     words = _labels(BenchmarkSetup(**stated.stated | given | named))
     return ProfileRecord(
         id=_id_of(key),
         name=", ".join(words)[:300] or None,
-        curve=MeasuredCurve(points=points),
+        curve=MeasuredCurve(points=points, drift=max(each.run.drift for each in group)),
         **_least_memory(group, options),
         **fields,
     )
@@ -174,8 +179,8 @@ def _profile(stated: BenchmarkSetup, group: Sequence[CheckedRun], options: Profi
 
 def _least_memory(group: Sequence[CheckedRun], options: ProfileOptions) -> dict[str, Any]:
     """The smallest of each limit that the runs state, unless an option replaces them all."""
-    if options.kv_capacity_tokens:
-        return {"kv_capacity_tokens": options.kv_capacity_tokens}
+    if options.kv_capacity_tokens or options.kv_capacity_gib:
+        return {"kv_capacity_tokens": options.kv_capacity_tokens, "kv_capacity_gib": options.kv_capacity_gib}
     return {
         name: min(limits)
         for name in KvMemory.__struct_fields__
@@ -203,6 +208,7 @@ def _labels(setup: BenchmarkSetup) -> list[str]:
         setup.max_batch_size and f"batch {setup.max_batch_size}",
         setup.max_batched_tokens and f"chunk {setup.max_batched_tokens}",
         None if setup.prefix_caching is None else "cached" if setup.prefix_caching else "uncached",
+        "expert parallel" if setup.expert_parallel else None,
         setup.variant,
     )
     return [word for word in words if word]

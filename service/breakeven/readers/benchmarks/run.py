@@ -37,6 +37,8 @@ class BenchmarkSetup(Value, frozen=True, kw_only=True):
     """Like `max_batch_size`, it is the total over all data-parallel ranks."""
     data_parallel_ranks: int | None = None
     data_parallel_attention: bool | None = None
+    expert_parallel: bool | None = None
+    checkpoint: str | None = None
     prefill_gpus: int | None = None
     gpu_memory_utilization: float | None = None
     variant: str | None = None
@@ -79,6 +81,8 @@ class BenchmarkRun(Value, frozen=True, kw_only=True):
     finished_per_s: float | None = None
     """The throughput of requests that have no output tokens to count."""
     memory: KvMemory = KvMemory()
+    drift: float = 0
+    """How far the server's speed moved during the measurement that the run is part of."""
 
     heading: str | None = None
     """Its heading, on a page whose other headings were taken to be of the same setup."""

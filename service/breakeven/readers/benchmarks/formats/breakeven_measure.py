@@ -1,7 +1,12 @@
-"""The JSON Lines that `breakeven measure` writes as it goes: each line has one run's setup and its point."""
+"""The JSON Lines that `breakeven measure` writes as it goes: each line has one run's setup and its point.
 
-from breakeven.capacity.profile import Point, PointPercentiles
-from breakeven.readers.benchmarks.run import BenchmarkRun, BenchmarkSetup, Runs, json_runs
+The last line may repeat the first load. It gives the `drift` between the two, and is no point of the profile.
+"""
+
+from functools import partial
+
+from breakeven.capacity.profile import MAX_DRIFT, Point, PointPercentiles
+from breakeven.readers.benchmarks.run import BenchmarkRun, BenchmarkSetup, Runs, each_run, json_records
 from breakeven.readers.files.documents import as_value
 from breakeven.readers.files.fields import Fields
 from breakeven.readers.formats import Format
@@ -9,10 +14,13 @@ from breakeven.readers.upload import Upload
 
 
 def read(upload: Upload) -> Runs:
-    return json_runs(upload, lambda record: "breakeven_measure" in record, _run)
+    records = json_records(upload, lambda record: "breakeven_measure" in record)
+    drifts = {where: drift for where, record in records if (drift := record.number("drift")) is not None}
+    drift = min(MAX_DRIFT, max([0, *drifts.values()]))
+    return each_run((each for each in records if each[0] not in drifts), partial(_run, drift=drift))
 
 
-def _run(where: str, record: Fields) -> BenchmarkRun:
+def _run(where: str, record: Fields, drift: float) -> BenchmarkRun:
     point = as_value(record.object("point").values, Point)
     percentiles = point.percentiles or PointPercentiles()
     return BenchmarkRun(
@@ -28,6 +36,7 @@ def _run(where: str, record: Fields) -> BenchmarkRun:
             for name in percentiles.__struct_fields__
             if (times := getattr(percentiles, name))
         },
+        drift=drift,
         completed=point.request_count,
         failed=record.number("failed") or 0,
         **{name: getattr(point, name) for name in point.__struct_fields__ if name != "percentiles"},

@@ -44,7 +44,7 @@ def _run(where: str, result: Fields) -> BenchmarkRun:
 
 def colocated_setup(server: Fields) -> BenchmarkSetup:
     """From a server's arguments. Only with data-parallel attention is its cap on requests a total."""
-    ranks, shares_gpus = server.integer("dp_size") or 1, server.flag("enable_dp_attention")
+    ranks, shares_gpus = _ranks(server)
     cap = (server.integer("max_running_requests") or 0) * (1 if shares_gpus else ranks)
     is_chunked = str(server.get("chunked_prefill_size")) != "-1"
     chunk = server.integer("chunked_prefill_size") if is_chunked else None
@@ -55,12 +55,24 @@ def colocated_setup(server: Fields) -> BenchmarkSetup:
         max_batched_tokens=chunk * ranks if chunk else None,
         data_parallel_ranks=ranks_above_one(ranks),
         data_parallel_attention=(ranks > 1 and shares_gpus) or None,
+        expert_parallel=(server.integer("ep_size") or 1) > 1 or None,
     )
+
+
+def _ranks(server: Fields) -> tuple[int, bool]:
+    """The data-parallel ranks, and whether they split only attention.
+
+    Since release 1.0 such ranks are `attn_dp_size`. Before, they were `dp_size` with `enable_dp_attention`.
+    """
+    if (attention_ranks := server.integer("attn_dp_size") or 1) > 1:
+        return attention_ranks, True
+    return server.integer("dp_size") or 1, bool(server.flag("enable_dp_attention"))
 
 
 def _gpus(server: Fields) -> int | None:
     """Data-parallel attention shares the tensor-parallel GPUs; plain data parallelism copies them."""
-    copies = 1 if server.flag("enable_dp_attention") else server.integer("dp_size") or 1
+    ranks, shares_gpus = _ranks(server)
+    copies = 1 if shares_gpus else ranks
     return (server.integer("tp_size") or 0) * (server.integer("pp_size") or 1) * copies or None
 
 
@@ -68,7 +80,7 @@ def _setup(server: Fields, layout: str | None = None) -> BenchmarkSetup:
     quantization, uncached = server.text("quantization"), server.flag("disable_radix_cache")
     traits = {
         "speculative": server.get("speculative_algorithm"),
-        "DP attention": server.flag("enable_dp_attention"),
+        "DP attention": _ranks(server)[1],
         "quantised": quantization and not precision_in(quantization),
     }
     return BenchmarkSetup(
