@@ -6,9 +6,12 @@ import random
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+
+from tests.deployments.plain import MONDAY
 
 WINDOW_S = 300
 
@@ -165,3 +168,29 @@ ENGINES = {
     ),
     "no SLO": Engine(lambda n: 20 + 0.08 * n, 0.08, 1e-4, 48, 1000, 200, {}),
 }
+
+
+def ramp(engine, lowest, highest, seconds, *, seed=0, after_s=0):
+    """The windows of two replicas whose load rises evenly between two rates."""
+
+    def rate_at(at):
+        return lowest + (highest - lowest) * at / seconds
+
+    replicas = [engine.serve(arrivals(rate_at, seconds, each), each) for each in (2 * seed, 2 * seed + 1)]
+    return windows_of(engine, replicas, int(MONDAY.timestamp()) + after_s, seconds)
+
+
+def as_deployment(engine):
+    """Its stated profile is that of a much quicker engine."""
+    curve = {"type": "step_model", "base_ms": 6, "per_token_ms": 0.02}
+    return {
+        "profile": {"curve": curve},
+        "batch_size": engine.batch_size,
+        "max_utilization": 0.9,
+        "workload": engine.workload(),
+    }
+
+
+@cache
+def true_safe_rate(name):
+    return ENGINES[name].true_safe_rate()

@@ -36,6 +36,8 @@ _BUSY_BATCH = 1.25
 """The batch that sets the tail, over the typical one."""
 _ERROR_WITHOUT_A_BAND = 0.15
 """For a fit of one or two points, which cannot tell its own error."""
+_CARRIED = 1.06
+"""The heaviest point is a mean of loads up to 12% apart, so the fleet has carried this much more."""
 _REACH, _LEAST_REACH = 2, 0.2
 """A safe rate lies past the heaviest load by at most this many ranges of load, or this share of that load."""
 _QUANTILES = 0.1, 0.3, 0.5, 0.7, 0.9
@@ -113,7 +115,7 @@ class FleetSizing:
         reach = heaviest + max(_REACH * (heaviest - lightest), _LEAST_REACH * heaviest)
         proven_limit = self._limit_proven_by_misses(loads)
         safe = [
-            min(max(rate / (1 + error), min(heaviest, rate / SAFETY_MARGIN)), reach, proven_limit)
+            min(max(rate / (1 + error), min(_CARRIED * heaviest, rate / SAFETY_MARGIN)), reach, proven_limit)
             for rate in rates.per_replica
         ]
         warnings = self._about_the_fleet(plain.warnings)

@@ -23,6 +23,10 @@ _FEWEST_REQUESTS = 50
 _MOST_LENGTHS, _MOST_LOADS = 4, 32
 _LEAST_SHARE_OF_REQUESTS = 0.1
 """Lengths that fewer of the requests had are a stray mix, and not the traffic to size for."""
+_BRIEF_SECONDS = 1800
+_WIDEST_GAP = 3
+"""In steps of load, which makes 41%."""
+_NOISE = 0.92
 _INCIDENT = 2
 """Windows this many times slower than is usual at their load show an incident, and not the engine."""
 
@@ -59,12 +63,9 @@ def load_groups(cells: Iterable[Cell]) -> list[Sums]:
 
 def _by_load(cells: Iterable[Cell]) -> Iterator[Sums]:
     """Groups are formed from the heaviest load down, since the heavy ones tell most about the limit."""
-    steps: dict[int, list[Sums]] = defaultdict(list)
-    for cell in cells:
-        steps[cell.load_step].append(cell.sums)
     group, count = Sums(), 0
-    for step in sorted(steps, reverse=True):
-        group = Sums.of([group, *_without_incidents(steps[step])])
+    for step in reversed(_believable_steps(cells)):
+        group = Sums.of([group, step])
         if group.requests >= _ENOUGH_REQUESTS and group.seconds >= _ENOUGH_SECONDS and count < _MOST_LOADS:
             yield group
             group, count = Sums(), count + 1
@@ -72,13 +73,38 @@ def _by_load(cells: Iterable[Cell]) -> Iterator[Sums]:
         yield group
 
 
-def _without_incidents(at_one_load: Sequence[Sums]) -> list[Sums]:
-    def ms_per_token(sums: Sums) -> float:
-        return sums.latency_ms / max(sums.output_tokens, sums.requests)
+def _believable_steps(cells: Iterable[Cell]) -> list[Sums]:
+    """The sums at each step of load, lightest first.
 
-    quickest_first = sorted(at_one_load, key=ms_per_token)
-    usual = weighted_quantile(quickest_first, 0.5)
-    return [sums for sums in quickest_first if ms_per_token(sums) <= _INCIDENT * ms_per_token(usual)]
+    A window whose replicas were undercounted shows a heavy load at a light one's latency, and would promise
+    too much. So a load that was seen only briefly is left out if it was quicker than a lighter one, or if it
+    lies far above all the others.
+    """
+    by_step: dict[int, list[Sums]] = defaultdict(list)
+    for cell in cells:
+        by_step[cell.load_step].append(cell.sums)
+    kept: list[Sums] = []
+    last_step, seconds, slowest = 0, 0.0, 0.0
+    for step in sorted(by_step):
+        sums = Sums.of(_without_incidents(by_step[step]))
+        stands_apart = seconds >= _BRIEF_SECONDS and step - last_step > _WIDEST_GAP
+        if sums.seconds < _BRIEF_SECONDS and (stands_apart or _ms_per_token(sums) < _NOISE * slowest):
+            continue
+        kept.append(sums)
+        last_step, seconds = step, seconds + sums.seconds
+        if sums.requests >= _ENOUGH_REQUESTS and sums.seconds >= _ENOUGH_SECONDS:
+            slowest = _ms_per_token(sums)
+    return kept
+
+
+def _without_incidents(at_one_load: Sequence[Sums]) -> list[Sums]:
+    quickest_first = sorted(at_one_load, key=_ms_per_token)
+    usual = _ms_per_token(weighted_quantile(quickest_first, 0.5))
+    return [sums for sums in quickest_first if _ms_per_token(sums) <= _INCIDENT * usual]
+
+
+def _ms_per_token(sums: Sums) -> float:
+    return sums.latency_ms / max(sums.output_tokens, sums.requests)
 
 
 def weighted_quantile(in_order: Sequence[Sums], share: float) -> Sums:

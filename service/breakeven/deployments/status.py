@@ -59,12 +59,11 @@ def status_and_usage(fleet: RunningFleet, budget: Budget) -> tuple[DeploymentSta
 
 def _status(fleet: RunningFleet, sizing: FleetSizing, bills: list[DayBill]) -> DeploymentStatus:
     history, sums, headroom = fleet.history, fleet.history.sums, sizing.headroom
+    has_api = bool(fleet.instead_of and bills)
     bill = DayBill(
         cost=sum((each.cost for each in bills), cents(0)),
         idle_cost=sum((each.idle_cost for each in bills), cents(0)),
-        hosted_cost=sum((each.hosted_cost or cents(0) for each in bills), cents(0))
-        if fleet.instead_of
-        else None,
+        hosted_cost=sum((each.hosted_cost or cents(0) for each in bills), cents(0)) if has_api else None,
     )
     replicas = None if history.latest_replicas is None else round(history.latest_replicas)
     most = None if replicas is None else headroom.served_by(replicas)
