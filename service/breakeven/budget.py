@@ -27,11 +27,14 @@ class Budget:
 
     def spend(self, work: float) -> None:
         """Call this before each piece of work. It raises if the work must not be done."""
-        if self._cancelled:
-            raise UnavailableError("the caller left before its answer was ready")
+        self.stop_if_cancelled()
         if work > self.remaining:
             raise OverBudgetError("this is too much to compute in one request")
         self.spent += work
+
+    def stop_if_cancelled(self) -> None:
+        if self._cancelled:
+            raise UnavailableError("the caller left before its answer was ready")
 
     def cancel(self) -> None:
         """Make the next `spend` raise. Any thread may call this."""

@@ -2,6 +2,8 @@ import subprocess
 import sys
 
 from breakeven.readers.formats import Formats
+from breakeven.readers.options import ReadingOptions
+from breakeven.readers.upload import Upload
 
 MODULE = """
 from breakeven.readers.formats import Format, Precedence
@@ -20,7 +22,10 @@ def test_a_format_is_one_file_and_the_plain_table_is_tried_last(tmp_path, monkey
     assert formats.read("tool:1") == ("tool", "1")
     assert formats.read("1 2") == ("plain", ["1", "2"])
     assert formats.read(" ") is None
-    assert formats.refusal == "is not a sample that can be read: send a tool file, or a plain file"
+    assert (
+        formats.refusal(Upload(b"a,b", ReadingOptions()))
+        == "is not a sample that can be read: send a tool file, or a plain file"
+    )
 
 
 def test_a_log_with_iso_times_is_read_without_importing_dateparser():

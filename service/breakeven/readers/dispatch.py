@@ -5,14 +5,14 @@ from contextlib import suppress
 from copy import copy
 from typing import Any, NamedTuple
 
-from msgspec import convert
 from msgspec.structs import replace
 
 from breakeven import schemas
+from breakeven.budget import Budget
 from breakeven.catalog.records import Importable
 from breakeven.cost.billing.prices import Quote
 from breakeven.errors import BreakevenError, InvalidError
-from breakeven.readers import benchmarks, models, prices, stored_records, traffic
+from breakeven.readers import benchmarks, models, pages, prices, stored_records, traffic
 from breakeven.readers.ids import make_id, prefixed
 from breakeven.readers.options import (
     HardwarePriceOptions,
@@ -42,21 +42,25 @@ READERS: dict[Importable, Reader] = {
 _MAX_MESSAGE = 500
 
 
-def read(collection: Importable, files: Sequence[bytes], options: ImportOptions) -> Reading:
+def read(
+    collection: Importable, files: Sequence[bytes], options: ImportOptions, budget: Budget | None = None
+) -> Reading:
     """Read the files into records within the contract's bounds. Only a price's dated entries share an id.
 
     Raises InvalidError if nothing in them is usable, and TooLargeError past a limit.
+    Cancelling the budget stops the reading.
     """
-    uploads = open_uploads(files, options)
+    uploads = open_uploads(files, options, budget)
     try:
         found = stored_records.read(collection, uploads) or READERS[collection].read(uploads)
-        return _valid_records(found, options)
+        reading = _valid_records(found, options)
     except InvalidError as error:
         if not (advice := _suggest_collection(collection, uploads[0])):
             raise
         if isinstance(error, UnknownFormatError):
             raise InvalidError(advice) from error
         raise InvalidError(f"{error.detail}. Or perhaps {advice}", field=error.field) from error
+    return replace(reading, warnings=(*reading.warnings, *pages.check(uploads)))
 
 
 def _valid_records(reading: Reading, options: ImportOptions) -> Reading:
@@ -81,7 +85,9 @@ def _suggest_collection(collection: Importable, upload: Upload) -> str | None:
     """Advice to use another collection, if that one can read the file."""
     for other, reader in READERS.items():
         retry = copy(upload)  # It shares what has been parsed already.
-        retry.options = convert(upload.options, reader.options, from_attributes=True)
+        retry.options = reader.options(
+            date_order=upload.options.date_order, decimal_mark=upload.options.decimal_mark
+        )
         with suppress(BreakevenError):
             if other != collection and reader.read([retry]).items:
                 return f"{upload.where} holds {other}, not {collection}: import it as {other}"

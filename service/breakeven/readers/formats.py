@@ -5,10 +5,15 @@ A format is one module that defines `FORMAT`. Putting it in a folder of formats 
 
 import importlib
 import pkgutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import IntEnum, auto
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
+
+from breakeven.errors import BreakevenError
+from breakeven.readers.files.header import Header
+from breakeven.readers.upload import Upload
 
 Source = TypeVar("Source")
 Content = TypeVar("Content")
@@ -23,6 +28,13 @@ class Precedence(IntEnum):
     PLAIN_TABLE = auto()  # It accepts many titles, including those that tools write.
 
 
+class Need(NamedTuple):
+    what: str
+    example: str
+    """A title that would do."""
+    is_met: Callable[[Header], object]
+
+
 @dataclass(frozen=True)
 class Format(Generic[Source, Content]):
     name: str
@@ -32,6 +44,8 @@ class Format(Generic[Source, Content]):
     read: Callable[[Source], Content | None]
     """Gives None, or nothing, if the source is in another format. Raises InvalidError if it is damaged."""
     precedence: Precedence = Precedence.TOOL
+    needs: Sequence[Need] = ()
+    """The columns of a plain table, so that one which lacks only one of them is told which."""
 
 
 class Formats(Generic[Source, Content]):
@@ -47,8 +61,20 @@ class Formats(Generic[Source, Content]):
         )
         *others, last = dict.fromkeys(format.description for format in self._formats)
         choices = f"{', '.join(others)}, or {last}" if others else last
-        self.refusal = f"is not {kind_of_file} that can be read: send {choices}"
+        self._list_of_formats = f"is not {kind_of_file} that can be read: send {choices}"
+
+    def refusal(self, upload: Upload) -> str:
         """Follows the place of a file that no format recognises."""
+        needs = [need for format in self._formats for need in format.needs]
+
+        def unmet(header: Header) -> list[Need]:
+            return [need for need in needs if not need.is_met(header)]
+
+        with suppress(BreakevenError):
+            for table in upload.typed_tables(lambda header: len(unmet(header)) == 1):
+                [need] = unmet(table.header)
+                return f"has no column for {need.what}: add one, with a title such as `{need.example}`"
+        return self._list_of_formats
 
     def read(self, source: Source) -> tuple[str, Content] | None:
         """The name of the first format that recognises the source, and what it read."""

@@ -31,6 +31,15 @@ _Grouping = Annotated[
     Meta(description="Gives one workload for each model, team or both."),
 ]
 _Days = Annotated[float, Meta(ge=0.01, le=36_500, description="Keeps only the end of a log or an export.")]
+_FIGURE = r" *[0-9]{1,9}(\.[0-9]{1,20})? *"
+_MeanPrompts = Annotated[
+    str,
+    Meta(
+        pattern=f"^({_FIGURE}|[^=,]{{1,160}}={_FIGURE}(,[^=,]{{1,160}}={_FIGURE})*)$",
+        max_length=10_000,
+        description="The mean prompt: one figure, or one for each model as in model-a=1200,model-b=30000.",
+    ),
+]
 _PricePeriod = Literal["second", "minute", "hour", "day", "month", "year", "term"]
 _TokenUnit = Annotated[
     Literal["token", "thousand", "million"],
@@ -87,7 +96,7 @@ class WorkloadOptions(ImportOptions, frozen=True, kw_only=True):
     time_unit: _TimeUnit | None = None
     group_by: _Grouping | None = None
     last_days: _Days | None = None
-    input_tokens: InputTokens | None = None
+    input_tokens: _MeanPrompts | None = None
     output_tokens: OutputTokens | None = None
     provider: Name | None = None
 

@@ -1,15 +1,16 @@
 """One uploaded file, and the ways to look at it."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from typing import Generic
 
 from typing_extensions import TypeVar  # The standard library's takes a default only from Python 3.13.
 
+from breakeven.budget import Budget
 from breakeven.errors import InvalidError, TooLargeError
-from breakeven.readers.files import decoding, documents, terminal, workbook
+from breakeven.readers.files import decoding, documents, page_layout, records, terminal, workbook
 from breakeven.readers.files.allowance import Allowances
 from breakeven.readers.files.dates import DateReader
 from breakeven.readers.files.delimiters import split_text
@@ -88,22 +89,45 @@ class Upload(Generic[Options]):
     def _sheets(self) -> list[Grid]:
         if self._workbook:
             return workbook.read_sheets(self._workbook, self.prefix, self.allowances)
-        return [] if self.is_json else split_text(self.utf8, self.prefix)
+        if self.is_json:
+            parsed = next(iter(self._documents.values()), None) or self.documents()
+            return records.grids([document.value for document in parsed], self.prefix)
+        return split_text(self.utf8, self.prefix)
 
     @property
     def sheets(self) -> list[Grid]:
         """For layouts with no single header: a workbook's sheets, or text at its likeliest delimiter."""
         return self._sheets if self._workbook else self._sheets[:1]
 
-    def tables(self, is_header: Callable[[Header], bool], *, transposed: bool = False) -> list[Table]:
+    def tables(self, is_header: Callable[[Header], bool]) -> list[Table]:
         """From each sheet that has one, the table under the first row that passes as a header."""
-        sheets = map(Grid.transposed, self._sheets) if transposed else self._sheets
-        found = (table for sheet in sheets if (table := self._find_table(sheet, is_header)))
+        found = (table for sheet in self._sheets if (table := self._find_table(sheet, is_header)))
         return list(islice(found, None if self._workbook else 1))
+
+    def typed_tables(self, is_header: Callable[[Header], bool]) -> list[Table]:
+        """Tables as people lay them out: several on a page, or else with their titles down the side."""
+
+        def starts_a_table(cells: list[str]) -> bool:
+            self.allowances.titles.spend(len(cells))
+            return is_header(Header(cells))
+
+        tables = []
+        for first in self.tables(is_header):
+            parts = page_layout.upright_parts(first.sheet, first.header_line, starts_a_table)
+            tables += [first] if len(parts) == 1 else self._tables_in(parts, is_header)
+        return tables or self.turned_tables(is_header)
+
+    def turned_tables(self, is_header: Callable[[Header], bool]) -> list[Table]:
+        """Lists of keys and values, and other tables whose titles run down the side."""
+        found = (self._tables_in(page_layout.turned_parts(sheet), is_header) for sheet in self._sheets)
+        return list(chain.from_iterable(islice(filter(None, found), None if self._workbook else 1)))
+
+    def _tables_in(self, parts: Iterable[Grid], is_header: Callable[[Header], bool]) -> list[Table]:
+        return [table for part in parts if (table := self._find_table(part, is_header))]
 
     def table_under(self, sheet: Grid, header_row: NumberedRow) -> Table:
         """For a format that finds its own header."""
-        return Table(sheet, header_row, self.options, self._date_reader)
+        return Table(sheet, header_row, self.options, self._date_reader, self.allowances)
 
     def _find_table(self, sheet: Grid, is_header: Callable[[Header], bool]) -> Table | None:
         top, seen = sheet.top, 0
@@ -120,13 +144,15 @@ class Upload(Generic[Options]):
         return None
 
 
-def open_uploads(files: Sequence[bytes], options: _Given) -> list[Upload[_Given]]:
+def open_uploads(
+    files: Sequence[bytes], options: _Given, budget: Budget | None = None
+) -> list[Upload[_Given]]:
     """Unpack and decode the files of one import, which share its size limit."""
     if not files:
         raise InvalidError("send a file, as the body or as multipart `files`")
     if len(files) > MAX_FILES:
         raise TooLargeError(f"an import takes at most {MAX_FILES:,} files")
-    uploads, allowances = [], Allowances()
+    uploads, allowances = [], Allowances(budget)
     for number, file in enumerate(files, 1):
         prefix = f"file {number}, " if len(files) > 1 else ""
         try:

@@ -189,7 +189,7 @@ def test_a_mistyped_year_is_pointed_out():
         (table(requests=REQUESTS[:1]), "two or more times"),
         ("date,isl,osl\n2026-04-13,9,9\n2026-04-14,9,9\n", "`requests` column"),
         ("time,isl,osl\n23:59:58,9,9\n00:00:01,9,9\n", "midnight"),
-        (json.dumps([{"isl": 1, "osl": 2}]), "not a traffic log"),
+        (json.dumps([{"isl": 1, "osl": 2}]), "no column for the time"),
     ],
 )
 def test_a_log_that_gives_no_rate_is_refused(file, cause):

@@ -30,13 +30,13 @@ def read(uploads: Sequence[Upload[ProfileOptions]]) -> Reading:
         elif startup_logs.is_startup_log(upload):
             logs.append(startup_logs.read(upload))
         else:
-            skips.add(upload.where, _FORMATS.refusal)
+            skips.add(upload.where, _FORMATS.refusal(upload))
     if logs and not formats:
         raise InvalidError(
             f"{logs[0].where} is a start-up log: send it along with a benchmark of that server"
         )
     if not formats:
-        raise UnknownFormatError(f"{uploads[0].where} {_FORMATS.refusal}")
+        raise UnknownFormatError(f"{uploads[0].where} {skips.listed()[0].reason}")
     if runs:
         runs = startup_logs.completed_runs(runs, logs)
     return to_profiles(runs, uploads[0].options, skips, "+".join(sorted(formats)))

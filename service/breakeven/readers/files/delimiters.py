@@ -10,6 +10,7 @@ _SAMPLE_BYTES = 2**17
 _MAX_SPACED_BYTES = 2**16
 _MAX_BOXED_BYTES = 2**20
 _BOX_SIDE = re.compile("(?m)^ *(?:│|┃|║)[^\n]{1,1000}\n *(?:┡|├|╞|╠|┣)".encode())  # a header in a drawn box
+_KEY_AND_VALUE = re.compile(r'[-* \t]{0,9}"?([^:="]{1,80})"?(?::[ \t]| = )(.{1,200})')
 _SEP_LINE = re.compile(rb'\s*+"?sep=([,;\t|])"?[,;\t ]*\n', re.IGNORECASE)
 
 
@@ -29,7 +30,7 @@ def split_text(utf8: bytes, prefix: str) -> list[Grid]:
 
     found = [delimiter for delimiter in _DELIMITERS if likelihood(delimiter)[0]] or [","]
     sheets = [text_sheet(utf8, prefix, each, 0) for each in sorted(found, key=likelihood, reverse=True)]
-    return sheets + _split_at_spaces(utf8, prefix)
+    return sheets + _split_at_spaces(utf8, prefix) + _split_at_colons(utf8, prefix)
 
 
 def _split_at_spaces(utf8: bytes, prefix: str) -> list[Grid]:
@@ -42,3 +43,11 @@ def _split_at_spaces(utf8: bytes, prefix: str) -> list[Grid]:
         if len(widths) == 1 and max(widths) <= MAX_TYPED_COLUMNS:
             return [Grid(prefix, "|", [RowBlock(lines=list(enumerate(rows, 1)))].__iter__)]
     return []
+
+
+def _split_at_colons(utf8: bytes, prefix: str) -> list[Grid]:
+    """The lines of a short text that read `key: value`."""
+    lines = as_shown(utf8).decode().split("\n") if len(utf8) <= _MAX_SPACED_BYTES else []
+    pairs = ((number, _KEY_AND_VALUE.fullmatch(line)) for number, line in enumerate(lines, 1))
+    rows = [(number, [pair[1], pair[2].strip(' ,"')]) for number, pair in pairs if pair]
+    return [Grid(prefix, ",", [RowBlock(lines=rows)].__iter__)] if len(rows) > 2 else []

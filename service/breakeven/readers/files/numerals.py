@@ -1,4 +1,4 @@
-"""Numbers as people write them: 1,234.5 and 1.234,5 and $1 234 and 12 ms."""
+"""Numbers as people write them: 1,234.5 and 1.234,5 and $1 234 and 12 ms and ×4."""
 
 import re
 import unicodedata
@@ -20,8 +20,10 @@ _SPELLINGS: dict[Mark, re.Pattern[str]] = {
     "comma": re.compile(rf"({_WHOLE.format('.')})(?:,([0-9]*))?"),
 }
 _ROUGHLY = re.compile(r"^[~≈] ?| ?(?:±|\+/-) ?[0-9][0-9.,]*%?")
+_FOOTNOTE_MARK = re.compile(r" ?(?:(?:\\?[*†‡])+|\[\^?\w{1,3}\]|(?<!\b10)⁽?[⁰¹²³⁴-⁹]+⁾?)$")
+_TIMES_FIRST = re.compile(r"^[xX] ?([0-9].*)")
 _NO_CENTS = re.compile(r"(?<=[0-9][.,])-{1,2}(?= |$)")  # CHF 900.- and 900,- €
-_SIGNS = str.maketrans({"\u2212": "-", "\u2013": "-", "\u2014": "-", "\u2019": "'"})
+_SIGNS = str.maketrans({"\u2212": "-", "\u2013": "-", "\u2014": "-", "\u2019": "'", "×": "x", "✕": "x"})
 
 
 class Quantity(NamedTuple):
@@ -31,13 +33,20 @@ class Quantity(NamedTuple):
     unit: str
 
 
+def without_footnote_mark(text: str) -> str:
+    """`$3.87 *`, `3.87¹` and `3.87 [a]` lose their marks."""
+    return _FOOTNOTE_MARK.sub("", text)
+
+
 def readings(text: str) -> dict[Mark, Quantity]:
     """What the text means under each decimal mark that can read it."""
     if len(text) > _MAX_LENGTH:
         return {}
+    text = without_footnote_mark(text)
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).translate(_SIGNS)
     text = _NO_CENTS.sub("0", _ROUGHLY.sub("", text.strip().removeprefix("'")))
+    text = _TIMES_FIRST.sub(r"\1x", text)
     if text.startswith("(") and text.endswith(")"):
         text = "-" + text[1:-1]
     elif text.endswith("-") and text[-2:-1].isdigit():

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Callable, Container, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice, zip_longest
 
@@ -61,6 +61,8 @@ class RowBlock:
         for number, row in self.lines or enumerate(self.text.split("\n"), self.first_line):
             if not row or (only is not None and number not in only):
                 continue
+            if isinstance(row, str) and row.endswith(self.delimiter * MAX_TYPED_COLUMNS):
+                row = row.rstrip(self.delimiter)  # A spreadsheet may pad each row out to its last column.
             cells = row.split(self.delimiter) if isinstance(row, str) else row
             if len(cells) > MAX_COLUMNS:
                 raise TooLargeError(f"line {number} has over {MAX_COLUMNS:,} columns")
@@ -87,7 +89,8 @@ class Grid:
     name: str | None = None
 
     def where(self, line: int) -> str:
-        return f"{self.prefix}{self.row_name} {line}"
+        """Line 0 is the header of JSON records, which is on no one line."""
+        return f"{self.prefix}{self.row_name} {line}" if line else f"{self.prefix}the JSON"
 
     def rows(self) -> Iterator[NumberedRow]:
         for block in self.blocks():
@@ -102,6 +105,9 @@ class Grid:
             if len(rows) == TOP_ROWS:
                 break
         return rows
+
+    def with_rows(self, rows: Sequence[NumberedRow]) -> "Grid":
+        return replace(self, blocks=[RowBlock(lines=rows)].__iter__)
 
     def transposed(self) -> "Grid":
         """Swap rows and columns. The result is empty if the sheet is too large to have been typed."""

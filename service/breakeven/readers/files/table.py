@@ -11,6 +11,7 @@ from itertools import islice
 
 from breakeven.errors import InvalidError, TooLargeError
 from breakeven.readers.files import dates, numerals
+from breakeven.readers.files.allowance import Allowances
 from breakeven.readers.files.cell_arrays import Cells
 from breakeven.readers.files.header import Header
 from breakeven.readers.files.numerals import Mark, Quantity
@@ -20,13 +21,15 @@ from breakeven.readers.options import ReadingOptions
 from breakeven.readers.reading import AmbiguousError
 
 MAX_ROWS = 200_000
+COUNT = {"": 1, "x": 1}
+"""The units of a count. Elsewhere, as in `0.1x` for a price, the sign makes a ratio of the number."""
 _MAX_TEXT = 4000  # twice what any field holds
 _EVIDENCE_CELLS = 20_000
 _BLANKS = frozenset(("", "-", "--", "–", "—", "n/a", "#n/a", "na", "n.a.", "nan", "null", "none", "\\n"))
 # Under these titles, NA is North America or Namibia. Elsewhere it is how R writes a missing value.
 _PLACES = frozenset(("region", "location", "zone", "country", "geo", "geography", "area", "market"))
 _TOTALS = frozenset(("total", "totals", "grandtotal", "subtotal", "sum", "summe", "gesamt", "average"))
-_RULE = re.compile(r"[-=:+_ ]*|```\w*")
+RULE = re.compile(r"[-=:+_ ]*|```\w*")
 _INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\u00ad\u200b\u200e\u200f\u2060]")
 _SAFE_TO_QUOTE = re.compile(r"[-+0-9.,:/' $€£%]{1,32}")
 
@@ -35,8 +38,14 @@ class Table:
     """Iterating gives the data rows. Empty rows, comments, rules and repeats of the header are left out."""
 
     def __init__(
-        self, sheet: Grid, header_row: NumberedRow, options: ReadingOptions, date_reader: dates.DateReader
+        self,
+        sheet: Grid,
+        header_row: NumberedRow,
+        options: ReadingOptions,
+        date_reader: dates.DateReader,
+        allowances: Allowances,
     ) -> None:
+        self._allowances = allowances
         self.sheet = sheet
         self.header_line, titles = header_row
         self.header = Header(titles)
@@ -60,11 +69,12 @@ class Table:
         for count, row in enumerate(self.rows(self.sheet.rows()), 1):
             if count > MAX_ROWS:
                 raise TooLargeError(f"{self.where}: the table has over {MAX_ROWS:,} rows: split it")
+            self._allowances.table_cells.spend(len(row.cells))
             yield row
 
     def filled_down(self, columns: Iterable[TableColumn | None]) -> Iterator["Row"]:
         """The rows, in which leading blank cells of these columns repeat the row above, as if merged."""
-        mergeable = {column.index for column in columns if column}
+        mergeable = {column.index for column in columns if column and self.sheet.row_name != "record"}
         above: list[str] = []
         for row in self:
             blanks = next(index for index, cell in enumerate(row.cells) if cell)
@@ -75,10 +85,11 @@ class Table:
     def rows(self, lines: Iterable[NumberedRow]) -> Iterator["Row"]:
         """The data rows among some of the sheet's lines."""
         for line, cells in lines:
+            self._allowances.budget.stop_if_cancelled()
             is_comment = cells[0].startswith("#") and (cells[0][1:2] in " #" or not any(cells[1:]))
             if line <= self.header_line or (is_comment and cells[0] != "#") or self._is_header(line, cells):
                 continue
-            if not _RULE.fullmatch("".join(cells)):
+            if not RULE.fullmatch("".join(cells)):
                 yield Row(self, line, cells)
 
     def _is_header(self, line: int, cells: list[str]) -> bool:
@@ -94,6 +105,7 @@ class Table:
         """The same rows column by column, for tables of any length."""
         indexes = [column.index for column in columns]
         for block in self.sheet.blocks():
+            self._allowances.budget.stop_if_cancelled()
             lines = block.line_numbers
             if lines[0] > self.header_line and (cells := block.columns(self.header.width, indexes)):
                 yield ColumnBlock(self, block, lines, cells)
@@ -278,7 +290,8 @@ class Row:
         return float(quantity.value * Decimal(str(factor)))
 
     def integer(self, column: TableColumn | None, units: Mapping[str, float] | None = None) -> int | None:
-        if column is None or (number := self.number(column, units, whole=True)) is None:
+        """A count, which may be written `×4` or `4x`."""
+        if column is None or (number := self.number(column, {**COUNT, **(units or {})}, whole=True)) is None:
             return None
         if not number.is_integer():
             raise _unreadable(column, self.cell(column), "a whole number")

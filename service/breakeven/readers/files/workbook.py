@@ -17,6 +17,9 @@ _MAX_PARTS = 1000
 _MAX_SHEETS = 100
 _BLOCK_ROWS = 4096
 _CURRENCY = re.compile(r'\[\$([^-\]]+)|"\s*([A-Z]{3}|[A-Z]{1,2}\$)\s*"|(?<!\[)([$€£¥₹₩])')
+# A cell that does not state its reference stays, since the cells after it are placed by counting.
+_EMPTY_CELLS = re.compile(rb'(?:<c r="[^<>]{0,200}?(?:/>|></c>))++')
+_EMPTY_ROW = re.compile(rb"(?:<row\b[^<>]{0,400}?(?:/>|></row>)\s*+)++")
 
 warnings.filterwarnings("ignore", module="openpyxl")  # it would print cells to the log
 
@@ -38,9 +41,9 @@ def unpacked_size(data: bytes) -> int:
 def read_sheets(data: bytes, prefix: str, allowances: Allowances) -> list[Grid]:
     """The visible sheets. A formula gives the value that was saved with it."""
     try:
-        _check_parts(zipfile.ZipFile(io.BytesIO(data)), allowances.workbook_tags)
-        return list(_sheets(data, prefix, allowances))
-    except BreakevenError:
+        filled = _without_empty_cells(zipfile.ZipFile(io.BytesIO(data)), allowances.workbook_tags)
+        return list(_sheets(filled, prefix, allowances))
+    except (BreakevenError, MemoryError):
         raise
     except Exception as error:  # openpyxl lets through whatever zipfile, zlib, XML or its own checks raise
         raise _damaged() from error
@@ -50,26 +53,37 @@ def _damaged() -> InvalidError:
     return InvalidError("the workbook is damaged: save it again as xlsx or CSV")
 
 
-def _check_parts(archive: zipfile.ZipFile, tags: Allowance) -> None:
+def _without_empty_cells(archive: zipfile.ZipFile, tags: Allowance) -> io.BytesIO:
+    """A checked copy of the workbook. openpyxl would keep hundreds of bytes for each empty row."""
     if "xl/workbook.xml" not in archive.namelist():
         raise InvalidError("the zip file is not an xlsx workbook: send the files in it, or save it as xlsx")
-    for part in archive.infolist():
-        if part.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-            raise _damaged()
-        with archive.open(part) as file:
-            content = file.read(part.file_size)
-        if b"<!DOCTYPE" in content.replace(b"\0", b""):
-            raise _damaged()
-        # Styles and the like become an object for each tag, at several times the cost of a cell.
-        weight = 1 if part.filename.startswith(("xl/worksheets/", "xl/sharedStrings", "xl/media/")) else 8
-        if "calcChain" not in part.filename:
-            tags.spend(weight * (content.count(b"<") + content.count(b"/>")))
+    copy = io.BytesIO()
+    with zipfile.ZipFile(copy, "w") as filled:
+        for part in {part.filename: part for part in archive.infolist()}.values():
+            if part.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                raise _damaged()
+            with archive.open(part) as file:
+                content = file.read(part.file_size)
+            if b"<!DOCTYPE" in content.replace(b"\0", b""):
+                raise _damaged()
+            if part.filename.startswith("xl/worksheets/"):
+                content = _EMPTY_ROW.sub(b"", _EMPTY_CELLS.sub(b"", content))
+            if "calcChain" not in part.filename:
+                tags.spend(_cost_in_tags(part.filename, content))
+            filled.writestr(part.filename, content)
+    return copy
 
 
-def _sheets(data: bytes, prefix: str, allowances: Allowances) -> Iterator[Grid]:
+def _cost_in_tags(name: str, content: bytes) -> int:
+    """Rows, styles and the like become an object for each tag, at several times the cost of a cell."""
+    weight = 1 if name.startswith(("xl/worksheets/", "xl/sharedStrings", "xl/media/")) else 8
+    return weight * (content.count(b"<") + content.count(b"/>")) + 3 * content.count(b"row ")
+
+
+def _sheets(file: io.BytesIO, prefix: str, allowances: Allowances) -> Iterator[Grid]:
     from openpyxl import load_workbook  # only when needed: it is slow to import
 
-    book = load_workbook(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)
+    book = load_workbook(file, read_only=True, data_only=True, keep_links=False)
     if len(book.worksheets) > _MAX_SHEETS:
         raise TooLargeError(f"the workbook has over {_MAX_SHEETS} sheets")
     for sheet in book.worksheets:

@@ -27,7 +27,7 @@ def _read(uploads: Sequence[Upload[_Options]], formats: Formats[Upload[_Options]
     all_prices, names = PriceList(uploads[0].options, uploads[0].allowances), set()
     for upload in uploads:
         if not (found := formats.read(upload)):
-            raise UnknownFormatError(f"{upload.where} {formats.refusal}")
+            raise UnknownFormatError(f"{upload.where} {formats.refusal(upload)}")
         name, prices = found
         names.add(name)
         all_prices.extend(prices)

@@ -4,10 +4,12 @@ import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
+import numpy as np
 from msgspec.structs import replace
 
 from breakeven.catalog.records import WorkloadRecord
 from breakeven.codes import Code
+from breakeven.readers import pages
 from breakeven.readers.files.header import Header
 from breakeven.readers.files.table import Table
 from breakeven.readers.files.titles import TableColumn
@@ -48,6 +50,8 @@ def read(uploads: Sequence[Upload[WorkloadOptions]]) -> Reading:
     span = span_of(log)
     if options.last_days:
         log, span = rows.last_days(log, span, options.last_days)
+    if span.period and pages.may_leave_gaps(uploads):
+        span = dataclasses.replace(span, watched=len(np.unique(log.arrays["time"])) * span.period)
     groups = groups_of(log.arrays, reader.origins.listed, options.group_by)
     summaries, usage = _summaries(log, span, groups, options)
     workloads = [summary.workload for summary in summaries]
@@ -83,16 +87,20 @@ def _tables(upload: Upload, reader: LogReader) -> list[Iterator[LogTable]]:
     if upload.is_json:
         sources = [json_log.tables(upload, reader.skips, reader.slow_cells)]
     else:
-        found = upload.tables(lambda header: _FORMATS.read(header) is not None)
+        found = upload.tables(_is_known)
         sources = [
             json_log.tables_with_objects(upload, table) if json_log.holds_usage_objects(table) else [table]
-            for table in found or upload.tables(json_log.may_hold_objects)
+            for table in found or upload.tables(json_log.may_hold_objects) or upload.turned_tables(_is_known)
         ]
     recognised = (_recognised(parts, reader) for parts in sources)
     tables = [chain([first], parts) for parts in recognised if (first := next(parts, None))]
     if not tables:
-        raise UnknownFormatError(f"{upload.where} {_FORMATS.refusal}")
+        raise UnknownFormatError(f"{upload.where} {_FORMATS.refusal(upload)}")
     return list(tables)
+
+
+def _is_known(header: Header) -> bool:
+    return _FORMATS.read(header) is not None
 
 
 def _recognised(parts: Iterable[Table], reader: LogReader) -> Iterator[LogTable]:

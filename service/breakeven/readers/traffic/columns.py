@@ -37,7 +37,7 @@ _SCALES = {
     **dict.fromkeys(("b", "bn", "billion", "billions"), 1e9),
 }
 _NO_SCALE = re.compile(
-    "in|tok(en)?s?|req(uests?)?|count|n|number|#|total|sum|mean|avg|average|per"
+    "cum(ulative)?|running|in|tok(en)?s?|req(uests?)?|count|n|number|#|total|sum|mean|avg|average|per"
     "|(un|non)?cached?|non?|w|o|with(out)?|read|write|creation|hit|miss|5m|1h|reasoning|thinking"
 )
 _MAX_VALUE = 1e21

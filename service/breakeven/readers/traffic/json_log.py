@@ -1,86 +1,37 @@
-"""JSON records as tables, so that a JSON log reads like a CSV one."""
+"""A JSON log as tables, a block of records at a time, so that it reads like a CSV one."""
 
 import re
-from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain, islice
-from typing import Any
 
 import msgspec
-import numpy as np
 
 from breakeven.errors import InvalidError, TooLargeError
 from breakeven.readers.files import documents
 from breakeven.readers.files.allowance import Allowance
-from breakeven.readers.files.cell_arrays import Cells
 from breakeven.readers.files.header import Header
-from breakeven.readers.files.sheets import Exact, Grid, NumberedRow, RowBlock, cell_array
+from breakeven.readers.files.records import MAX_FIELDS, Record, RecordBlock, lists_in, paths_of
+from breakeven.readers.files.sheets import Grid
 from breakeven.readers.files.table import Table
 from breakeven.readers.files.titles import key
 from breakeven.readers.reading import Skips
-from breakeven.readers.traffic.usage_pages import PAGE_FIELDS, Record, rows_of
+from breakeven.readers.traffic.usage_pages import PAGE_FIELDS, rows_of
 from breakeven.readers.upload import Upload
 
 _BLOCK_BYTES = 2**19
 _MAX_LINE_BYTES = 4 * 2**20
 _BLOCK_RECORDS = 8192
-_MAX_FIELDS = 100  # at the top, and as many again in nested objects
-_MAX_DEPTH = 5
 # The nested fields that may be of use. Others, such as those of a prompt, never become titles.
 _WANTED = re.compile(
     r"token|usage|metrics\.|cost|\.(?:model(?:_?version)?|(?:\w*request_?|response_?)?id|team_id|service_tier)$"
-    r"|\.(?:timestamp|created(?:_at)?|createtime)$",
+    r"|^time(?:stamps?|s|ing)?\.|\.(?:timestamp|created(?:_at)?|createtime)$",
     re.IGNORECASE,
 )
 # Exports from a database write these objects as text.
 _OBJECT_KEYS = ("metadata", "usage", "usagedetails", "usagemetadata")
 _DECODER = msgspec.json.Decoder(Record)
-
-_Path = tuple[str, ...]
-
-
-@dataclass(frozen=True, kw_only=True)
-class _Records(RowBlock):
-    numbers: Sequence[int]
-    records: Sequence[Record]
-    paths: Sequence[_Path]
-
-    @property
-    def line_numbers(self) -> Sequence[int]:
-        return self.numbers
-
-    def rows(self, only: Container[int] | None = None) -> Iterator[NumberedRow]:
-        for number, record in zip(self.numbers, self.records, strict=True):
-            if only is None or number in only:
-                yield number, [_cell(_values([record], path)[0]) for path in self.paths]
-
-    def columns(self, width: int, wanted: Sequence[int]) -> list[Cells]:
-        return [_column(_values(self.records, self.paths[index])) for index in wanted]
-
-
-def _values(records: Sequence[Record], path: _Path) -> list[Any]:
-    values = [record.get(path[0]) for record in records]
-    for step in path[1:]:
-        values = [value.get(step) if type(value) is dict else None for value in values]
-    return values
-
-
-def _column(values: list[Any]) -> Cells:
-    if set(map(type, values)) == {int} and max(map(abs, values)) < 10**30:
-        return np.array(list(map(str, values)), dtype=np.bytes_)
-    return cell_array(list(map(_cell, values)))
-
-
-def _cell(value: object) -> str:
-    if isinstance(value, float | Exact):
-        return Exact(value)
-    if isinstance(value, str):
-        return value.strip()
-    if value is None or isinstance(value, dict):  # An object's fields have columns of their own.
-        return ""
-    return str(value) if isinstance(value, int) else "?"
 
 
 def tables(upload: Upload, skips: Skips, slow_cells: Allowance) -> Iterator[Table]:
@@ -121,13 +72,11 @@ def tables_with_objects(upload: Upload, table: Table) -> Iterator[Table]:
 
 
 def _table(upload: Upload, numbers: Sequence[int], records: Sequence[Record], place: Grid) -> Table:
-    fields = list(islice(dict.fromkeys(chain.from_iterable(records)), _MAX_FIELDS))
-    for field in fields:
+    for field in list(islice(dict.fromkeys(chain.from_iterable(records)), MAX_FIELDS)):
         if key(field) in _OBJECT_KEYS:
             _parse_objects(records, field)
-    nested = (path for path in _nested_paths(records, ()) if _WANTED.search(".".join(path)))
-    paths = [*((field,) for field in fields), *islice(nested, _MAX_FIELDS)]
-    block = _Records(numbers=numbers, records=records, paths=paths)
+    paths = paths_of(records, _WANTED.search)
+    block = RecordBlock(numbers=numbers, records=records, paths=paths)
     sheet = replace(place, blocks=[block].__iter__)
     return upload.table_under(sheet, (0, [".".join(path) for path in paths]))
 
@@ -139,23 +88,6 @@ def _parse_objects(records: Sequence[Record], field: str) -> None:
                 record[field] = _DECODER.decode(text)
 
 
-def _nested_paths(objects: Sequence[Record], parents: _Path) -> Iterator[_Path]:
-    """The path of every field of the objects' own objects, and of theirs."""
-    if len(parents) >= _MAX_DEPTH or dict not in set(
-        map(type, chain.from_iterable(map(dict.values, objects)))
-    ):
-        return
-    children: dict[str, list[Record]] = defaultdict(list)
-    for each in objects:
-        for name, value in each.items():
-            if type(value) is dict:
-                children[name].append(value)
-    for name, of_name in islice(children.items(), _MAX_FIELDS):
-        fields = islice(dict.fromkeys(chain.from_iterable(of_name)), _MAX_FIELDS)
-        yield from ((*parents, name, field) for field in fields)
-        yield from _nested_paths(of_name, (*parents, name))
-
-
 def _is_json_lines(utf8: bytes) -> bool:
     """Whether each of the first lines is one object."""
     lines = [line.strip() for line in utf8[:_MAX_LINE_BYTES].split(b"\n", 20)[:-1] if line.strip()]
@@ -164,6 +96,8 @@ def _is_json_lines(utf8: bytes) -> bool:
 
 def _documents(upload: Upload) -> Iterator[tuple[Sequence[int], list[Record]]]:
     records = [each.value if isinstance(each.value, dict) else {} for each in upload.documents()]
+    if len(records) == 1 and not any(isinstance(records[0].get(name), list) for name in PAGE_FIELDS):
+        records = max((listed for listed, _ in lists_in(records[0])), key=len, default=records)
     for start in range(0, len(records), _BLOCK_RECORDS):
         block = records[start : start + _BLOCK_RECORDS]
         yield range(start + 1, start + 1 + len(block)), block

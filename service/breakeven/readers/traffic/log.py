@@ -1,5 +1,6 @@
 """The usable rows of traffic tables, as arrays on one clock."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -12,10 +13,13 @@ from breakeven.arrays import Floats
 from breakeven.codes import Code
 from breakeven.errors import InvalidError
 from breakeven.readers.files.table import Table
+from breakeven.readers.files.titles import key
 from breakeven.readers.options import WorkloadOptions
 from breakeven.readers.reading import MAX_SKIPPED, Skips
+from breakeven.readers.traffic import counters
 from breakeven.readers.traffic.columns import ColumnReader, slow_cell_allowance
 from breakeven.readers.traffic.layout import TIME_FIELDS, TOKEN_FIELDS, Arrays, Clock, Layout
+from breakeven.readers.traffic.mean_prompts import mean_prompts
 from breakeven.readers.traffic.origins import Origins
 from breakeven.readers.traffic.times import DAY, HOUR, convert_numbers
 from breakeven.readers.traffic.token_classes import add_parts_that_stand_apart
@@ -23,6 +27,7 @@ from breakeven.values import MAX_INPUT_TOKENS, MAX_OUTPUT_TOKENS, Notice
 
 ONE_PERIOD = "one period does not say how long it is: add an `end_time` column, or more periods"
 
+_MONTH = re.compile(r"[0-9]{4}[-/][0-9]{1,2}|(?:[0-9]{1,2}[-/]|[^\W\d]{3,}\.?[- ])[0-9]{4}")
 _MAX_COUNT = 1e15
 _MAX_TIME = 9e15  # microseconds stay exact in a float
 
@@ -61,11 +66,14 @@ class LogReader:
         """One log from the consecutive parts of one table."""
         batches: list[Arrays] = []
         layouts: list[Layout] = []
-        formats = set()
+        formats, sums = set(), set[str]()
         self._tables_read += 1
         for table, format, found in parts:
             formats.add(format)
-            layouts.append(_choose_time_column(table, self._without_unwanted_teams(found)))
+            if not batches:
+                sums = counters.running_sums(table, found)
+            own_usage = counters.without_columns(self._without_unwanted_teams(found), sums)
+            layouts.append(_choose_time_column(table, own_usage))
             columns = ColumnReader(table, layouts[-1], self.slow_cells, self.origins, self._tables_read)
             batches += columns.read(self.skips)
             self.unread_titles |= columns.filled_unread
@@ -79,11 +87,19 @@ class LogReader:
         layout = replace(layouts[0], tokens=tokens)
         arrays = join(batches)
         clock = self._convert_times(arrays, layout)
+        arrays = selected(arrays, ~counters.repeated_rows(arrays))
+        arrays, layout = counters.differenced(arrays, layout, self.warnings)
+        if (
+            clock == Clock.CALENDAR
+            and _names_months(table, layouts[-1])
+            and (layout.count or self._options.input_tokens)
+        ):
+            arrays.setdefault("end", _ends_of_months(arrays["time"]))
         if layout.count_per:
             arrays["count"] *= _periods(arrays) / layout.count_per
         may_lack_output = self._may_lack_output(arrays, layout, table)
         self._total_tokens(arrays, layout)
-        if layout.count is None and (counts := _derived_counts(arrays, layout, self._options)) is not None:
+        if layout.count is None and (counts := self._derived_counts(arrays, layout)) is not None:
             arrays["count"], self.has_derived_counts = counts, True
         usable = ~self._calls_no_model(arrays)
         for faulty, reason in _unusable_rows(arrays, may_lack_output):
@@ -101,6 +117,19 @@ class LogReader:
         if "team" in (self._options.group_by or ""):
             return layout
         return replace(layout, labels={name: each for name, each in layout.labels.items() if name != "team"})
+
+    def _derived_counts(self, arrays: Arrays, layout: Layout) -> Floats | None:
+        """For periods with no count of requests: their input tokens over the given mean prompt."""
+        given = self._options.input_tokens
+        if given and (layout.is_by_period or not np.nan_to_num(arrays["time"] % HOUR).any()):
+            prompts = mean_prompts(
+                given, self.origins.listed, arrays, is_grouped=bool(self._options.group_by)
+            )
+            return arrays["input"] / prompts
+        if layout.is_by_period:
+            detail = "the export does not count requests: give the mean prompt, with its cached tokens"
+            raise InvalidError(detail, field="input_tokens")
+        return None
 
     def _may_lack_output(self, arrays: Arrays, layout: Layout, table: Table) -> NDArray[np.bool_]:
         """The rows that did not fail if they have no output: embeddings by name, or all if none has any."""
@@ -161,14 +190,17 @@ class LogReader:
         self.warnings += add_parts_that_stand_apart(arrays, layout)
 
 
-def _derived_counts(arrays: Arrays, layout: Layout, options: WorkloadOptions) -> Floats | None:
-    """For periods with no count of requests: their input tokens over the mean prompt that the user gave."""
-    if options.input_tokens and (layout.is_by_period or not np.nan_to_num(arrays["time"] % HOUR).any()):
-        return arrays["input"] / options.input_tokens
-    if layout.is_by_period:
-        detail = "the export does not count requests: give the mean prompt, with its cached tokens"
-        raise InvalidError(detail, field="input_tokens")
-    return None
+def _names_months(table: Table, layout: Layout) -> bool:
+    """Whether the column of times holds whole months, such as `2026-11` or `Nov 2026`."""
+    cells = [cell for row in islice(table, 20) if (cell := row.cell(layout.time))[-1:].isdigit()]
+    return bool(cells) and (key(layout.time.title) == "month" or all(map(_MONTH.fullmatch, cells)))
+
+
+def _ends_of_months(times: Floats) -> Floats:
+    """The same moment a month later, in microseconds."""
+    months = np.nan_to_num(times).astype(np.int64).astype("datetime64[us]").astype("datetime64[M]")
+    lengths = (months + 1).astype("datetime64[us]") - months.astype("datetime64[us]")
+    return np.asarray(times + lengths.astype(float))
 
 
 def selected(arrays: Arrays, rows: NDArray[np.bool_]) -> Arrays:

@@ -42,6 +42,12 @@ def _means(titles: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(form.format(title) for title in titles for form in forms)
 
 
+def _of_one_call(kinds: str) -> tuple[str, ...]:
+    """Titles that set a call's own usage apart from a running total beside it."""
+    return _spell(_OF_ONE_CALL, kinds, "tokens") + _spell(kinds, "tokens delta")
+
+
+_OF_ONE_CALL = "last|delta|incremental|call|turn|step"
 _RATES = {
     **{
         key(title): microseconds
@@ -76,10 +82,10 @@ _TITLES = {
         "successful requests",
         *_spell("|num|n|number of|no of|total|api|#", "requests|calls|model requests|queries"),
         *_spell("request|requests|call", "count|total"),
-        *("count", "count observations"),
+        *("request success total", "num requests total", "count", "count observations"),
     ),
-    "input": (*_INPUT, *_totals(_INPUT), *UNCACHED, *_means(_INPUT)),
-    "output": (*_OUTPUT, *_totals(_OUTPUT), *_means(_OUTPUT)),
+    "input": (*_INPUT, *_totals(_INPUT), *UNCACHED, *_means(_INPUT), *_of_one_call("input|prompt")),
+    "output": (*_OUTPUT, *_totals(_OUTPUT), *_means(_OUTPUT), *_of_one_call("output|completion")),
     "total": (*_spell("|usage", "total", "tokens|token count"), "tokens total", "total usage", "total"),
     "request_id": (*_spell("|x", "request|generation|response|completion|req", "id"), "message id", "id"),
     "spend": (
@@ -100,7 +106,10 @@ _TITLES = {
     "is_replayed": ("cache hit",),
 }
 _LABELS = ("model", "provider", "team", "tier", "kind", "is_replayed")
-_BEFORE = "(?:usage|native|total|sum|n|num)*(?:input|prompt|output|completion)?(?:tokens?)?(?:details)?"
+_BEFORE = (
+    f"(?:usage|native|total|sum|n|num|{_OF_ONE_CALL})*"
+    "(?:input|prompt|output|completion)?(?:tokens?)?(?:details)?"
+)
 _AFTER = "(?:input|prompt|context|content|output)?(?:tokens?(?:count)?)?(?:total)?"
 _WRITE = "(?:w|with)?cache(?:write|writes|written|creation)"
 # The parts of the input and the output.
@@ -125,6 +134,9 @@ _PARENTS: dict[str, list[str]] = {
     "end": [],
     "date": [],
 }
+_CUMULATIVE = re.compile(r"\b(?:cumulative|cum|accumulated|running (?:total|sum)|total token usage)\b")
+# Prometheus puts an engine's name before a metric, and its labels after it.
+_METRIC_DECORATION = re.compile(r"^[a-z_]+:(?=[a-z])|\{.*\}$")
 _OF_USAGE = re.compile("usage|token")
 _NOT_COUNTS = frozenset(
     (
@@ -176,9 +188,18 @@ def layout_of(header: Header) -> Layout | None:
     )
 
 
+def has_times(header: Header) -> bool:
+    found = _columns_by_role(header)
+    return bool(found["time"] or found["date"])
+
+
+def has_input_tokens(header: Header) -> bool:
+    return bool(_columns_by_role(header)["input"])
+
+
 def leaf(column: TableColumn) -> str:
     """The `key` of a title, or of the last step of a path."""
-    return key(_steps(column)[-1])
+    return key(path_of(column)[-1])
 
 
 def _columns_by_role(header: Header) -> dict[str, list[TableColumn]]:
@@ -188,30 +209,37 @@ def _columns_by_role(header: Header) -> dict[str, list[TableColumn]]:
     for role, ranked in by_role(matches).items():
         found[role] = [match.column for match in ranked[:_MOST_COLUMNS_OF_A_ROLE]]
         # Nested fields may repeat one another, as a gateway's copy of a provider's usage does.
-        if role in ("time", "date", "count", "input", "output") and len(_steps(found[role][0])) == 1:
+        if role in ("time", "date", "count", "input", "output") and len(path_of(found[role][0])) == 1:
             refuse_a_tie(ranked)
     return found
 
 
 def _matches(column: TableColumn) -> Iterator[Match]:
     """The roles that a title could have: by all of it, without its brackets, or by ever less of its path."""
-    steps = _steps(column)
+    steps = path_of(column)
     for depth in range(len(steps)):
         parents, rest = " ".join(steps[:depth]), " ".join(steps[depth:])
         if not _NOT_COUNTS.isdisjoint(words(parents)):
             return
-        for title in keys_of(rest):
+        plain = _CUMULATIVE.sub("", " ".join(words(rest)))
+        for title in dict.fromkeys((*keys_of(rest), key(plain))):
             is_vague = title in _VAGUE and not _OF_USAGE.search(parents.lower())
             for role, rank in islice(_VOCABULARY.meanings(title), 1):
                 allowed_parents = _PARENTS.get("id" if title == "id" else role, [parents])
                 is_out_of_place = depth and parents not in allowed_parents
                 if not is_out_of_place and not (is_vague and (depth or role in _PARTS)):
-                    yield Match(column, role, (is_vague, depth, rank))
+                    yield Match(column, role, (is_cumulative(column), is_vague, depth, rank))
 
 
-def _steps(column: TableColumn) -> list[str]:
-    """A title with spaces, such as `No. of calls`, is no path."""
-    return [column.title] if " " in column.title else column.title.split(".")
+def path_of(column: TableColumn) -> list[str]:
+    """The steps of a nested field's path. A title with spaces, such as `No. of calls`, is one step."""
+    title = _METRIC_DECORATION.sub("", column.title)
+    return [title] if " " in title else title.split(".")
+
+
+def is_cumulative(column: TableColumn) -> bool:
+    """Whether the title says outright that the column is a running total."""
+    return _CUMULATIVE.search(" ".join(column.words)) is not None
 
 
 def _of_one_kind(columns: list[TableColumn], *, may_be_means: bool) -> tuple[TableColumn, ...]:
@@ -227,12 +255,12 @@ def _is_mean(column: TableColumn) -> bool:
 
 
 def _is_total(column: TableColumn) -> bool:
-    return "total" in column.words or "sum" in column.words
+    return "total" in column.words or "sum" in column.words or is_cumulative(column)
 
 
 def _counts_tokens(column: TableColumn) -> bool:
     title = set(column.words)
-    is_usage = len(_steps(column)) > 1 and key(_steps(column)[-2]) == "usagedetails"
+    is_usage = len(path_of(column)) > 1 and key(path_of(column)[-2]) == "usagedetails"
     names_tokens = is_usage or not title.isdisjoint(("token", "tokens", "tok", "toks"))
     # Langfuse names its classes of tokens by these prefixes alone.
     names_tokens |= bool(re.match("(?:input|output)_(?:audio|image|video|cache)", column.title))

@@ -1,9 +1,8 @@
 """The pages of providers' and gateways' usage APIs, as one record for each row of their tables."""
 
 from collections.abc import Iterator
-from typing import Any
 
-Record = dict[str, Any]
+from breakeven.readers.files.records import Record
 
 PAGE_FIELDS = frozenset(("data", "results", "usage", "breakdown"))
 """A record with none of these is no page."""

@@ -72,7 +72,7 @@ _PLAUSIBLE_RANGES = {
 
 def read(upload: Upload[ProfileOptions]) -> Runs:
     is_header = partial(table_titles.is_header, needs_load=upload.options.concurrency is None)
-    tables = upload.tables(is_header) or upload.tables(is_header, transposed=True)
+    tables = upload.typed_tables(is_header)
     entries: Runs = []
     for table in tables:
         sheet = table.sheet.name if len(tables) > 1 else None

@@ -47,7 +47,7 @@ _OTHER_FLAGS = (
 def read(upload: Upload) -> Runs:
     tables = upload.tables(lambda header: all(map(header.has, (*_KEYS, "request_rate", "max_concurrency"))))
     rows = ((row.where, row) for table in tables for row in table)
-    return json_runs(upload, _is_result, run) + each_run(rows, _from_row)
+    return json_runs(upload, _is_result, run) or each_run(rows, _from_row)
 
 
 def _is_result(result: Fields) -> bool:

@@ -94,9 +94,11 @@ export function uploadState(form, uploads, kind, owner) {
   const switchKind = html`<button type="button" @click=${() => uploads.readAsOtherKind(kind, owner)}>
     Read as ${kind === "profiles" ? "my traffic" : "my benchmark"}</button>`;
   const fields = READING_OPTIONS[kind].map((key) =>
-    options
-      .part(`${kind}.reading`)
-      .field(key, { blank: key === "group_by" ? "All as one" : "As in the file" }),
+    options.part(`${kind}.reading`).field(key, {
+      blank: key === "group_by" ? "All as one" : "As in the file",
+      // An export of several models takes a figure for each, as in "model-a=1200,model-b=30000".
+      ...(kind === "workloads" && key === "input_tokens" ? { kind: "text" } : {}),
+    }),
   );
   return html`<div class="wide upload" aria-busy=${isReading}>
     ${isReading ? html`<p class="note" role="status">Reading the files…</p>` : nothing}

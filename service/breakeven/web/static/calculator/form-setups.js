@@ -102,6 +102,7 @@ function speedFields(setup, uploads) {
       first,
       profile.fields("weight_precision", "kv_precision", "kv_capacity_tokens", "kv_capacity_gib"),
       profile.fields(
+        "kv_sliding_tokens",
         "gpu_memory_utilization",
         "max_batched_tokens",
         "batching",

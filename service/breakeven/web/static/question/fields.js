@@ -132,6 +132,7 @@ export const FIELDS = {
   gpu_memory_utilization: percent("GPU memory used (%)", { usual: 0.9 }),
   kv_capacity_tokens: count("KV cache (tokens)"),
   kv_capacity_gib: decimal("KV cache (GiB a GPU)"),
+  kv_sliding_tokens: count("Sliding-window cache (tokens)"),
   max_batch_size: count("Largest batch"),
   max_batched_tokens: count("Tokens in a step"),
   data_parallel_ranks: count("Data-parallel ranks", ONE),
