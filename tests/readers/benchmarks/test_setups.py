@@ -70,7 +70,7 @@ def test_a_llama_table_goes_whole_to_a_new_setup_if_any_shape_repeats():
 
 
 def test_sglang_runs_with_whole_experts_are_another_setup():
-    found = read(sglang(tp_size=8, ep_size=8), sglang(tp_size=8, ep_size=1)).items
+    found = read(sglang(tp_size=8, ep_size=8), sglang(tp_size=8, ep_size=1) | {"mean_ttft_ms": 77}).items
     assert len({profile.id for profile in found}) == 2
     assert sorted(profile.expert_parallel for profile in found) == [False, True]
 
