@@ -124,3 +124,18 @@ def test_each_name_gets_a_valid_id_of_its_own(call):
     assert ids[:2] == ["support-chat-q3", "cafe"]
     assert len(set(ids)) == len(names)
     assert all(call("api", "/^[a-z0-9][a-z0-9._-]{0,127}$/.test(args[0])", each) for each in ids)
+
+
+def test_the_calculator_suggests_no_withdrawn_offer_and_the_smallest_of_equally_priced_servers(call):
+    offer = {"model": "m@1", "currency": "USD", "input_per_million": 1}
+    server = {"accelerator": "g@1", "billing": "on_demand", "currency": "USD"}
+    lists = {
+        "hosted-prices": [offer | {"id": day, "withdrawn_on": day} for day in ("2026-12-24", "2026-12-25")],
+        "hardware-prices": [
+            server | {"id": f"x{gpus}", "gpus": gpus, "price_per_hour": round(gpus * 5.29, 2)}
+            for gpus in range(8, 0, -1)
+        ],
+    }
+    catalog = "new module.Catalog(args[0], '2026-12-25')"
+    assert call("calculator/catalog", f"{catalog}.suggestedHosts('m')", lists) == ["2026-12-25"]
+    assert call("calculator/catalog", f"{catalog}.suggestedServer('g', 2)", lists) == "x2"

@@ -12,7 +12,7 @@ REPLIES = Path(__file__).with_name("example_replies.json")
 
 _PROFILE = "llama-3.3-70b-h100x4-vllm-fp8"
 _HARDWARE = "lambda_gpu-8x-hgx-h100-80gb_on-demand"
-_HOSTED = "together_meta-llama-llama-3.3-70b-instruct-turbo"
+_HOSTED = "openrouter_meta-llama-llama-3.3-70b-instruct"
 _LENGTHS = {"input_tokens": 1000, "output_tokens": 500}
 _WORKLOAD = {"requests_per_s": 5, **_LENGTHS, "slo": {"ttft_ms": 1000, "tpot_ms": 30}}
 

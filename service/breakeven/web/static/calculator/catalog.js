@@ -8,9 +8,13 @@ import { idIn } from "../question/references.js";
 const COLLECTIONS = ["profiles", "models", "accelerators", "workloads", "hardware-prices", "hosted-prices"];
 
 export class Catalog {
-  /** @param {Record<string, Tree[]>} [lists] The records in force, by collection. */
-  constructor(lists = {}) {
+  /**
+   * @param {Record<string, Tree[]>} [lists] The records in force, by collection.
+   * @param {string} [day] The day on which they are in force.
+   */
+  constructor(lists = {}, day = new Date().toISOString().slice(0, 10)) {
     this.lists = lists;
+    this.day = day;
     /** @type {Map<string, Tree | undefined>} */
     this.byReference = new Map(
       Object.entries(lists).flatMap(([name, list]) => list.map((record) => [`${name}/${record.id}`, record])),
@@ -26,7 +30,7 @@ export class Catalog {
       name,
       await listAll(`/${name}`, day ? { as_of: day } : {}, options),
     ]);
-    return new Catalog(Object.fromEntries(await Promise.all(lists)));
+    return new Catalog(Object.fromEntries(await Promise.all(lists)), day || undefined);
   }
 
   /**
@@ -71,21 +75,34 @@ export class Catalog {
   }
 
   /**
-   * The id of the on-demand server that holds a replica at the lowest list price for a GPU.
+   * The id of the on-demand server that holds a replica at the lowest list price for a GPU, and then the
+   * smallest of those.
    * @param {string | undefined} accelerator
    * @param {number | undefined} gpus
    * @returns {string | undefined}
    */
   suggestedServer(accelerator, gpus = 1) {
+    const centsForAGpu = (/** @type {Tree} */ server) =>
+      Math.round((100 * server.price_per_hour) / server.gpus);
     return this.list("hardware-prices")
       .filter((server) => accelerator && idIn(server.accelerator) === accelerator && server.gpus >= gpus)
       .filter((server) => server.billing === "on_demand" && server.currency === "USD")
-      .sort((one, other) => one.price_per_hour / one.gpus - other.price_per_hour / other.gpus)[0]?.id;
+      .sort((one, other) => centsForAGpu(one) - centsForAGpu(other) || one.gpus - other.gpus)[0]?.id;
   }
 
-  /** @param {string | undefined} model */
+  /** @param {Tree} price */
+  isWithdrawn(price) {
+    return Boolean(price.withdrawn_on) && price.withdrawn_on < this.day;
+  }
+
+  /**
+   * The offers of a model that are still sold.
+   * @param {string | undefined} model
+   */
   hostsOf(model) {
-    return this.list("hosted-prices").filter((price) => model && idIn(price.model) === model);
+    return this.list("hosted-prices").filter(
+      (price) => model && idIn(price.model) === model && !this.isWithdrawn(price),
+    );
   }
 
   /**

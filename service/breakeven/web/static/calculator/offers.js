@@ -44,7 +44,7 @@ export function serverOffers(catalog, accelerator) {
 export const hostOffers = (catalog) =>
   catalog.list("hosted-prices").map((price) => ({
     value: price.id,
-    words: `${price.provider_model ?? price.id}, ${ratesOf(price, price.currency)}`,
+    words: `${price.provider_model ?? price.id}, ${ratesOf(price, price.currency)}${catalog.isWithdrawn(price) ? ", withdrawn" : ""}`,
     group: price.provider,
   }));
 
