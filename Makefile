@@ -9,7 +9,7 @@ INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint c
 NODE_TOOLS := node_modules/.package-lock.json
 BENCHMARKS := $(filter-out long_fuzz,$(basename $(notdir $(wildcard tests/benchmarks/*.py))))
 
-.PHONY: help setup run test lint contract bench fuzz real-engine replies
+.PHONY: help setup run test lint contract bench fuzz real-engine check-engines replies
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /make \1	/p' Makefile | expand -t 18
@@ -53,6 +53,9 @@ fuzz: .venv/.dev ## Fuzz the contract at length
 
 real-engine: .venv/.dev ## Check predictions against llama-server, which must be on PATH
 	$(BIN)/python -m tests.real_engine.check
+
+check-engines: .venv/.dev ## Check the printed commands against the engines' wheels and llama-server
+	$(BIN)/python -m tests.real_engine.arguments
 
 $(BIN)/pip:
 	$(if $(PYTHON),,$(error Python 3.11 or newer is needed. If it is installed, name it: make PYTHON=/path/to/python))

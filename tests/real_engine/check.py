@@ -32,12 +32,17 @@ shorter runs mostly show that."""
 open_url = urllib.request.build_opener(urllib.request.ProxyHandler({})).open
 
 
-@contextlib.contextmanager
 def llama_server(program, folder):
     write_model(model := folder / "tiny.gguf")
-    port, log = free_port(), folder / "engine.log"
     settings = ["--threads", 1, "--parallel", SLOTS, "--ctx-size", 2048, "--cache-ram", 0]
-    command = [program, "--model", model, "--host", "127.0.0.1", "--port", port, *settings]
+    return started([program, "--model", model, *settings], folder)
+
+
+@contextlib.contextmanager
+def started(command, folder):
+    """Run this llama-server on a free port of loopback, and yield its address once it is ready."""
+    port, log = free_port(), folder / "engine.log"
+    command = [*command, "--host", "127.0.0.1", "--port", port]
     with log.open("wb") as output:
         process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=output)
     try:
