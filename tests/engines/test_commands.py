@@ -123,9 +123,9 @@ def test_whole_experts_are_asked_for(engine, words):
         ({"max_input_tokens": 1500, "max_output_tokens": 548}, {}, "3072"),
         ({"max_input_tokens": 9000, "max_output_tokens": 548}, {}, "8000"),
         ({"max_input_tokens": 1500, "output_tokens": 0}, {}, "2048"),
-        ({}, {"kv_capacity_tokens": 5000}, "4750"),
+        ({}, {"kv_capacity_tokens": 5000}, "4500"),
         ({}, {"kv_capacity_tokens": 1210}, "1200"),
-        ({}, {"kv_capacity_tokens": 10_000, "data_parallel_ranks": 2}, "4750"),
+        ({}, {"kv_capacity_tokens": 10_000, "data_parallel_ranks": 2}, "4500"),
         ({}, {"kv_capacity_tokens": 10**6, "model": None}, "auto"),
     ],
 )

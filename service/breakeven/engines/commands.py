@@ -22,7 +22,7 @@ _PORT = 8001
 """Engines default to 8000, where this service may be listening."""
 
 _CONTEXT_STEP = 1024
-_CACHE_SHARE = 0.95
+_CACHE_SHARE = 0.9
 """vLLM does not start unless its cache holds a whole context, and the cache's size is known only roughly."""
 _SPARE_DEVIATIONS = 6
 """Where lengths are exponential, one request in a thousand is this many deviations above the mean."""
