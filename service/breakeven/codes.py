@@ -33,7 +33,6 @@ class Code(StrEnum):
     # Profiles, simulation and sizing
     BATCH_SIZE_CAPPED = _note("The engine does not reach the batch size that was asked for.")
     BEYOND_MEASURED_RANGE = _decisive("The capacity at this batch size is extrapolated from lighter loads.")
-    CACHE_WILL_BE_EVICTED = _decisive("The conversations that are alive at once do not fit in the KV cache.")
     COLD_FIRST_RUN = _note("The server was not yet warm in the first run of a benchmark.")
     CONTEXT_TOO_LONG = _decisive("A mean request is longer than the model's context.")
     DEADLINE_MISSED = _decisive("Some offline requests take longer than their deadline.")
@@ -56,9 +55,6 @@ class Code(StrEnum):
     PREFILL_ASSUMED = _decisive("No run tells the time to first token, so that is assumed.")
     PREFILL_NOT_CHUNKED = _note("Long prompts stall every running request, which mean TPOT hides.")
     PREFILL_NOT_MODELLED = _note("The curve is a power law, in which the prompt takes no time.")
-    PREFIX_CACHED_PER_REPLICA = _decisive(
-        "Cache hits need a balancer that keeps a conversation on one replica."
-    )
     PREFIX_CACHING_OFF = _decisive("The workload has cached tokens, but the profile computes them again.")
     RATE_UNCONFIRMED = _note("Nothing shows that the server kept up in a run, so that is left out.")
     REASONING_DELAYS_ANSWER = _decisive("The SLO is met by the first reasoning token, while the user waits.")
@@ -79,6 +75,7 @@ class Code(StrEnum):
     SLO_UNREACHABLE = _decisive("The capacity is there, but the SLO is missed.")
     STALLS_NEED_CHUNKING = _decisive("The limit on stalls costs replicas that a smaller step would save.")
     STEPS_IGNORED = _note("The number of steps applies only to an agent.")
+    STICKY_ROUTING_NEEDED = _decisive("The balancer must keep each conversation on one replica.")
     THROUGHPUT_FALLS = _note("The measured throughput drops as the load grows.")
     TOO_FEW_POINTS = _decisive("There are under three runs, or all are at one load, so the slope is assumed.")
     TTFT_MISSING = _note("A run has only TPOT, from which its latency is worked out.")

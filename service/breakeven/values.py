@@ -70,7 +70,8 @@ Utilization = Annotated[float, Meta(ge=0.01, le=1)]
 
 
 Routing = Annotated[
-    Literal["random", "round_robin", "least_loaded"], Meta(description="How the balancer picks a replica.")
+    Literal["random", "sticky", "round_robin", "least_loaded"],
+    Meta(description="How the balancer picks a replica: sticky if conversations are cached, else random."),
 ]
 
 

@@ -5,7 +5,6 @@ import pytest
 from msgspec.structs import replace
 
 from breakeven.capacity.lengths import lengths_with
-from breakeven.capacity.mix import mix_of
 from breakeven.capacity.profile import Accelerator, MeasuredCurve, Model, Point, Profile, RooflineCurve
 from breakeven.capacity.simulate import simulate, simulate_requests
 from breakeven.capacity.simulation.sampling import RandomSampler, RunLength
@@ -13,7 +12,7 @@ from breakeven.capacity.simulation.traffic import DrawnTraffic
 from breakeven.capacity.workload import Slo, Workload
 from breakeven.errors import InvalidError
 from tests.capacity import plain_loop
-from tests.capacity.queueing import codes, estimate, pool_capacity, recommend, stepped, traced, traffic
+from tests.capacity.queueing import codes, estimate, recommend, stepped, traced, traffic
 from tests.capacity.test_simulate import finishes, listed, random_case
 
 
@@ -86,22 +85,6 @@ def test_a_shared_prefix_is_stored_once_on_a_replica():
     flooded = simulate(profile, workload, request_count=5000, batch_size=256)
     assert flooded.requests_per_s == pytest.approx(34 / 4, rel=0.01)
     assert recommend(replace(profile, prefix_caching=False), workload).memory.max_sequences == 4
-
-
-@pytest.mark.parametrize(("think_time_s", "warned"), [(16, False), (18, True)])
-def test_waiting_conversations_can_outgrow_the_cache(think_time_s, warned):
-    """Nine conversations of 10,100 tokens fit, and 0.5 × (1 + think time) are alive."""
-    profile = stepped(10, kv_capacity_tokens=100_000, prefix_caching=True)
-    agent = traffic(0.5, 10_000, cache_read_tokens=9000, kind="agent", steps=20, think_time_s=think_time_s)
-    for answer in recommend(profile, agent), pool_capacity(profile, agent):
-        assert ("cache_will_be_evicted" in codes(answer.warnings)) == warned
-
-
-def test_only_a_common_prefix_is_cached_on_every_replica():
-    profile, workload = stepped(10, prefix_caching=True), traffic(1, cache_read_tokens=100)
-    for replicas, shared, warned in (1, 0, False), (2, 0, True), (2, 100, False):
-        _, warnings = estimate(profile, replace(workload, shared_prefix_tokens=shared), 8, replicas)
-        assert ("prefix_cached_per_replica" in codes(warnings)) == warned
 
 
 def test_the_uncached_tail_of_a_prompt_attends_to_all_before_it():
@@ -183,15 +166,6 @@ def test_a_job_with_an_slo_takes_as_long_in_an_estimate_as_in_its_recommendation
     assert best.safe_requests_per_s < 7
     assert best.job_hours == pytest.approx(2e6 / (best.replicas * best.safe_requests_per_s) / 3600)
     assert estimate(profile, job, best.batch_size, best.replicas)[0].job_hours == best.job_hours
-
-
-@pytest.mark.parametrize(("think_time_s", "warned"), [(10, False), (30, True)])
-def test_an_agent_on_shared_replicas_can_outgrow_the_cache(think_time_s, warned):
-    """Its conversations keep 0.5 × (1 + think time) × 10,100 tokens, and the chat's keep 600."""
-    agent = traffic(0.5, 10_000, cache_read_tokens=9000, kind="agent", think_time_s=think_time_s)
-    profile = stepped(10, kv_capacity_tokens=100_000, prefix_caching=True)
-    found = pool_capacity(profile, mix_of([agent, traffic(2)], [0.5, 2]))
-    assert ("cache_will_be_evicted" in codes(found.warnings)) == warned
 
 
 def test_each_rank_stores_the_shared_prefix():

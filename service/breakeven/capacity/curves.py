@@ -51,7 +51,7 @@ def timing_of(profile: Profile, request: MeanRequest) -> Timing:
             request=request,
             base_ms=limits.base_ms,
             per_decode_token_ms=limits.per_decode_token_ms,
-            per_prompt_token_ms=prefill.per_prompt_token_ms(input_tokens, request.cached_tokens),
+            per_prompt_token_ms=prefill.per_prompt_token_ms(input_tokens, request.attended_cached_tokens),
             per_context_token_ms=limits.per_context_token_ms(input_tokens + output_tokens / 2),
             error=limits.relative_error,
             warnings=(*limits.warnings, *warnings),

@@ -4,16 +4,18 @@ from msgspec.structs import asdict, replace
 
 from breakeven.budget import Budget
 from breakeven.capacity import warnings
+from breakeven.capacity.conversations import about_routing
 from breakeven.capacity.estimates import Breakdown, Estimate, EstimateWithHeadroom
 from breakeven.capacity.latency.misfit import refuse_misfit
 from breakeven.capacity.profile import Profile
 from breakeven.capacity.safe_rates import ROUNDING_NOISE
+from breakeven.capacity.simulation.cache_hits import Simulators
 from breakeven.capacity.simulation.outcome import Outcome
 from breakeven.capacity.simulation.replica import Replica
 from breakeven.capacity.simulation.simulator import Load, Simulator
 from breakeven.capacity.sizing.chunking import stall_warnings
 from breakeven.capacity.sizing.constraints import Constraints
-from breakeven.capacity.sizing.searches import size_search_for
+from breakeven.capacity.sizing.searches import search_for_size
 from breakeven.capacity.sizing.size_search import SizeSearch
 from breakeven.capacity.workload import Workload
 from breakeven.values import Notice
@@ -28,19 +30,23 @@ def estimate(
     replicas: int,
 ) -> tuple[EstimateWithHeadroom, tuple[Notice, ...]]:
     """Capacity comes from formulas, and the latencies at the peak rate from a run. Costs are left empty."""
-    simulator = Simulator(Replica(profile, workload, constraints.max_wait_ms, constraints.routing), budget)
-    refuse_misfit(simulator.replica.profile, workload.request_shape.kv_tokens)
-    search = size_search_for(simulator, constraints)
-    answer = with_headroom(estimate_on(search, batch_size, replicas), search)
+    replica = Replica(profile, workload, constraints.max_wait_ms, constraints.routing)
+    refuse_misfit(replica.profile, workload.request_shape.kv_tokens)
+    simulators = Simulators(replica, budget)
+    simulator = simulators.at(workload.peak_rate / replicas, replicas)
+    search = search_for_size(simulators, constraints, batch_size, replicas)
+    answer = with_headroom(estimate_on(simulator, search, batch_size, replicas), search)
     found = warnings.about_inputs(simulator.replica) + warnings_on(simulator, answer)
     if answer.stable and answer.meets_slo is False:
         found += stall_warnings(simulator, Load(batch_size, answer.requests_per_s / replicas, replicas))
     return answer, found
 
 
-def estimate_on(search: SizeSearch, batch_size: int, replicas: int, *, rough: bool = False) -> Estimate:
-    """The search is asked only for the safe rate of a job."""
-    simulator, replica = search.simulator, search.replica
+def estimate_on(
+    simulator: Simulator, search: SizeSearch, batch_size: int, replicas: int, *, rough: bool = False
+) -> Estimate:
+    """The simulator has the cache hits of this load. The search is asked only for the safe rate of a job."""
+    replica = simulator.replica
     workload = replica.workload
     peak = workload.peak_rate
     rate, size = peak / replicas, replica.running_limit(batch_size)
@@ -68,6 +74,7 @@ def estimate_on(search: SizeSearch, batch_size: int, replicas: int, *, rough: bo
         saving_vs_unbatched=1 - simulator.capacity(1) / capacity,
         job_hours=_job_hours(search, size, replicas, meets_slo=False),
         meets_slo=False if replica.slo else None,
+        cache_hit_share=replica.cache_hit_share,
         rule_of_thumb=replica.batching.rule_of_thumb(size, rate),
     )
     if not unloaded.stable:
@@ -104,6 +111,7 @@ def warnings_on(simulator: Simulator, answer: EstimateWithHeadroom) -> tuple[Not
     """The warnings that depend on the batch size and the load."""
     replica = simulator.replica
     found = warnings.about_size(replica, answer.batch_size)
+    found += tuple(about_routing(replica.profile, [replica.workload], replica.routing, answer.replicas))
     if answer.latency_ms is None:
         return (*found, warnings.overloaded(answer.utilization, "the queue grows without end"))
     if answer.utilization >= 1:
@@ -114,7 +122,6 @@ def warnings_on(simulator: Simulator, answer: EstimateWithHeadroom) -> tuple[Not
         Load(answer.batch_size, answer.requests_per_s / answer.replicas, answer.replicas)
     ):
         found += (warnings.SHORT_RUN,)
-    found += warnings.about_prefix_cache(replica, answer.replicas, answer.latency_ms.mean)
     return found + warnings.about_deadline(replica, answer.latency_ms.p99)
 
 

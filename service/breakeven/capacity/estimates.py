@@ -37,6 +37,9 @@ TailBasis = Annotated[
 ]
 
 
+CacheHitShare = Annotated[
+    float, Meta(description="The part of cache_read_tokens that the fleet finds cached, at the peak.")
+]
 MaxRate = Annotated[float, Meta(description="The highest peak that the replicas serve within the SLO.")]
 MaxRateOneLost = Annotated[float, Meta(description="The same, with one replica down.")]
 
@@ -102,6 +105,7 @@ class Estimate(Value, frozen=True, kw_only=True):
     stall_ms: Annotated[Spread, Meta(description="A request's longest gap between two tokens.")] | None = None
     at_percentile: Latencies | None = None
     tail_basis: TailBasis = "simulated"
+    cache_hit_share: CacheHitShare | None = None
     job_hours: Annotated[float, Meta(description="How long a job takes on these replicas.")] | None = None
     rule_of_thumb: RuleOfThumb | None = None
     servers: int | None = None
@@ -196,4 +200,5 @@ class Simulation(Answer, frozen=True, kw_only=True):
     first_answer_ms: Spread | None = None
     stall_ms: Spread | None = None
     tail_basis: TailBasis = "simulated"
+    cache_hit_share: CacheHitShare | None = None
     requests: tuple[RequestTimes, ...] | None = None

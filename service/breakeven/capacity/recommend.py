@@ -1,5 +1,6 @@
 """The batch size and the fleet to run, and what fleets of other sizes then safely serve."""
 
+import dataclasses
 import math
 
 from msgspec.structs import asdict, replace
@@ -15,17 +16,19 @@ from breakeven.capacity.estimates import (
     Recommended,
     ReplicasRange,
 )
-from breakeven.capacity.latency.misfit import misfit
 from breakeven.capacity.mix import MixedWorkload
 from breakeven.capacity.profile import Profile
 from breakeven.capacity.safe_rates import PoolCapacity, SafeRates, replicas_for
+from breakeven.capacity.simulation.cache_hits import Simulators
 from breakeven.capacity.simulation.replica import Replica
 from breakeven.capacity.simulation.simulator import Load, Simulator
 from breakeven.capacity.sizing import reasons
+from breakeven.capacity.sizing.allowed_sizes import AllowedSizes
 from breakeven.capacity.sizing.chunking import stall_warnings
 from breakeven.capacity.sizing.constraints import Constraints
-from breakeven.capacity.sizing.searches import size_search_for
-from breakeven.capacity.sizing.size_search import Choice
+from breakeven.capacity.sizing.refusals import refusal
+from breakeven.capacity.sizing.searches import search_for_fleet
+from breakeven.capacity.sizing.size_search import Choice, SizeSearch
 from breakeven.capacity.workload import Workload
 from breakeven.codes import Code
 from breakeven.values import MAX_BATCH_SIZE, MAX_REPLICAS, Notice
@@ -47,16 +50,38 @@ class Sizing:
         budget: Budget,
         replicas: int | None = None,
     ) -> None:
-        self._replica = Replica(profile, workload, constraints.max_wait_ms, constraints.routing)
-        self._simulator = Simulator(self._replica, budget)
+        replica = Replica(profile, workload, constraints.max_wait_ms, constraints.routing)
+        self._simulators = Simulators(replica, budget)
         self._constraints, self._given_replicas = constraints, replicas
         self._decided: Choice | Notice | None = None
-        self._search = size_search_for(self._simulator, constraints)
+        self._found_search: SizeSearch | None = None
 
     @property
     def most_requests_per_s(self) -> float:
         """An upper bound on one replica's safe rate that takes no simulation. It is 0 if no request fits."""
-        return self._constraints.max_utilization * float(self._search.sizes.capacities.max(initial=0))
+        sizes = AllowedSizes(self._simulators.with_all_hits.replica, self._constraints)
+        return self._constraints.max_utilization * float(sizes.capacities.max(initial=0))
+
+    @property
+    def _search(self) -> SizeSearch:
+        """It has the cache hits of the safe rate. A lighter load may get more."""
+        self._found_search = self._found_search or search_for_fleet(
+            self._simulators, self._constraints, self._given_replicas
+        )
+        return self._found_search
+
+    @property
+    def _simulator(self) -> Simulator:
+        return self._search.simulator
+
+    @property
+    def _replica(self) -> Replica:
+        return self._search.replica
+
+    @property
+    def _hits_need_one_replica(self) -> bool:
+        """Whether each further replica lowers the cache hits."""
+        return self._simulators.can_miss and self._replica.balancer.chance_of_same_replica(2) < 1
 
     def pool_capacity(self) -> PoolCapacity:
         """What fleets of each size safely serve. At the peak rate, that gives the recommended replicas."""
@@ -67,19 +92,16 @@ class Sizing:
                 batch_size=None,
                 basis=replica.timing.basis(1),
                 relative_error=None,
-                holds_at_any_volume=choice.code != Code.OVERLOADED and self._search.holds_at_any_volume(),
+                holds_at_any_volume=choice.code != Code.OVERLOADED and self._holds_at_any_volume(),
                 reasons=(choice,),
                 warnings=warnings.about_inputs(replica),
             )
         size, load = choice.batch_size, self._load(choice)
-        basis, relative_error = replica.reliability(size, load.rate)
+        at_peak = self._at_peak(choice.replicas)
+        basis, relative_error = at_peak.replica.reliability(size, load.rate)
         found = self._warnings(choice) + warnings.about_size(replica, size)
-        typical = replica.batching.typical_batch(size, load.rate)
-        found += warnings.about_prefix_cache(
-            replica, choice.replicas, float(replica.batching.full_latency_ms[typical - 1])
-        )
         found += warnings.about_deadline(replica, float(replica.batching.full_latency_ms[size - 1]))
-        self._simulator.keep_latencies(load)
+        at_peak.keep_latencies(load)
         return PoolCapacity(
             safe_rates=self._search.safe_rates_of_every_fleet(choice),
             batch_size=size,
@@ -87,7 +109,9 @@ class Sizing:
             relative_error=relative_error,
             batch_size_at_safe_rate=choice.size_at_safe_rate,
             safe_rates_at_batch_size=self._search.fleets.exact(size).safe_rates,
-            holds_at_any_volume=self._search.holds_at_any_volume(),
+            cache_hit_shares=at_peak.replica.cache_hit_shares,
+            cache_hit_shares_at_safe_rate=replica.cache_hit_shares,
+            holds_at_any_volume=self._holds_at_any_volume(),
             warnings=found,
         )
 
@@ -97,15 +121,18 @@ class Sizing:
         chosen = recommended = None
         found = warnings.about_inputs(replica)
         if isinstance(choice, Choice):
-            chosen = estimate_on(self._search, choice.batch_size, choice.replicas)
-            whole = with_headroom(chosen, self._search)
+            size, replicas, search = choice.batch_size, choice.replicas, self._search
+            chosen = estimate_on(self._at_peak(replicas), search, size, replicas)
+            whole = with_headroom(chosen, search)
             recommended = Recommended(
                 **asdict(whole),
-                limited_by=choice.limited_by,
+                limited_by="prefix_cache"
+                if choice.safe_rate >= search.rates.most_rate
+                else choice.limited_by,
                 safe_requests_per_s=whole.max_requests_per_s / choice.replicas or choice.safe_rate,
                 replicas_range=self._replicas_range(choice, chosen.relative_error),
             )
-            found = self._warnings(choice) + warnings_on(self._simulator, whole)
+            found = self._warnings(choice) + warnings_on(self._at_peak(replicas), whole)
             found += (warnings.SLO_AT_RISK,) if chosen.meets_slo is False else ()
         return Recommendation(
             recommended=recommended,
@@ -135,12 +162,21 @@ class Sizing:
 
     def _decide(self) -> Choice | Notice:
         profile, workload = self._replica.profile, self._replica.workload
-        if reason := misfit(profile, workload.request_shape.kv_tokens):
+        if reason := refusal(profile, workload):
             return reason
         choice = self._search.choose(self._given_replicas)
         if choice is None:
-            return reasons.why_not(self._search, self._given_replicas)
+            on_any_fleet = self._search
+            if self._given_replicas and self._hits_need_one_replica:
+                on_any_fleet = search_for_fleet(self._simulators, self._constraints, None)
+            return reasons.why_not(self._search, self._given_replicas, on_any_fleet)
         return reasons.too_many_replicas(choice) if choice.replicas > MAX_REPLICAS else choice
+
+    def _holds_at_any_volume(self) -> bool:
+        return not self._hits_need_one_replica and self._search.holds_at_any_volume()
+
+    def _at_peak(self, replicas: int) -> Simulator:
+        return self._simulators.at(self._search.peak / replicas, replicas)
 
     def _load(self, choice: Choice) -> Load:
         return Load(choice.batch_size, self._search.peak / choice.replicas, choice.replicas)
@@ -188,14 +224,13 @@ class Sizing:
         candidates: list[Candidate] = []
         for size in sorted({*search.sizes.shown, *([chosen.batch_size] if chosen else [])}):
             is_chosen = chosen is not None and size == chosen.batch_size
-            needed = fewest if is_chosen and not given else search.replicas_for_slo(size, fewest)
+            needed = fewest if is_chosen and not given else self._replicas_for_slo(size, fewest)
             carrying = min(
                 MAX_REPLICAS, max(fewest, replicas_for(search.peak, search.rates.allowed_rate(size)))
             )
             replicas = given or needed or carrying
-            row = estimate_on(
-                search, size, replicas, rough=not is_chosen and (bool(given) or needed != fewest)
-            )
+            rough = not is_chosen and (bool(given) or (needed != fewest and not self._hits_differ_by_size))
+            row = estimate_on(self._at_peak(replicas), search, size, replicas, rough=rough)
             gain = (
                 self._simulator.capacity(size) / self._simulator.capacity(candidates[-1].batch_size) - 1
                 if candidates
@@ -203,6 +238,18 @@ class Sizing:
             )
             candidates.append(Candidate(**asdict(row), throughput_gain=gain, replicas_for_slo=needed))
         return tuple(candidates)
+
+    @property
+    def _hits_differ_by_size(self) -> bool:
+        """Where requests miss the cache, each size has its own fleet and hits, so it is searched alone."""
+        return self._simulator is not self._simulators.with_all_hits or self._hits_need_one_replica
+
+    def _replicas_for_slo(self, size: int, fewest: int) -> int | None:
+        if not self._hits_differ_by_size:
+            return self._search.replicas_for_slo(size, fewest)
+        alone = dataclasses.replace(self._constraints, batch_sizes=(size,))
+        choice = search_for_fleet(self._simulators, alone, None).choose()
+        return max(fewest, choice.replicas) if choice and choice.replicas <= MAX_REPLICAS else None
 
     def _memory(self) -> Memory | None:
         budget, ceilings = self._replica.whole_kv_budget, self._replica.ceilings

@@ -68,6 +68,9 @@ class PoolCapacity:
     """The size that a replica needs at its whole safe rate, which may be more than today's peak gives it."""
     safe_rates_at_batch_size: SafeRates | None = None
     """What fleets near today's serve if the batch size stays as it is, which is their headroom."""
+    cache_hit_shares: tuple[float | None, ...] = ()
+    """For each part of the workload, at today's peak."""
+    cache_hit_shares_at_safe_rate: tuple[float | None, ...] = ()
     holds_at_any_volume: bool = True
     """False when another volume of traffic may need other replicas than `safe_rates` gives."""
     reasons: tuple[Notice, ...] = ()

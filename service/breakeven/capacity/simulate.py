@@ -7,10 +7,12 @@ from msgspec.structs import replace
 
 from breakeven.budget import Budget
 from breakeven.capacity import warnings
+from breakeven.capacity.conversations import about_routing
 from breakeven.capacity.estimates import RequestTimes, Simulation
 from breakeven.capacity.latency.misfit import refuse_misfit
 from breakeven.capacity.profile import Profile, StepModelCurve
 from breakeven.capacity.request_shape import RequestShape
+from breakeven.capacity.simulation.cache_hits import Simulators
 from breakeven.capacity.simulation.outcome import Outcome
 from breakeven.capacity.simulation.player import Player
 from breakeven.capacity.simulation.replica import Replica
@@ -42,7 +44,7 @@ def simulate(
     batch_size: int,
     replicas: int = 1,
     max_wait_ms: float | None = None,
-    routing: Routing = "random",
+    routing: Routing | None = None,
     seed: int = 0,
 ) -> Simulation:
     """Replay the workload's trace from a cold start, or else draw requests at its peak rate.
@@ -52,12 +54,14 @@ def simulate(
     """
     replica = Replica(profile, workload, max_wait_ms, routing, RandomSampler(seed))
     refuse_misfit(replica.profile, workload.request_shape.kv_tokens)
-    simulator, load = Simulator(replica, Budget()), Load(batch_size, workload.peak_rate / replicas, replicas)
+    load = Load(batch_size, workload.peak_rate / replicas, replicas)
+    simulator = Simulators(replica, Budget()).at(load.rate, replicas)
+    replica = simulator.replica
     stable = simulator.is_stable(load)
-    found: tuple[Notice, ...] = ()
+    found = tuple(about_routing(profile, [workload], routing, replicas))
     if not stable:
         utilization = load.rate / simulator.capacity(batch_size)
-        found = (warnings.overloaded(utilization, "latencies grow with the length of the run"),)
+        found += (warnings.overloaded(utilization, "latencies grow with the length of the run"),)
 
     if isinstance(replica.traffic, TracedTraffic):
         requests = replica.traffic.replay(request_count)
@@ -92,7 +96,7 @@ def simulate_requests(
     batch_size: int,
     replicas: int = 1,
     max_wait_ms: float | None = None,
-    routing: Routing = "random",
+    routing: Routing | None = None,
     seed: int = 0,
 ) -> Simulation:
     """Play exactly these requests from a cold start. Those that arrive together keep their order."""
@@ -161,6 +165,7 @@ def _summary(
         first_answer_ms=run.spread("first_answer"),
         stall_ms=run.spread("stall"),
         tail_basis=run.scaling.basis,
+        cache_hit_share=replica.cache_hit_share,
         queue_ms=run.queue,
         slot_utilization=run.tokens_per_step / batch_size,
         basis=replica.reliability(run.busiest, run.busiest * 1000 / float(run.latency_ms.mean()))[0],

@@ -98,45 +98,6 @@ def about_deadline(replica: Replica, latency_ms: float) -> tuple[Notice, ...]:
     return (Notice(code=Code.DEADLINE_MISSED, detail=detail, field="slo.latency_ms"),)
 
 
-def about_prefix_cache(replica: Replica, replicas: int, latency_ms: float) -> tuple[Notice, ...]:
-    """Why the fleet may cache less than the workload's `cache_read_tokens`."""
-    workload, found = replica.workload, []
-    if not replica.profile.prefix_caching or workload.cache_read_tokens <= workload.shared_prefix_tokens:
-        return ()
-    if replicas > 1:
-        detail = (
-            "Each replica has a cache of its own. Only a prefix common to all requests is cached on every "
-            "one, unless the balancer keeps a conversation on one replica. Check that it does, or lower "
-            "the cache read tokens."
-        )
-        found.append(Notice(code=Code.PREFIX_CACHED_PER_REPLICA, detail=detail, field="cache_read_tokens"))
-    return (*found, *_eviction(replica, replicas, latency_ms))
-
-
-def _eviction(replica: Replica, replicas: int, latency_ms: float) -> Iterator[Notice]:
-    """Rate × (latency + think time) conversations of each workload are alive, and each keeps its context."""
-    workload, memory, parts = replica.workload, replica.kv_budget, parts_of(replica.workload)
-    if memory is None or not any(part.think_time_s for part in parts):
-        return
-    rates = workload.peak_rate * np.array([part.mean_rate for part in parts])
-    rates /= sum(part.mean_rate for part in parts)
-    counts = rates * [latency_ms / 1000 + part.think_time_s for part in parts]
-    # The budget takes the mean shared prefix off every request, so each workload's own is put in its place.
-    footprints = [
-        memory.footprint(part.input_tokens + part.output_tokens)
-        + memory.full * (workload.shared_prefix_tokens - part.shared_prefix_tokens)
-        for part in parts
-    ]
-    alive, held_tokens = float(counts.sum()), float(counts @ footprints)
-    if held_tokens and (room := replicas * int(memory.capacity_tokens * alive / held_tokens)) < alive:
-        detail = (
-            f"About {alive:,.0f} conversations are alive at once, and the fleet's KV cache holds {room:,}. "
-            "Those that wait will be evicted and computed again. Add memory, or lower the cache read "
-            "tokens."
-        )
-        yield Notice(code=Code.CACHE_WILL_BE_EVICTED, detail=detail, field="cache_read_tokens")
-
-
 def inside_the_margin(peak_rate: float, safe_rate: float) -> Notice:
     detail = (
         f"These replicas meet the SLO only inside the safety margin: the peak is {peak_rate:,.4g} requests a "

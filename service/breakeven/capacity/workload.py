@@ -119,7 +119,7 @@ class Workload(Record, frozen=True, kw_only=True, dict=True):
     arrival_cv: Annotated[Cv, Meta(description="How bursty arrivals are: 1 is Poisson, and 0 is even.")] = 1
     hourly_shape: _Shape | None = None
     peak_factor: Annotated[float, Meta(ge=1, le=10_000, description="Peak over mean within an hour.")] = 1
-    cache_read_tokens: Annotated[PartTokens, Meta(description="Input tokens read from the cache.")] = 0
+    cache_read_tokens: Annotated[PartTokens, Meta(description="Input tokens that a cache could supply.")] = 0
     cache_write_tokens: Annotated[PartTokens, Meta(description="Input tokens written to the cache.")] = 0
     cache_write_1h_tokens: Annotated[
         PartTokens, Meta(description="The part of the cache writes that is kept for an hour.")
@@ -127,12 +127,17 @@ class Workload(Record, frozen=True, kw_only=True, dict=True):
     shared_prefix_tokens: Annotated[
         PartTokens, Meta(description="The part of the cache reads that all requests share.")
     ] = 0
+    cache_reads_are_hits: Annotated[
+        bool, Meta(description="The cache reads were seen on a fleet, so every fleet gets them in full.")
+    ] = False
     reasoning_tokens: Annotated[PartTokens, Meta(description="Output tokens that are reasoning.")] = 0
     kind: Annotated[Literal["interactive", "agent", "offline"], Meta(description="The kind of work.")] = (
         "interactive"
     )
     steps: Annotated[int, Meta(ge=1, le=1000, description="An agent's calls in sequence.")] = 1
-    think_time_s: Annotated[float, Meta(ge=0, le=1e6, description="The time between an agent's calls.")] = 0
+    think_time_s: Annotated[
+        float, Meta(ge=0, le=1e6, description="The time between a conversation's calls: 30 if 0.")
+    ] = 0
     deadline_hours: (
         Annotated[
             float, Meta(ge=0.01, le=8760, description="The time within which offline work must finish.")
@@ -207,6 +212,11 @@ class Workload(Record, frozen=True, kw_only=True, dict=True):
     @property
     def request_shape(self) -> RequestShape:
         return RequestShape(self.input_tokens, self.output_tokens)
+
+    @property
+    def conversation_tokens(self) -> float:
+        """The cache reads that a fleet may miss, since they belong to one conversation."""
+        return 0 if self.cache_reads_are_hits else max(0, self.cache_read_tokens - self.shared_prefix_tokens)
 
     @property
     def calls_per_task(self) -> int:

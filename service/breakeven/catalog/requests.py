@@ -51,7 +51,7 @@ class SizingRequest(Value, frozen=True, kw_only=True):
     workload_overrides: WorkloadOverrides | None = None
     hardware: Reference | Hardware | None = None
     max_wait_ms: _MaxWait | None = None
-    routing: Routing = "random"
+    routing: Routing | None = None
     as_of: AsOf | None = None
 
 
@@ -74,7 +74,7 @@ class SimulationRequest(Value, frozen=True, kw_only=True):
     batch_size: BatchSize
     replicas: Replicas = 1
     max_wait_ms: _MaxWait | None = None
-    routing: Routing = "random"
+    routing: Routing | None = None
     seed: Annotated[int, Meta(ge=0, le=2**53 - 1)] = 0
     workload: Reference | WorkloadRecord | None = None
     workload_overrides: WorkloadOverrides | None = None

@@ -100,7 +100,12 @@ def _about(fleet: Option) -> Iterator[str]:
 def _speed(pool: Pool) -> str | None:
     times = {"TTFT": pool.ttft_ms, "TPOT": pool.tpot_ms, "latency": pool.latency_ms}
     known = [f"{name} {figure(ms)} ms" for name, ms in times.items() if ms is not None]
-    return f"For {pool.workload}, at p{pool.percentile:g}: {', '.join(known)}." if known else None
+    known += [] if pool.cache_hit_share is None else [f"{pool.cache_hit_share:.0%} cache hits"]
+    return (
+        f"For {pool.workload}, at p{pool.percentile:g}: {', '.join(known)}."
+        if known and pool.percentile
+        else None
+    )
 
 
 def _fleet(option: Option) -> str | None:

@@ -79,7 +79,9 @@ LENGTHS = WORKLOAD.only(
     *("input_tokens", "input_tokens_cv", "max_input_tokens", "cache_read_tokens"),
     *("output_tokens", "output_tokens_cv", "max_output_tokens"),
 )
-ROUTING = Flags(routing=(("random", "round_robin", "least_loaded"), "How the balancer picks a replica."))
+ROUTING = Flags(
+    routing=(("random", "sticky", "round_robin", "least_loaded"), "How the balancer picks a replica.")
+)
 LOADING = ROUTING | Flags(
     max_utilization=(NUMBER, "The most of its capacity that a replica may use: 0.9 by default."),
 )

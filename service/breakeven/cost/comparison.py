@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from breakeven.capacity.estimates import MaxRate, MaxRateOneLost
+from breakeven.capacity.estimates import CacheHitShare, MaxRate, MaxRateOneLost
 from breakeven.capacity.profile import Basis, Setup
 from breakeven.values import Amount, Answer, Notice, Value
 
@@ -51,6 +51,7 @@ class Pool(Value, frozen=True, kw_only=True):
     capacity_share: Annotated[
         float, Meta(description="Of the safe capacity paid for, the part that it uses. The rest is idle.")
     ] = 0
+    cache_hit_share: CacheHitShare | None = None
     percentile: (
         Annotated[float, Meta(description="Of the three latencies: the SLO's, or 95 without one.")] | None
     ) = None

@@ -198,6 +198,7 @@ def workload_of(
         max_input_tokens=_bound(stated.max_input_tokens, prompt),
         max_output_tokens=_bound(stated.max_output_tokens, answer),
         cache_read_tokens=cached,
+        cache_reads_are_hits=cached > 0,
         shared_prefix_tokens=min(stated.shared_prefix_tokens, cached),
         cache_write_tokens=written,
         cache_write_1h_tokens=min(stated.cache_write_1h_tokens, written),

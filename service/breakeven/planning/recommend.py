@@ -16,7 +16,7 @@ from breakeven.capacity.sizing.constraints import Constraints
 from breakeven.capacity.workload import Workload
 from breakeven.cost.billing.prices import Hardware
 from breakeven.cost.fleets.hardware import ServerGroup, check_hardware, hardware_warnings
-from breakeven.cost.fleets.headroom import about_idle_places
+from breakeven.cost.fleets.headroom import about_idle_places, gains_from_more_replicas
 from breakeven.cost.option import WorkloadMix
 from breakeven.engines.commands import engine_flags, serve_command
 from breakeven.planning.estimate_bills import EstimateBills
@@ -77,8 +77,9 @@ def _hardware_warnings(question: SizingQuestion, fleet: Estimate | None) -> tupl
     if hardware is None:
         return ()
     found = hardware_warnings(profile, hardware, question.as_of)
-    if fleet is None or fleet.job_hours:
+    gains = gains_from_more_replicas(profile, [question.workload], question.constraints.routing)
+    if fleet is None or fleet.job_hours or not gains:
         return found
     group = ServerGroup.of(profile, hardware)
     places = group.replicas_on(group.servers_for(fleet.replicas))
-    return (*found, *about_idle_places(profile, fleet.replicas, places))
+    return (*found, *about_idle_places(fleet.replicas, places))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from breakeven.budget import OverBudgetError
+from breakeven.capacity.conversations import routing_for
 from breakeven.capacity.curve_points import curve_points
 from breakeven.capacity.estimates import CurveAnswer, EstimateAnswer, Recommendation, Simulation
 from breakeven.capacity.simulate import simulate as simulate_workload
@@ -79,7 +80,8 @@ async def simulate(context: Context, request: SimulationRequest) -> Simulation:
             )
         assumptions = [
             *assumed_of_profile("profile", request.profile, profile),
-            *defaults_used("", request, "replicas", "routing"),
+            *defaults_used("", request, "replicas"),
+            Assumption(field="routing", value=routing_for(request.routing, [workload] if workload else [])),
         ]
         if isinstance(workload, Workload):
             assumptions += assumed_of_traffic("workload", workload)
@@ -120,4 +122,5 @@ def _assumptions(
     yield from assumed_of_profile("profile", request.profile, question.profile)
     yield from assumed_of_workload("workload", question.workload)
     yield from assumed_split("profile", question.profile, question.workload)
-    yield from defaults_used("", request, *fields, "routing")
+    yield from defaults_used("", request, *fields)
+    yield Assumption(field="routing", value=routing_for(request.routing, [question.workload]))

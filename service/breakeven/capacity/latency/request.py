@@ -17,12 +17,22 @@ class MeanRequest(ABC):
     input_tokens: float
     output_tokens: float
     cached_tokens: float = 0
+    cached_variance: float = 0
+    """Of the cached tokens, between the requests that hit the cache and those that miss it."""
     max_batched_tokens: int | None = None
 
     @property
     def prompt_tokens(self) -> float:
         """The input tokens that are computed. Even a wholly cached prompt computes its last token."""
         return max(1, self.input_tokens - self.cached_tokens)
+
+    @property
+    def attended_cached_tokens(self) -> float:
+        """The cached tokens before a computed one, on average. Misses compute most, and have fewest.
+
+        Attention costs I² − C² for a prompt of I with C cached, and the mean of that is I² − C̄² − Var(C).
+        """
+        return self.cached_tokens - self.cached_variance / self.prompt_tokens
 
     @property
     def decode_steps(self) -> float:
@@ -107,12 +117,17 @@ class StaticRequest(MeanRequest):
 
 
 def mean_request(
-    profile: Profile, input_tokens: float, output_tokens: float, cached_tokens: float = 0
+    profile: Profile,
+    input_tokens: float,
+    output_tokens: float,
+    cached_tokens: float = 0,
+    cached_variance: float = 0,
 ) -> MeanRequest:
     """`cached_tokens` of the prompt skip prefill, but still count as context."""
     return (StaticRequest if profile.batching == "static" else ContinuousRequest)(
         input_tokens=input_tokens,
         output_tokens=output_tokens,
         cached_tokens=cached_tokens,
+        cached_variance=cached_variance,
         max_batched_tokens=profile.max_batched_tokens,
     )

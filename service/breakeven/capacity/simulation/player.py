@@ -1,5 +1,7 @@
 """Plays requests through a replica's engine: it makes the kernels' arguments, and reads their results."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from breakeven.arrays import Floats, Ints
@@ -25,6 +27,10 @@ class Player:
         self._cached_shares = np.array(
             [caches * part.cache_read_tokens / part.input_tokens for part in parts]
         )
+        self._conversation_shares = np.array(
+            [caches * part.conversation_tokens / part.input_tokens for part in parts]
+        )
+        self._hit_chances = np.array(replica.hit_chances)
         self._reasoning_shares = np.array(
             [part.reasoning_tokens / part.request_shape.timed_output_tokens for part in parts]
         )
@@ -42,7 +48,7 @@ class Player:
         )
         times, starts_by_batch = results = Results(np.empty((kernels.ROWS, count)), np.zeros(size + 1, int))
         steps = kernels.play_fleet(
-            self._engine, self._arrays(requests), chosen, min(replicas, count), results
+            self._engine, self._arrays(requests, seed), chosen, min(replicas, count), results
         )
         at_ms = requests.at_ms[counted]
         return Outcome(
@@ -59,16 +65,14 @@ class Player:
             started_within=starts_by_batch.cumsum(),
         )
 
-    def _arrays(self, requests: Requests) -> RequestArrays:
-        """Even a wholly cached prompt computes its last token, and an answer's last token is never
-        reasoning."""
+    def _arrays(self, requests: Requests, seed: int) -> RequestArrays:
         inputs, outputs = requests.input_tokens, requests.output_tokens
         part = 0 if requests.parts is None else requests.parts
-        cached = (
-            _share_of(inputs, self._cached_shares[part])
-            if self._has_cache
-            else np.zeros(len(inputs), np.int64)
-        )
+        shares = self._cached_shares[part]
+        if min(self._replica.hit_chances) < 1:
+            misses = _evenly_spaced_draws(len(inputs), seed) >= self._hit_chances[part]
+            shares = shares - misses * self._conversation_shares[part]
+        cached = _share_of(inputs, shares) if self._has_cache else np.zeros(len(inputs), np.int64)
         reasoning = _share_of(outputs, self._reasoning_shares[part]) if self._has_reasoning else _NONE
         return RequestArrays(requests.at_ms, inputs, outputs, cached, reasoning)
 
@@ -81,7 +85,14 @@ def _longest_steps(times: Floats, chosen: Ints | None) -> Floats:
     return kernels.longest_steps(times.take(by_replica, axis=1))[ranks_from(by_replica)]
 
 
+@lru_cache(maxsize=4)
+def _evenly_spaced_draws(count: int, seed: int) -> Floats:
+    """Numbers from 0 to 1 in a random order, so that misses are as many as they should be, and bunch too."""
+    return (np.random.default_rng((seed, 5)).permutation(count) + 0.5) / count
+
+
 def _share_of(tokens: Ints, share: Floats) -> Ints:
+    """It leaves a token: a wholly cached prompt still computes its last, and reasoning ends in an answer."""
     return np.minimum((tokens * share + 0.5).astype(np.int64), tokens - 1)
 
 

@@ -1,7 +1,12 @@
 """One replica of a profile, set up for one workload's requests."""
 
+from copy import copy
 from dataclasses import replace
 
+import numpy as np
+
+from breakeven.arrays import Floats
+from breakeven.capacity.conversations import routing_for
 from breakeven.capacity.curves import timing_of
 from breakeven.capacity.latency.memory import KvBudget, kv_budget
 from breakeven.capacity.latency.request import mean_request
@@ -25,16 +30,43 @@ class Replica:
         profile: Profile,
         workload: Workload,
         max_wait_ms: float | None = None,
-        routing: Routing = "random",
+        routing: Routing | None = None,
         sampler: Sampler | None = None,
     ) -> None:
-        self.workload, self.max_wait_ms, self.routing = workload, max_wait_ms, routing
+        self.workload, self.max_wait_ms = workload, max_wait_ms
         self.slo = workload.slo if limits_of(workload.slo) else None
-        self.traffic = traffic = traffic_of(workload, sampler or TypicalSampler())
-        self.balancer = BALANCERS[routing]
-        cached_share = workload.cache_read_tokens / workload.input_tokens if profile.prefix_caching else 0
+        self.traffic = traffic_of(workload, sampler or TypicalSampler())
+        self.routing = routing_for(routing, [workload])
+        self.balancer = BALANCERS[self.routing]
+        rates = np.array([part.mean_rate for part in parts_of(workload)])
+        self.part_shares: Floats = rates / rates.sum()
+        """Each part's share of the requests."""
+        self._set_up(profile, (1.0,) * len(rates))
+
+    def with_hits(self, hit_chances: tuple[float, ...]) -> "Replica":
+        changed = copy(self)
+        changed._set_up(self.profile, hit_chances)
+        return changed
+
+    def with_profile(self, profile: Profile) -> "Replica":
+        changed = copy(self)
+        changed._set_up(profile, self.hit_chances)
+        return changed
+
+    def _set_up(self, profile: Profile, hit_chances: tuple[float, ...]) -> None:
+        workload, traffic = self.workload, self.traffic
+        self.hit_chances = hit_chances
+        """For each part of the workload, the chance that a request finds its conversation's tokens cached."""
+        chances, at_stake = (
+            np.array(hit_chances),
+            np.array([part.conversation_tokens for part in parts_of(workload)]),
+        )
+        missed_tokens = float(self.part_shares @ ((1 - chances) * at_stake))
+        variance = float(self.part_shares @ (chances * (1 - chances) * at_stake**2))
+        scale = profile.prefix_caching * traffic.input_tokens / workload.input_tokens
+        cached_tokens = scale * max(0, workload.cache_read_tokens - missed_tokens)
         self.request = mean_request(
-            profile, traffic.input_tokens, traffic.output_tokens, cached_share * traffic.input_tokens
+            profile, traffic.input_tokens, traffic.output_tokens, cached_tokens, scale**2 * variance
         )
         self.profile = profile = with_prefill_split(profile, self.request, self.slo)
         self.timing = timing_of(profile, self.request)
@@ -65,7 +97,25 @@ class Replica:
         )
         self.most_running = max(1, min(fixed))
         """When lengths vary, memory admits requests one by one, so more than its ceiling may run."""
-        self.batching: Batching = kind(self.request, self.timing, traffic, self.most_running, max_wait_ms)
+        self.batching: Batching = kind(
+            self.request, self.timing, traffic, self.most_running, self.max_wait_ms
+        )
+
+    @property
+    def cache_hit_share(self) -> float | None:
+        """The part of the workload's cache reads that the fleet gets. None if there are none."""
+        wanted = self.workload.cache_read_tokens * self.request.input_tokens / self.workload.input_tokens
+        return round(self.request.cached_tokens / wanted, 6) if wanted else None
+
+    @property
+    def cache_hit_shares(self) -> tuple[float | None, ...]:
+        """The same for each part of the workload."""
+        return tuple(
+            round(self.profile.prefix_caching * (1 - (1 - chance) * part.conversation_tokens / reads), 6)
+            if (reads := part.cache_read_tokens)
+            else None
+            for part, chance in zip(parts_of(self.workload), self.hit_chances, strict=True)
+        )
 
     def running_limit(self, batch_size: int) -> int:
         return min(batch_size, self.most_running)

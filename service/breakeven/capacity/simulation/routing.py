@@ -22,6 +22,10 @@ class Balancer(ABC):
     evens_the_load: bool
     """If so, a replica's safe rate rises with the size of the fleet, whatever the arrivals."""
 
+    def chance_of_same_replica(self, replicas: int) -> float:
+        """That a conversation's request goes where its last one did."""
+        return 1 / replicas
+
     def fleet_to_simulate(self, traffic: Traffic, replicas: int, batch: int) -> int:
         """The fleet that stands for this one, when its replicas typically run this batch."""
         return min(replicas, self.largest_fleet)
@@ -56,6 +60,13 @@ class RandomBalancer(Balancer):
         return chosen if replicas <= count else np.unique(chosen, return_inverse=True)[1]
 
 
+class StickyBalancer(RandomBalancer):
+    """Each conversation stays on a replica that was picked at random, so requests queue as they do then."""
+
+    def chance_of_same_replica(self, replicas: int) -> float:
+        return 1
+
+
 class RoundRobinBalancer(Balancer):
     largest_fleet = 256
     evens_the_load = True
@@ -88,6 +99,7 @@ class LeastLoadedBalancer(Balancer):
 
 BALANCERS: dict[Routing, Balancer] = {
     "random": RandomBalancer(),
+    "sticky": StickyBalancer(),
     "round_robin": RoundRobinBalancer(),
     "least_loaded": LeastLoadedBalancer(),
 }

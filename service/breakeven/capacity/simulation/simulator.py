@@ -278,6 +278,7 @@ class Simulator:
             replica.workload,
             replica.max_wait_ms,
             replica.routing,
+            replica.hit_chances,
             replica.traffic.peak_over_run_rate,
         )
         return hashlib.blake2b(

@@ -5,7 +5,6 @@ import bisect
 import numpy as np
 from msgspec.structs import replace
 
-from breakeven.capacity.simulation.replica import Replica
 from breakeven.capacity.simulation.simulator import Load, Simulator
 from breakeven.codes import Code
 from breakeven.values import Notice
@@ -22,9 +21,7 @@ def largest_chunk(simulator: Simulator, load: Load) -> int | None:
 
     def excesses(chunk: int) -> dict[str, float] | None:
         profile = replace(replica.profile, max_batched_tokens=chunk)
-        chunked = Simulator(
-            Replica(profile, replica.workload, replica.max_wait_ms, replica.routing), simulator.budget
-        )
+        chunked = Simulator(replica.with_profile(profile), simulator.budget)
         return dict(chunked.check(load).excesses.items()) if chunked.is_stable(load) else None
 
     at = bisect.bisect_left(chunks, True, key=lambda chunk: (excesses(chunk) or {}).get("stall", 0) > 0)

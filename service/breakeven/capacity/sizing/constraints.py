@@ -11,6 +11,6 @@ DEFAULT_MAX_UTILIZATION = 0.9
 class Constraints:
     max_utilization: float = DEFAULT_MAX_UTILIZATION
     max_wait_ms: float | None = None
-    routing: Routing = "random"
+    routing: Routing | None = None
     extrapolate: bool = False
     batch_sizes: tuple[int, ...] | None = None

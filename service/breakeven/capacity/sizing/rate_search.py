@@ -101,8 +101,10 @@ Checker = Callable[[int], SloCheck]
 class RateSearch:
     """Rough runs find the two rates on either side of the SLO, and full runs settle the answer."""
 
-    def __init__(self, simulator: Simulator, max_utilization: float) -> None:
+    def __init__(self, simulator: Simulator, max_utilization: float, most_rate: float = math.inf) -> None:
         self._simulator, self._slo = simulator, simulator.replica.slo
+        self.most_rate = most_rate
+        """Above this rate, a replica would get fewer cache hits than the simulator's does."""
         self.max_utilization = min(max_utilization, _STILL_STABLE)
         self._highest_found = 0.0
 
@@ -112,7 +114,7 @@ class RateSearch:
         return _IDLE_UTILIZATION * self._simulator.capacity(1)
 
     def allowed_rate(self, size: int) -> float:
-        return self.max_utilization * self._simulator.capacity(size)
+        return min(self.most_rate, self.max_utilization * self._simulator.capacity(size))
 
     def highest(
         self, size: int, replicas: int, *, rough: bool = False, below: float = math.inf

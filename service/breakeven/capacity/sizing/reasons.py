@@ -33,8 +33,11 @@ def too_many_replicas(choice: Choice) -> Notice:
     return Notice(code=Code.OVERLOADED, detail=detail)
 
 
-def why_not(search: SizeSearch, replicas: int | None) -> Notice:
-    """The reason that the search found nothing on these replicas, or on any number of them."""
+def why_not(search: SizeSearch, replicas: int | None, on_any_fleet: SizeSearch) -> Notice:
+    """The reason that the search found nothing on these replicas, or on any number of them.
+
+    `on_any_fleet` is the search with the cache hits of the fewest replicas that do serve.
+    """
     if not search.sizes.all:
         detail = (
             f"Every one of batch_sizes is above {search.sizes.ceiling:,}, the most that "
@@ -44,9 +47,9 @@ def why_not(search: SizeSearch, replicas: int | None) -> Notice:
         return Notice(code=Code.OVERLOADED, detail=detail, field="batch_sizes", maximum=search.sizes.ceiling)
     if replicas is None:
         return _beyond_any_fleet(search)
-    unfixed = search.choose()
+    unfixed = on_any_fleet.choose()
     if unfixed is None:
-        reason = _beyond_any_fleet(search)
+        reason = _beyond_any_fleet(on_any_fleet)
         reason = replace(
             reason, detail=f"{reason.detail} Then leave out replicas, to see how many are needed."
         )
@@ -96,6 +99,8 @@ def _beyond_any_fleet(search: SizeSearch) -> Notice:
         detail = (
             f"However many replicas there are, {at_best}. Raise {raised}{window}, or use a faster profile."
         )
+        if min(search.replica.hit_chances) < 1 and search.replica.routing != "sticky":
+            detail += " Sticky routing would spare most of the cache misses."
         return Notice(
             code=Code.SLO_UNREACHABLE, detail=detail, field=missed[0].field, minimum=missed[0].advised_ms
         )

@@ -94,6 +94,8 @@ def _verdict(best: "Recommended") -> Iterator[str]:
             f"{figure(best.max_requests_per_s_one_lost)} with a replica down. "
             f"Yours is {figure(best.requests_per_s)}."
         )
+    if best.cache_hit_share is not None:
+        yield f"It finds {best.cache_hit_share:.0%} of the cache read tokens in its cache."
     if best.monthly_cost is not None:
         period, servers = (
             "a month" if best.job_hours is None else "for the job",

@@ -60,7 +60,7 @@ def verify(url: str, key: str | None, as_json: bool, **flags: Any) -> None:
     """
     from breakeven.measuring.verification import check_enough_time, judge, offer_peak
 
-    if flags["one_replica"] and flags["routing"] not in (None, "random"):
+    if flags["one_replica"] and flags["routing"] not in (None, "random", "sticky"):
         raise click.UsageError(
             "--one-replica gets a random share: leave out --routing, or test the whole fleet"
         )

@@ -7,6 +7,8 @@ import numpy as np
 from msgspec.structs import asdict, replace
 
 from breakeven.arrays import Floats
+from breakeven.capacity.conversations import about_routing, routing_for
+from breakeven.capacity.mix import place_in
 from breakeven.capacity.profile import weakest
 from breakeven.codes import Code
 from breakeven.cost.billing.hosted import HostedBill
@@ -14,7 +16,7 @@ from breakeven.cost.billing.money import label, total
 from breakeven.cost.comparison import CostRange, Option, Pool
 from breakeven.cost.fleets.fleet import Fleet
 from breakeven.cost.fleets.hardware import hardware_warnings
-from breakeven.cost.fleets.headroom import about_idle_places, highest_peaks
+from breakeven.cost.fleets.headroom import about_idle_places, gains_from_more_replicas, highest_peaks
 from breakeven.cost.fleets.plan import FleetPlan
 from breakeven.cost.fleets.pool import TODAY
 from breakeven.cost.fleets.sized import warnings_of
@@ -35,7 +37,7 @@ def fleet_option(plan: FleetPlan) -> Option:
         basis=weakest(pool.capacity.basis for pool in plan.sized.pools),
         relative_error=plan.sized.relative_error,
         scaling=terms.scaling,
-        routing=terms.routing,
+        routing=routing_for(terms.routing, plan.sized.mix.workloads),
         pooling=terms.pooling,
         billing=hardware.billing,
         overflow_to=terms.overflow_to,
@@ -75,21 +77,22 @@ def _with_fleet(option: Option, plan: FleetPlan) -> Option:
         lines=tuple(lines),
         warnings=(*option.warnings, *fleet_warnings(fleet, plan.asked)),
     )
-    option = fleet.described(option if option.job_hours else _with_headroom(option, plan, room))
+    running = (option.replicas or 0) + fleet.spares
+    advice = about_routing(plan.asked.profile, fleet.demand.mix.workloads, terms.routing, running)
+    option = replace(option, warnings=(*option.warnings, *advice))
+    option = fleet.described(option if option.job_hours else _with_headroom(option, plan, running, room))
     return _with_overflow(option, fleet, plan.overflow_to, groups) if plan.overflow_to else option
 
 
-def _with_headroom(option: Option, plan: FleetPlan, room: int) -> Option:
-    """Spare replicas run too, so they count."""
-    fleet = plan.sized_fleet
-    running = (option.replicas or 0) + fleet.spares
+def _with_headroom(option: Option, plan: FleetPlan, running: int, room: int) -> Option:
+    """`running` counts the spares, and `room` leaves them out."""
+    fleet, asked = plan.sized_fleet, plan.asked
     whole, one_lost = highest_peaks(fleet.demand, running)
-    return replace(
-        option,
-        max_requests_per_s=whole,
-        max_requests_per_s_one_lost=one_lost,
-        warnings=(*option.warnings, *about_idle_places(plan.asked.profile, running, room + fleet.spares)),
-    )
+    if gains_from_more_replicas(asked.profile, fleet.demand.mix.workloads, asked.terms.routing):
+        option = replace(
+            option, warnings=(*option.warnings, *about_idle_places(running, room + fleet.spares))
+        )
+    return replace(option, max_requests_per_s=whole, max_requests_per_s_one_lost=one_lost)
 
 
 def _cost_range(plan: FleetPlan, cost: Decimal) -> CostRange | None:
@@ -109,12 +112,16 @@ def _pools(fleet: Fleet, room: int, sent: Floats, utilization: float) -> list[Po
         each = safe_rates.served_by(replicas or 1) / (replicas or 1)
         # Replicas that cannot take the whole peak run at their safe rate.
         rate = min(pool.sizing_rate / (replicas or 1), float(each))
-        batch_size = (
-            capacity.batch_size_at_safe_rate if sent[pool.members].any() else capacity.batch_size
-        ) or 1
+        batch_size, hit_shares = capacity.batch_size or 1, capacity.cache_hit_shares
+        if sent[pool.members].any():
+            batch_size, hit_shares = (
+                capacity.batch_size_at_safe_rate or 1,
+                capacity.cache_hit_shares_at_safe_rate,
+            )
         speeds = sized.latencies(batch_size, rate, replicas) if replicas else [None] * len(sized.members)
         for member, speed in zip(sized.members, speeds, strict=True):
             index = member.index
+            place = 0 if len(sized.members) == 1 else place_in(sized.workload, member.workload)
             loads[index] = pool.busy_replicas(TODAY)[0] * member.load_share * max(1 - sent[index], 0)
             pools[index] = Pool(
                 workload=demand.mix.names[index],
@@ -124,6 +131,7 @@ def _pools(fleet: Fleet, room: int, sent: Floats, utilization: float) -> list[Po
                 fills_idle_hours=bool(pool.wait_hours),
                 overflow_share=float(f"{sent[index]:.9g}"),
                 basis=capacity.basis,
+                cache_hit_share=hit_shares[place] if hit_shares and place is not None else None,
                 **(asdict(speed) if speed else {}),
             )
     per_load = utilization / (sum(loads.values()) or 1)

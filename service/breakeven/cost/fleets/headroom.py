@@ -1,16 +1,18 @@
 """How much more traffic a fleet can take as it is set up, and the replicas that it could add for nothing."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from breakeven.arrays import Floats
+from breakeven.capacity.conversations import counts_on_conversations, routing_for
 from breakeven.capacity.profile import Profile
+from breakeven.capacity.workload import Workload
 from breakeven.codes import Code
 from breakeven.cost.fleets.demand import Demand
 from breakeven.cost.fleets.sized import SizedPool
-from breakeven.values import Notice
+from breakeven.values import Notice, Routing
 
 _SCALES_TRIED, _ROUNDS = 12, 4
 """Each round narrows the range of scales to an eleventh, so four find the highest to 1 part in 14,000."""
@@ -34,9 +36,17 @@ def highest_peaks(demand: Demand, replicas: int) -> tuple[float, float]:
     return whole, one_lost
 
 
-def about_idle_places(profile: Profile, replicas: int, places: int) -> Iterator[Notice]:
-    """The servers hold `places` replicas. Static batches would fill more slowly on more of them."""
-    if places > replicas and profile.batching == "continuous":
+def gains_from_more_replicas(
+    profile: Profile, workloads: Sequence[Workload], routing: Routing | None
+) -> bool:
+    """On more replicas static batches fill more slowly, and unless routing is sticky, caches are hit less."""
+    hits_less = counts_on_conversations(profile, workloads) and routing_for(routing, workloads) != "sticky"
+    return profile.batching == "continuous" and not hits_less
+
+
+def about_idle_places(replicas: int, places: int) -> Iterator[Notice]:
+    """The servers hold `places` replicas."""
+    if places > replicas:
         detail = (
             f"The servers that you pay for hold {places:,} replicas, and not only {replicas:,}. Run all "
             f"{places:,}, for more headroom at the same rent."

@@ -36,7 +36,7 @@ class FleetTerms(OptionTerms, frozen=True, kw_only=True):
     scaling: Scaling = "fixed"
     overflow_to: Annotated[Name, Meta(description="The name of a hosted option.")] | None = None
     base_servers: _BaseServers | None = None
-    routing: Routing = "random"
+    routing: Routing | None = None
     pooling: Pooling = "best"
     spare_replicas: Spares = 0
     spare_servers: Annotated[Spares, Meta(description="Whole servers that the fleet can lose.")] = 0

@@ -24,7 +24,11 @@ const MEANINGS = {
   batching: (batching) => `Batching is ${batching}.`,
   kv_precision: (precision) => `The KV cache is kept in ${precision}.`,
   gpu_memory_utilization: (share) => `The engine may use ${percent(share)} of GPU memory.`,
-  routing: () => "Each request goes to a replica at random.",
+  routing: (routing) =>
+    routing === "sticky"
+      ? "Each conversation stays on one replica."
+      : "Each request goes to a replica at random.",
+  think_time_s: (seconds) => `A conversation calls again after ${number(seconds)} s.`,
   spare_replicas: () => "No spare replica is paid for.",
   spare_servers: () => "No spare server is paid for.",
   max_utilization: (share) => `Replicas may run at up to ${percent(share)} of capacity.`,

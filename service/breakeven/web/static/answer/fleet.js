@@ -26,7 +26,8 @@ export function latenciesOf({ pools }) {
       pool.latency_ms && `${duration(pool.latency_ms)} in all`,
     ].filter(Boolean);
     const workload = pools.length > 1 ? `${pool.workload}, ` : "";
-    return times.length ? `${workload}p${pool.percentile}: ${times.join(", ")}` : [];
+    const hits = pool.cache_hit_share == null ? "" : `; ${percent(pool.cache_hit_share)} cache hits`;
+    return times.length ? `${workload}p${pool.percentile}: ${times.join(", ")}${hits}` : [];
   });
 }
 

@@ -66,7 +66,11 @@ function howItServes(comparison, option) {
     option.kind === "hosted"
       ? ["Hosted API", option.model]
       : [fleetOf(option), `speed ${speedBasis(option)}`],
-    [chosen("scaling"), chosen("routing"), option.pools.length > 1 && chosen("pooling")],
+    [
+      chosen("scaling"),
+      option.routing !== "random" && chosen("routing"),
+      option.pools.length > 1 && chosen("pooling"),
+    ],
     option.base_servers != null && `a base of ${counted(option.base_servers, "server")}`,
     option.overflow_to && `overflows to ${titleOf(comparison, option.overflow_to)}`,
     option.provisioned_units && counted(option.provisioned_units, "provisioned unit"),

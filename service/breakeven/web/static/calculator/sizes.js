@@ -22,6 +22,7 @@ const LIMITS = {
   measured_range: "the largest load that was measured",
   max_batch_size: "the profile's largest batch",
   max_batched_tokens: "the engine's token budget",
+  prefix_cache: "the conversations that the cache holds",
   plateau: "where measured throughput stops rising",
   throughput: "where throughput stops rising",
   fill_time: "the time that a batch takes to fill",
@@ -69,6 +70,7 @@ export function sizingAdvice({ recommendation, subject, workloadAt }, draft, fol
       ["Size limited by", LIMITS[best.limited_by] ?? spaced(best.limited_by)],
       ["Load at the peak", `${percent(best.utilization)} of capacity`],
       best.job_hours == null ? ["Highest safe peak", headroomOf(best)] : null,
+      best.cache_hit_share == null ? null : ["Cache hits", `${percent(best.cache_hit_share)} of cache reads`],
       ["Saving over no batching", `${percent(best.saving_vs_unbatched)} at capacity`],
       best.idle_gpus
         ? ["Idle GPUs", `${best.idle_gpus}, paid for but unused${room ? `: run ${room} replicas` : ""}`]

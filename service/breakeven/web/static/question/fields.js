@@ -69,7 +69,7 @@ export const FIELDS = {
   }),
   deadline_hours: decimal("Deadline (hours)"),
   steps: count("Calls in a task", ONE),
-  think_time_s: decimal("Between calls (s)", ZERO),
+  think_time_s: decimal("Between calls (s)", { ...ZERO, blank: "30" }),
   peak_factor: decimal("Peak over mean", ONE),
   hourly_shape: ofKind("numbers")("Hourly weights", {
     hint: "24 or 168 numbers, with spaces between, from Monday 00:00 UTC.",
@@ -83,6 +83,7 @@ export const FIELDS = {
   cache_read_tokens: count("Cache read tokens", ZERO),
   cache_write_tokens: count("Cache write tokens", ZERO),
   cache_write_1h_tokens: count("Hour-long cache writes", ZERO),
+  cache_reads_are_hits: flag("The cache reads are hits seen on a fleet"),
   shared_prefix_tokens: count("Shared prefix tokens", ZERO),
   team: text("Team"),
   current_price: choice("The API that serves it today"),
@@ -182,8 +183,8 @@ export const FIELDS = {
   starts_in_month: count("Starts in month", ONE),
   serves: choice("Workloads that move"),
   routing: choice("Routing", {
-    usual: "random",
-    choices: { random: "Random", round_robin: "Round robin", least_loaded: "Least loaded" },
+    blank: "Sticky if conversations are cached",
+    choices: { random: "Random", sticky: "Sticky", round_robin: "Round robin", least_loaded: "Least loaded" },
   }),
   pooling: choice("Workloads run on", {
     usual: "best",
