@@ -143,8 +143,8 @@ class Code(StrEnum):
     OPTION_OVERRIDES_FILE = _note("A parameter of the import replaced what the file states.")
     PAGES_MISSING = _note("The export has further pages, and the figures cover only the periods sent.")
     PERCENTILES_NOT_READ = _note("A run's percentiles are impossible, so it is kept without them.")
-    PERIODS_ONLY = _note("The export has totals for periods, which hide bursts.")
     PRICE_BASIS_INFERRED = _note("A model takes its maker's price, or the standard one for another tier.")
+    PRICE_SCALED_TO_SPEND = _decisive("Today's price is set to give the export's spend, and not the list's.")
     REASONING_RATE_NOT_USED = _note("Reasoning tokens have a rate of their own, but are priced as output.")
     REASONING_TOKENS_ASSUMED = _decisive(
         "The file does not say whether its output counts the reasoning tokens."
@@ -155,7 +155,6 @@ class Code(StrEnum):
     RUNS_DISAGREE = _decisive("Runs at one load and length differ widely, and may be of different servers.")
     SERVER_SIZE_ASSUMED = _decisive("A price for one GPU is taken to be that of a server with one.")
     SEVERAL_SETUPS = _decisive("Runs under different headings were taken to be of one server.")
-    SPEND_DISAGREES = _decisive("A model's stated spend is over 2% from its price for the same rows.")
     TIME_OF_DAY_PRICE = _note("The price varies by the hour, and the highest rates were kept.")
     TIME_UNIT_ASSUMED = _decisive("The file does not state the unit of its times.")
     TOKENS_READ_AS_TOTALS = _decisive("A column of tokens is read as each row's total, and not as its mean.")

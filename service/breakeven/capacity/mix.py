@@ -64,7 +64,14 @@ def place_in(mix: Workload, workload: Workload) -> int | None:
 
 def _requests_of(workload: Workload) -> Workload:
     """The workload less its name and its volume, so that two which send alike requests are equal."""
-    left_out = {*Record.__struct_fields__, "team", "trace", "cache_write_tokens", "cache_write_1h_tokens"}
+    left_out = {
+        *Record.__struct_fields__,
+        "team",
+        "trace",
+        "assumed",
+        "cache_write_tokens",
+        "cache_write_1h_tokens",
+    }
     left_out |= {
         "requests_per_s",
         "requests_per_month",

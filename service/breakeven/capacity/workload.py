@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from msgspec import Meta
@@ -34,6 +34,18 @@ from breakeven.values import (
 VOLUME_FIELDS = "requests_per_s", "requests_per_month", "total_requests"
 """A workload gives exactly one of these."""
 
+TYPICAL: dict[str, Any] = {
+    "input_tokens_cv": 0.96,
+    "output_tokens_cv": 0.77,
+    "hourly_shape": tuple(round(1 + 0.7 * math.cos((hour - 15) * math.pi / 12), 6) for hour in range(24)),
+}
+"""What is assumed of traffic that is known only by its totals. The spreads are those of Azure's trace of
+conversations. The day, whose busiest hour is 1.7 times its mean, is a judgement."""
+
+_Assumed = Annotated[
+    tuple[Literal["input_tokens_cv", "output_tokens_cv", "hourly_shape"], ...],
+    Meta(max_length=3, description="The fields that an import gave typical values, as its file had none."),
+]
 _Requests = Annotated[float, Meta(ge=1, le=2.628e12)]
 _Weight = Annotated[float, Meta(ge=0, le=1e12)]
 _Shape = Annotated[
@@ -146,6 +158,7 @@ class Workload(Record, frozen=True, kw_only=True, dict=True):
     ) = None
     slo: Slo | None = None
     trace: TraceSummary | None = None
+    assumed: _Assumed = ()
     team: Annotated[Name, Meta(description="Who the workload is billed to in reports.")] | None = None
 
     def __post_init__(self) -> None:
@@ -200,6 +213,11 @@ class Workload(Record, frozen=True, kw_only=True, dict=True):
         ):
             if is_given:
                 raise InvalidError("a job is all there at the start, so leave this out", field=name)
+
+    @property
+    def assumptions(self) -> tuple[str, ...]:
+        """Those of the `assumed` fields that nobody has changed since."""
+        return tuple(name for name in dict.fromkeys(self.assumed) if getattr(self, name) == TYPICAL[name])
 
     @cached_property
     def volume(self) -> Volume:

@@ -139,10 +139,11 @@ def _completed(
     if isinstance(item, Quote):
         has_ended = stored.valid_to and stored.valid_to <= collection.first_day(item, today)
         return item.completed_from(replace(stored, valid_to=None) if has_ended else stored, stated)
-    if isinstance(stored, WorkloadRecord) and stored.current_price is None:
-        # The price that the catalog matched never replaces a user's choice, but it fills a gap.
-        stated = {*stated, "current_price"}
-    from_file = {name: getattr(item, name) for name in (*stated, "id")}
+    if isinstance(item, WorkloadRecord):
+        from_file = item.fields_to_replace(stored, stated)
+    else:
+        from_file = {name: getattr(item, name) for name in stated}
+    from_file["id"] = item.id
     try:
         return type(item)(**asdict(stored) | _NO_STAMP | from_file)
     except InvalidError as error:

@@ -11,7 +11,7 @@ from breakeven.values import Record, Value
 
 _W = TypeVar("_W", bound=Workload)
 
-_NEVER_OVERRIDDEN = {*Record.__struct_fields__, "hourly_shape", "trace", "team"}
+_NEVER_OVERRIDDEN = {*Record.__struct_fields__, "hourly_shape", "assumed", "trace", "team"}
 _SET_BY_A_TRACE = {
     *("input_tokens", "input_tokens_cv", "max_input_tokens", "arrival_cv"),
     *("output_tokens", "output_tokens_cv", "max_output_tokens", "peak_factor"),

@@ -34,6 +34,8 @@ def holds(item: Versioned) -> str | None:
             return f"{item.parameters:,} parameters, {item.kv_bytes_per_token:,} KV bytes a token"
         case Workload():
             lengths = f"{figure(item.input_tokens)} tokens in, {figure(item.output_tokens)} out"
+            if item.assumptions:
+                lengths += f"; assumed: {', '.join(item.assumptions)}"
             if item.total_requests is not None:
                 return f"a job of {figure(item.total_requests)} requests, {lengths}"
             if item.requests_per_s is None:

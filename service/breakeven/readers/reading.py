@@ -35,12 +35,14 @@ class ModelUsage(Value, frozen=True, kw_only=True):
     """Some rows of a log that went to one model, which the catalog may have a price for."""
 
     workload_id: str | None
-    """The workload that is to get that price as its current one, if any."""
+    """Its workload, if the log is grouped. The one workload of another log is priced only by a spend."""
     model: str | None
     provider: str | None
     tier: str | None
     spend: float
     """What the log says that they cost, in US dollars."""
+    rows: Workload | None
+    """All of them, as the traffic of one month. None if the log has no column of spend."""
     billed: Workload | None
     """The rows that state their spend, as the traffic of one month."""
 

@@ -14,7 +14,7 @@ from breakeven.capacity.estimates import EstimateAnswer
 from breakeven.capacity.prefill_split import needs_a_split
 from breakeven.capacity.profile import Profile
 from breakeven.capacity.simulation.replica import Replica
-from breakeven.capacity.workload import Workload
+from breakeven.capacity.workload import TYPICAL, Workload
 from breakeven.catalog.records import ProfileRecord
 from breakeven.errors import InvalidError
 from breakeven.schemas import field_path
@@ -58,6 +58,9 @@ def defaults_used(path: str, value: Struct, *fields: str) -> Iterator[Assumption
 
 def assumed_of_traffic(path: str, workload: Workload) -> Iterator[Assumption]:
     """How requests vary and arrive. A trace leaves none of that to be assumed."""
+    for name in workload.assumptions:
+        value = "a typical day, peaking at 1.7 times its mean" if name == "hourly_shape" else TYPICAL[name]
+        yield Assumption(field=f"{path}.{name}", value=value)
     if workload.trace is None:
         yield from defaults_used(path, workload, "input_tokens_cv", "output_tokens_cv", "arrival_cv")
 

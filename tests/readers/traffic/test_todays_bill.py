@@ -90,7 +90,7 @@ def test_each_model_team_and_batch_is_a_workload_over_the_whole_exports_span():
     }
     whole = billed(export)
     assert (codes(reading), codes(whole)) == (
-        ["periods_only", "few_requests"],
+        ["few_requests"],
         [*codes(reading), "models_blended"],
     )
     assert (whole.items[0].current_price, whole.items[0].requests_per_s) == (None, approx(52 / 4 / DAY))
@@ -137,13 +137,16 @@ def test_a_model_gets_its_sellers_price_or_none(fields, expected, warning):
     assert codes(reading)[2:] == ([warning] if warning else [])
 
 
-@pytest.mark.parametrize(("factor", "disagrees"), [(1, False), (1.015, False), (1.03, True), (0.8, True)])
+@pytest.mark.parametrize(("factor", "disagrees"), [(1, False), (1.0004, False), (1.01, True), (0.8, True)])
 @pytest.mark.parametrize(("tier", "paid"), [("default", 1), ("batch", 0.5)])
 def test_a_stated_spend_is_checked_against_our_price_for_the_same_rows(factor, disagrees, tier, paid):
     """400 fresh tokens at 2, 600 cached at 0.2 and 100 out at 10 cost 0.00192."""
     row = {"model": "gpt-9", "cached_tokens": 600, "service_tier": tier}
     spent = row | {"spend": 0.00192 * paid * factor}
-    assert ("spend_disagrees" in codes(billed(log((0, spent), (1, row), (3, spent))))) == disagrees
+    reading = billed(log((0, spent), (1, row), (3, spent)), group_by="model")
+    assert ("price_scaled_to_spend" in codes(reading)) == disagrees
+    found = reading.items[0].current_price
+    assert float(found.output_per_million) == approx(10 * factor) if disagrees else found == "openai_gpt-9"
 
 
 def test_an_answer_that_a_gateway_replayed_for_nothing_is_no_model_call():

@@ -23,13 +23,8 @@ def test_an_openai_export_gives_means_per_request_and_counts_idle_days():
     assert (item.requests_per_s, item.peak_factor) == pytest.approx((40 / (4 * DAY), 3))
     assert (item.input_tokens, item.output_tokens) == (200, 20)
     assert (item.cache_read_tokens, item.cache_write_tokens) == (10, 2)
-    assert (reading.format, item.hourly_shape, item.trace, reading.skipped) == (
-        "openai-usage",
-        None,
-        None,
-        (),
-    )
-    assert reading.warnings[0].code == "periods_only"
+    assert (reading.format, item.trace, reading.skipped) == ("openai-usage", None, ())
+    assert item.assumed == ("input_tokens_cv", "output_tokens_cv", "hourly_shape")
     assert "secret" not in repr(reading)
 
 

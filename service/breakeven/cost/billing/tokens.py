@@ -171,14 +171,15 @@ def shares_above(hosted: AskedApi, workload: Workload, threshold: int) -> tuple[
 
     For gamma lengths of shape k = 1 / cv² and mean m, they are Q(k + 1, kt / m) and Q(k, kt / m), where
     Q is the regularized upper incomplete gamma function. Output is taken as independent of input, so
-    the second is also the share of requests. A trace gives both shares by counting.
+    the second is also the share of requests. A trace gives both shares by counting. A spread that was only
+    assumed moves no request into another tier.
     """
     own_tokens = float(threshold / hosted.terms.token_multiplier)
     if isinstance(workload, TracedWorkload):
         lengths, shares = _trace_shares(workload.requests)
         inputs, outputs = shares[:, np.searchsorted(lengths, own_tokens, side="right")]
         return float(inputs), float(outputs)
-    if workload.input_tokens_cv <= FIXED_LENGTH_CV:
+    if workload.input_tokens_cv <= FIXED_LENGTH_CV or "input_tokens_cv" in workload.assumptions:
         return (1.0, 1.0) if workload.input_tokens > own_tokens else (0.0, 0.0)
     if most := workload.max_input_tokens:
         return _bounded_shares(

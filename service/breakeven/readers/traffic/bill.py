@@ -1,22 +1,23 @@
-"""Today's bill: the catalog's price for each model of an export, and whether that gives the stated spend."""
+"""Today's bill: the catalog's price for each model of an export, scaled to the spend that it states."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from decimal import Decimal
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
-from breakeven.capacity.workload import Workload
+from breakeven.capacity.workload import Trace, TracedWorkload
+from breakeven.catalog.records import WorkloadRecord
 from breakeven.codes import Code
 from breakeven.cost.billing.prices import HostedPrice
-from breakeven.cost.billing.terms import AskedApi, HostedTerms
-from breakeven.cost.billing.tokens import as_billed_today, token_charges
 from breakeven.readers.reading import ModelUsage, Reading
+from breakeven.readers.traffic.spend import USUAL_RATIOS, cost_per_request, paid_per_request, scaled
+from breakeven.readers.traffic.typical import within_limits
 from breakeven.values import Notice, some_of
 
-_MOST_APART = 0.02
+_SAME_BILL_WITHIN = 5e-4
+"""A spend this close to the list price differs by rounding, and the workload follows the catalog's price."""
 # Those who sell their own closed models, at the list prices that resellers follow.
 _MAKERS = ("openai", "anthropic", "google", "xai", "mistral", "deepseek", "cohere")
 # Gateways' names for providers, by the catalog's.
@@ -34,23 +35,55 @@ _ALIAS = re.compile(r"(claude-.*)-(?:0|latest)")
 # Bedrock writes a region and a maker in front of a model, and a revision behind it.
 _BEDROCK_AFFIXES = re.compile(r"^(?:(?:us|eu|apac|global)\.)?(?:[a-z]+\.(?=[a-z]))?|(?:-v[0-9])?:[0-9]$")
 
+_Priced = tuple[ModelUsage, HostedPrice | None]
 _Name = tuple[tuple[str, ...], tuple[str, ...]]
 
 
 def with_current_prices(reading: Reading, prices: Sequence[HostedPrice]) -> Reading:
-    """The reading with each grouped workload's `current_price`, as a bare id, and warnings about the bill."""
-    price_of = cache(_PriceFinder(prices).find)
-    priced = [(usage, price_of(usage.model, usage.provider)) for usage in reading.usage]
-    found: dict[str | None, set[str | None]] = defaultdict(set)
-    for usage, price in priced:
-        found[usage.workload_id].add(price.id if price else None)
-    items = tuple(
-        replace(item, current_price=next(iter(found[item.id]))) if len(found[item.id]) == 1 else item
-        for item in reading.items
-    )
-    of_workloads = [(usage, price) for usage, price in priced if usage.workload_id]
-    warnings = (*_price_warnings(of_workloads), *_spend_warnings(priced))
-    return replace(reading, items=items, warnings=(*reading.warnings, *warnings))
+    """The reading with each workload's `current_price`, and warnings about the bill.
+
+    It is a bare id where the catalog's price gives the stated spend, or none is stated. Otherwise it is
+    that price scaled to the spend.
+    """
+    price_of, traces = cache(_PriceFinder(prices).find), {each.sha256: each for each in reading.traces}
+    by_workload: dict[str | None, list[_Priced]] = defaultdict(list)
+    for usage in reading.usage:
+        by_workload[usage.workload_id].append((usage, price_of(usage.model, usage.provider)))
+    items, stated = [], dict(reading.stated_defaults)
+    at_list_prices: list[_Priced] = []
+    scalings: list[str] = []
+    for item in reading.items:
+        assert isinstance(item, WorkloadRecord)
+        priced = by_workload[item.id] or by_workload[None]
+        price = priced[0][1] if len({price and price.id for _, price in priced}) == 1 else None
+        if (paid := paid_per_request(priced)) is None:
+            at_list_prices += by_workload[item.id]
+            if price and by_workload[item.id]:
+                item = replace(within_limits(item, price), current_price=price.id)
+        else:
+            item, scaling = _at_its_spend(within_limits(item, price) if price else item, price, paid, traces)
+            stated[str(item.id)] |= {"spend"}
+            scalings += scaling
+        items.append(item)
+    warnings = (*reading.warnings, *_price_warnings(at_list_prices), *_spend_warnings(scalings))
+    return replace(reading, items=tuple(items), warnings=warnings, stated_defaults=stated)
+
+
+def _at_its_spend(
+    item: WorkloadRecord, price: HostedPrice | None, paid: float, traces: Mapping[str, Trace]
+) -> tuple[WorkloadRecord, list[str]]:
+    """The workload at a price that costs `paid` a request, and how that differs from the catalog's."""
+    traffic = item.without_price()
+    if item.trace:
+        traffic = TracedWorkload(**asdict(traffic), requests=traces[item.trace.sha256])
+    if price is None or not (listed := cost_per_request(price, traffic)):
+        made_up = scaled(USUAL_RATIOS, paid / cost_per_request(USUAL_RATIOS, traffic), item)
+        rates = f"{made_up.input_per_million:,.3g} in and {made_up.output_per_million:,.3g} out"
+        return replace(item, current_price=made_up), [f"{item.name} pays {rates}, for a million tokens"]
+    if price.currency == "USD" and abs(paid / listed - 1) <= _SAME_BILL_WITHIN:
+        return replace(item, current_price=price.id), []
+    scaling = f"{item.name} pays {paid / listed:.1%} of {price.id}"
+    return replace(item, current_price=scaled(price, paid / listed, item)), [scaling]
 
 
 class _PriceFinder:
@@ -94,7 +127,7 @@ def _provider(name: str | None) -> str:
     return next((ours for ours, theirs in _SYNONYMS.items() if re.fullmatch(theirs, plain)), plain)
 
 
-def _price_warnings(priced: Sequence[tuple[ModelUsage, HostedPrice | None]]) -> Iterator[Notice]:
+def _price_warnings(priced: Sequence[_Priced]) -> Iterator[Notice]:
     if unpriced := sorted({usage.model or "rows with no model" for usage, price in priced if price is None}):
         detail = (
             f"No one hosted price matches {some_of(unpriced)}. Import its price or name the provider, and "
@@ -121,29 +154,10 @@ def _price_warnings(priced: Sequence[tuple[ModelUsage, HostedPrice | None]]) -> 
         yield Notice(code=Code.PRICE_BASIS_INFERRED, detail=detail)
 
 
-def _spend_warnings(priced: Sequence[tuple[ModelUsage, HostedPrice | None]]) -> Iterator[Notice]:
-    stated: dict[str, float] = defaultdict(float)
-    ours: dict[str, float] = defaultdict(float)
-    for usage, price in priced:
-        if usage.billed and price and price.currency == "USD":
-            stated[str(price.id)] += usage.spend
-            ours[str(price.id)] += _cost(price, usage.billed)
-    apart = [
-        f"{stated[id]:,.6g} against {ours[id]:,.6g} at {id} ({ours[id] / stated[id] - 1:+.0%})"
-        for id in sorted(stated, key=lambda id: -abs(ours[id] - stated[id]))
-        if abs(ours[id] - stated[id]) > _MOST_APART * stated[id]
-    ]
-    if apart:
+def _spend_warnings(scalings: Sequence[str]) -> Iterator[Notice]:
+    if scalings:
         detail = (
-            f"The export's spend in USD is not what today's prices give for the same rows: {some_of(apart)}. "
-            "Look for a discount, a change of price, or fees beside the tokens, and correct the price."
+            f"Today's prices are set to give the export's spend in USD: {some_of(scalings)}. "
+            "A stored workload keeps a price that you gave it."
         )
-        yield Notice(code=Code.SPEND_DISAGREES, detail=detail)
-
-
-def _cost(price: HostedPrice, month: Workload) -> float:
-    hosted = AskedApi(as_billed_today(price, month), HostedTerms())
-    return sum(
-        float(charge.unit_price) * quantity
-        for charge, quantity in token_charges(hosted, month, "", Decimal(1))
-    )
+        yield Notice(code=Code.PRICE_SCALED_TO_SPEND, detail=detail)

@@ -92,23 +92,31 @@ def group_warnings(groups: Sequence[Group], group_by: str | None) -> Iterator[No
 
 
 def usage_of(group: Group, rows: Arrays, workload_id: str | None) -> Iterator[ModelUsage]:
-    """The group's use of each model. `workload_id` is given if that workload is to get a current price."""
+    """The group's use of each model. `workload_id` is given if the log is grouped."""
     if not workload_id and "spend" not in rows:
         return
     numbers: dict[tuple[str | None, str | None, str | None], list[int]] = defaultdict(list)
     for number, origin in group.origins.items():
         numbers[origin.model, origin.provider, origin.tier].append(number)
     for (model, provider, tier), of_model in list(numbers.items())[:_MAX_GROUPS]:
-        billed = np.isin(rows["origin"], of_model) & (rows.get("spend", 0) > 0)
-        if workload_id or (model and billed.any()):
-            yield ModelUsage(
-                workload_id=workload_id,
-                model=model,
-                provider=provider,
-                tier=tier,
-                spend=float(rows["spend"][billed].sum()) if billed.any() else 0,
-                billed=_as_one_month(rows, billed, is_batch=tier == "batch") if billed.any() else None,
-            )
+        whole = billed = None
+        spend = 0.0
+        if "spend" in rows:
+            own = np.isin(rows["origin"], of_model)
+            paying = own & (rows["spend"] > 0)
+            whole = billed = _as_one_month(rows, own, is_batch=tier == "batch")
+            if (paying != own).any():
+                billed = _as_one_month(rows, paying, is_batch=tier == "batch")
+            spend = float(rows["spend"][paying].sum())
+        yield ModelUsage(
+            workload_id=workload_id,
+            model=model,
+            provider=provider,
+            tier=tier,
+            spend=spend,
+            rows=whole,
+            billed=billed,
+        )
 
 
 def _as_one_month(rows: Arrays, chosen: NDArray[np.bool_], *, is_batch: bool) -> Workload | None:

@@ -21,6 +21,7 @@ from breakeven.readers.traffic.layout import TOKEN_FIELDS, Arrays, Clock
 from breakeven.readers.traffic.log import ONE_PERIOD, Log
 from breakeven.readers.traffic.times import DAY, HOUR, MINUTE, SECOND, UNIX_TIMES
 from breakeven.readers.traffic.trend import Trend, trend_of
+from breakeven.readers.traffic.typical import with_a_typical_day, with_typical_lengths
 from breakeven.values import MAX_CV, MAX_REQUESTS, Notice
 
 _MAX_PEAK_FACTOR = 10_000
@@ -183,7 +184,12 @@ def _summarise_periods(arrays: Arrays, span: Span, trend: Trend | None) -> Traff
     if period < MINUTE:
         peak = arrivals.busiest(times, levelled, MINUTE) / MINUTE
     digest = _digest(times - times[0], counts, arrays["input"], arrays["output"])
-    return TrafficSummary(_workload(arrays, span, digest, peak, shape), None, trend, [])
+    workload = _workload(arrays, span, digest, peak, shape)
+    if "count" in arrays:
+        workload = with_typical_lengths(workload)
+    if period > HOUR:
+        workload = with_a_typical_day(workload, peak_is_within_a_day=period < DAY)
+    return TrafficSummary(workload, None, trend, [])
 
 
 def mean_tokens(arrays: Arrays, count: float) -> dict[str, float]:
@@ -222,14 +228,6 @@ def _requests(arrays: Arrays) -> float:
 
 def log_warnings(arrays: Arrays, span: Span, *, has_shape: bool) -> Iterator[Notice]:
     """What the whole log is too short, too broken or too coarse to tell."""
-    if span.period:
-        unknown = "bursts" if "count" not in arrays else "bursts and the spread of lengths"
-        detail = (
-            f"The file gives requests by periods of {_duration_text(span.period)}, so there is no trace, "
-            f"and {unknown} within a period are unknown. "
-            "A fleet sized for it may be too small: a log of requests is better."
-        )
-        yield Notice(code=Code.PERIODS_ONLY, detail=detail)
     yield from _coverage_warnings(arrays, span, has_shape)
     if not span.period:
         yield from _spacing_warnings(arrays["time"])
