@@ -167,6 +167,10 @@ class Code(StrEnum):
     UNVERIFIED_PRICE = _note("The list took a price from a reseller, so searches skip it.")
     WEIGHT_PRECISION_UNKNOWN = _decisive("The config names no single precision for the weights.")
 
+    # Running fleets
+    LOAD_HARDLY_VARIED = _decisive("The observed load hardly varied, so the headroom is only a lower bound.")
+    SLO_WAS_MISSED = _decisive("The engine's histograms show that too many requests missed the SLO.")
+
     # The catalog
     LINK_DROPPED = _note("The file names a model or an accelerator that the catalog no longer has.")
     NO_HARDWARE_FOUND = _decisive("The catalog has no priced server for this model.")

@@ -96,6 +96,14 @@ def test_the_threshold_and_the_bounds_by_hand(autoscaler):
     assert "fallback" not in scaled["spec"]
 
 
+def test_under_bursts_the_fleet_does_not_shrink_to_where_a_replica_takes_little(autoscaler):
+    """Dealt in turn to many replicas, even strong bursts reach each one evenly."""
+    workload = PLAIN["workload"] | {"arrival_cv": 5, "slo": {"ttft_ms": 100}}
+    scaled = autoscaler(hours([0] * 12 + [60] * 12), workload=workload, routing="round_robin")
+    assert scaled["spec"]["minReplicaCount"] > 1
+    assert float(trigger_of(scaled)["threshold"]) > 0.7
+
+
 @pytest.mark.parametrize(
     ("engine", "gauge"),
     [

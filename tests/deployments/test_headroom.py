@@ -52,6 +52,11 @@ def test_identical_windows_promise_a_fifth_more_at_most(status_of):
     assert status["max_requests_per_s"] == pytest.approx(0.6)
 
 
+def test_embeddings_that_queued_still_get_a_status(status_of):
+    status = status_of(hours([5] * 3, output_tokens=0, ttft_ms=9000, latency_ms=9000))
+    assert status["max_requests_per_s"] <= 5
+
+
 def test_a_fleet_that_was_overrun_is_not_credited_with_what_it_served(status_of, safe):
     for lowest in 0.3, 1.6:
         windows = ramp(ENGINE, lowest * safe, 1.6 * safe, HOUR)

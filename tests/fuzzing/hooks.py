@@ -6,6 +6,7 @@ A schema cannot say "exactly one of", or which ids exist, so nearly every genera
 
 import math
 import zlib
+from datetime import UTC, datetime, timedelta
 
 import schemathesis
 
@@ -23,10 +24,13 @@ _REFERENCES = {
     "accelerator": _STARTER["accelerators"],
     "accelerators": _STARTER["accelerators"],
     "current_price": _STARTER["hosted-prices"],
+    "instead_of": _STARTER["hosted-prices"],
     "peak_hardware": _STARTER["hardware-prices"],
 }
 _LEFT_TO_DEFAULT = {"as_of", "valid_to", "currency", "trace", "overflow_to", "name", "active_parameters"}
 _LEFT_TO_DEFAULT |= {"unquantized_parameters", "serves", "starts_in_month", "records"}
+_LEFT_TO_DEFAULT |= {"selector", "plan", "invoice"}
+_FREE_TEXT_PARAMETERS = "from", "to", "target", "prometheus_url"
 _NOT_FOR_A_JOB = "requests_per_s", "requests_per_month", "kind", "hourly_shape", "peak_factor"
 _TRENDS = "traffic_growth_per_year", "hosted_price_change_per_year", "hardware_price_change_per_year"
 _PARTS_OF_WHOLES = [
@@ -61,6 +65,9 @@ def before_call(context, case, kwargs):
         case.query["deployment"] = f"{SCENARIO}@1"
     elif path.endswith("/reprice") and case.meta.phase.name != "stateful":
         case.path_parameters["id"] = SCENARIO
+    elif path.startswith("/v1/deployments/{id}/") and case.meta.phase.name != "stateful":
+        case.path_parameters["id"] = SCENARIO
+        case.query = {k: v for k, v in (case.query or {}).items() if k not in _FREE_TEXT_PARAMETERS}
     elif path.startswith("/v1/imports/") and case.media_type == "application/octet-stream":
         case.body = examples.FILES[path.rpartition("/")[2]].encode()
         case.query = {name: _REFERENCES.get(name, value) for name, value in (case.query or {}).items()}
@@ -86,6 +93,8 @@ def _mend(value, field=None):
     _mend_dependent_fields(value)
     if "workloads" in value:
         _mend_comparison(value)
+    if "windows" in value:
+        _mend_observations(value)
     if field is None and "batch_size" in value:
         _mend_simulation(value)
     return value
@@ -170,6 +179,7 @@ _MENDERS = {
     "peak_hardware": _mend_quote,
     "price": _mend_quote,
     "current_price": _mend_quote,
+    "instead_of": _mend_quote,
     "self_hosted": _mend_fleet,
     "hosted": _mend_host,
 }
@@ -184,6 +194,20 @@ def _mend_comparison(request):
     jobs = [each for each in request["workloads"] if isinstance(each, dict) and "total_requests" in each]
     if jobs:
         request["workloads"] = jobs[:1]
+
+
+def _mend_observations(observations):
+    """The windows get a day each in the recent past, where the status reads them."""
+    observations.setdefault("slo", {})
+    today = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
+    for days_ago, window in enumerate(observations["windows"], 1):
+        window["start"] = (today - timedelta(days_ago)).isoformat()
+        window["requests"] = min(max(window["requests"], 1), 1e6 * window["seconds"])
+        window["replicas"] = max(window["replicas"], 0.001)
+        window["input_tokens"] = max(1, window.get("input_tokens", 0), window.get("cache_read_tokens", 0))
+        window.setdefault("output_tokens", 100)
+        if "latency_ms" in window:
+            window["latency_ms"] = max(window.get(part, 0) for part in ("ttft_ms", "tpot_ms", "latency_ms"))
 
 
 def _mend_simulation(request):

@@ -27,3 +27,9 @@ def test_fuzzing_gets_past_the_refusals_and_into_the_computations(answers):
     reached = [by_status for operation, by_status in answers if operation.tag == "computing"]
     assert len(reached) == 5
     assert all(by_status[200] >= max(10, by_status.get(422, 0)) for by_status in reached), reached
+
+
+def test_fuzzing_reaches_a_stored_deployment(answers):
+    reached = {operation.id: by_status for operation, by_status in answers if operation.tag == "deployments"}
+    for name in "add_observations", "get_deployment_status", "get_deployment_autoscaler":
+        assert reached[name].get(200), reached

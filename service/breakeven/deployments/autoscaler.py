@@ -15,7 +15,10 @@ from dataclasses import dataclass
 from decimal import ROUND_DOWN, Context
 from typing import Any
 
+import numpy as np
+
 from breakeven.budget import Budget
+from breakeven.capacity.safe_rates import SafeRates
 from breakeven.catalog.deployment import matchers_of
 from breakeven.deployments.fleet import RunningFleet
 from breakeven.deployments.headroom import FleetSizing
@@ -32,6 +35,7 @@ _TOLERANCE = 1.1
 """Kubernetes' default `--horizontal-pod-autoscaler-tolerance`."""
 _LEAST_GROWTH, _MOST_GROWTH = 1.05, 1.5
 """Hourly means hide some growth, and a threshold cannot make up for a load that jumps."""
+_SMALL_FLEETS_SHARE = 0.75
 _ROOM_TO_SPARE = 1.25
 _SCALE_DOWN_PERIOD_S = 120
 _FOUR_DIGITS = Context(prec=4, rounding=ROUND_DOWN)
@@ -92,7 +96,7 @@ def scaled_object(
         raise InvalidError(f"no load on a replica is safe, so there is no threshold. {why}", field="workload")
 
     rates = workload.hourly_rates
-    fewest = min(max(1, int(safe_rates.replicas_for(min(rates)))), _MOST_REPLICAS)
+    fewest = _fewest_replicas(safe_rates, min(rates), workload.peak_rate)
     # A larger fleet may take more on each replica, so the smallest one sets the threshold.
     least_served = float(safe_rates.served_by(fewest))
     growth = _growth(rates, least_served, cluster.scale_up_minutes)
@@ -132,6 +136,15 @@ def _query(fleet: RunningFleet, names: MetricNames | None, matchers: Sequence[st
         )
         raise InvalidError(detail, field="profile.engine")
     return engine.METRICS.in_flight_query(names.prefix if names else engine.METRICS.prefix, matchers)
+
+
+def _fewest_replicas(safe_rates: SafeRates, quietest: float, peak: float) -> int:
+    """Enough for the quietest hour. Under bursts a very small fleet takes far less on each replica, and would
+    drag down the threshold of every larger one, so the fleet does not shrink that far."""
+    least, at_peak = (max(1, int(each)) for each in safe_rates.replicas_for([quietest, peak]))
+    sizes = sorted({least, at_peak, *(size for size in safe_rates.fleet_sizes if least < size < at_peak)})
+    each = safe_rates.served_by(sizes) / sizes
+    return min(sizes[int(np.argmax(each >= _SMALL_FLEETS_SHARE * each[-1]))], _MOST_REPLICAS)
 
 
 def _growth(hourly_rates: Sequence[float], least_served: float, minutes: float) -> float:

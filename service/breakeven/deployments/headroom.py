@@ -31,6 +31,7 @@ from breakeven.deployments.fleet import RunningFleet
 from breakeven.deployments.history import Sums, workload_of
 from breakeven.deployments.points import fitted_profile, load_groups, stated_profile, weighted_quantile
 from breakeven.values import Notice
+from breakeven.wording import figure
 
 _BUSY_BATCH = 1.25
 """The batch that sets the tail, over the typical one."""
@@ -121,11 +122,10 @@ class FleetSizing:
         warnings = self._about_the_fleet(plain.warnings)
         if max(safe) == reach:
             detail = (
-                f"A replica was seen only between {lightest:.3g} and {heaviest:.3g} requests a second, so no "
-                f"more than {reach:.3g} is counted on. It may take more: run fewer replicas for a quiet "
-                "hour, and observe again."
+                f"A replica's load hardly varied, and never held above {figure(heaviest)} requests a second, "
+                f"so only {figure(reach)} is counted on. To learn more, run fewer replicas for a quiet hour."
             )
-            warnings += (Notice(code="load_hardly_varied", detail=detail),)
+            warnings += (Notice(code=Code.LOAD_HARDLY_VARIED, detail=detail),)
         return Headroom(
             safe_rates=_with_rates(rates, safe),
             basis="extrapolated" if max(safe) > heaviest else "interpolated",

@@ -114,9 +114,9 @@ def weighted_quantile(in_order: Sequence[Sums], share: float) -> Sums:
 
 
 def _point_of(group: Sums, arrival_cv: float, routing: Routing) -> Point:
-    """A run on one replica that kept up with the group's load."""
+    """A run on one replica that kept up with the group's load. An embedding has no first token to time."""
     latency_ms, ttft_ms = group.mean_latency_ms, group.mean_ttft_ms
-    tokens_per_s = group.load * group.mean_output_tokens
+    tokens_per_s, writes_text = group.load * group.mean_output_tokens, group.mean_output_tokens >= 1
     return Point(
         input_tokens=group.mean_input_tokens,
         output_tokens=group.mean_output_tokens,
@@ -125,9 +125,9 @@ def _point_of(group: Sums, arrival_cv: float, routing: Routing) -> Point:
         output_tokens_cv=group.output_tokens_cv,
         requests_per_s=group.load,
         arrival_cv=_arrival_cv_at_a_replica(arrival_cv, group.replica_seconds / group.seconds, routing),
-        output_tokens_per_s=tokens_per_s if tokens_per_s >= 1e-3 else None,
+        output_tokens_per_s=min(max(tokens_per_s, 1e-3), 1e8) if writes_text else None,
         latency_ms=latency_ms,
-        ttft_ms=min(ttft_ms, latency_ms) if ttft_ms and latency_ms else None,
+        ttft_ms=min(ttft_ms, latency_ms) if writes_text and ttft_ms and latency_ms else None,
         tpot_ms=group.mean_tpot_ms,
     )
 

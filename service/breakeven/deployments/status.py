@@ -6,6 +6,7 @@ from typing import TypedDict
 from msgspec.structs import replace
 
 from breakeven.budget import Budget
+from breakeven.codes import Code
 from breakeven.cost.billing.money import EXACT, cents, to_decimal
 from breakeven.deployments.answers import DeploymentStatus, UsageRow
 from breakeven.deployments.bills import DayBill, day_bills, rate_card, unit_cost
@@ -134,4 +135,4 @@ def _slo_warnings(fleet: RunningFleet, missed: ShareRange | None) -> list[Notice
         f"At least {missed.low:.1%} of the requests missed a limit of the SLO, which allows "
         f"{100 - slo.percentile:g}%. The usage report shows on which days the load passed the headroom."
     )
-    return [Notice(code="slo_was_missed", detail=detail)]
+    return [Notice(code=Code.SLO_WAS_MISSED, detail=detail)]

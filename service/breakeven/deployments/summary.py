@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from breakeven.codes import Code
 from breakeven.deployments.answers import DeploymentStatus
 from breakeven.wording import count, figure
 
@@ -11,6 +12,11 @@ _DRIFT = 0.15
 
 def summary_of(status: DeploymentStatus) -> str:
     return " ".join([*_about_cost(status), *_about_headroom(status)])
+
+
+def _at_least(status: DeploymentStatus) -> str:
+    """A load that hardly varied shows only a lower bound of the headroom, and so of the idle cost."""
+    return "at least " if any(each.code == Code.LOAD_HARDLY_VARIED for each in status.warnings) else ""
 
 
 def _about_cost(status: DeploymentStatus) -> Iterator[str]:
@@ -24,7 +30,7 @@ def _about_cost(status: DeploymentStatus) -> Iterator[str]:
         spent += f", or {currency} {figure(status.cost_per_million_tokens)} a million tokens"
     yield f"{spent}."
     if status.idle_cost and status.cost:
-        yield f"Idle servers took {status.idle_cost / status.cost:.0%} of that."
+        yield f"Idle servers took {_at_least(status)}{status.idle_cost / status.cost:.0%} of that."
     if status.saving is not None:
         difference = f"{currency} {abs(status.saving):,.2f} {'less' if status.saving < 0 else 'more'}"
         yield f"The API would have cost {difference if status.saving else 'the same'}."
@@ -41,8 +47,8 @@ def _about_headroom(status: DeploymentStatus) -> Iterator[str]:
         yield f"By {source}, the expected traffic needs {count(needed, 'replica')}."
         return
     fleet, one_lost = count(status.replicas, "replica"), figure(status.max_requests_per_s_one_lost)
-    yield f"By {source}, it safely serves {figure(most)} requests a second on {fleet}"
-    yield f"({one_lost} with one lost)."
+    yield f"By {source}, it safely serves {_at_least(status)}{figure(most)} requests a second"
+    yield f"on {fleet} ({one_lost} with one lost)."
     if peak:
         room = "is over that" if peak > most else f"can grow by {most / peak - 1:.0%}"
         yield f"The peak of {figure(peak)} {room}, and needs {count(needed, 'replica')}."

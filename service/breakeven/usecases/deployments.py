@@ -21,7 +21,7 @@ from breakeven.errors import InvalidError
 from breakeven.store import observations, reads
 from breakeven.store.writes import Ledger
 from breakeven.usecases.context import Context
-from breakeven.usecases.provenance import with_provenance
+from breakeven.usecases.provenance import assumed_of_traffic, with_provenance
 from breakeven.usecases.resolver import resolving
 from breakeven.usecases.running_fleets import find_deployment, running_fleet
 from breakeven.usecases.writing import writing
@@ -36,7 +36,7 @@ async def status(context: Context, deployment_id: str, period: Period) -> Deploy
         async with resolving(context.database, context.today) as resolver:
             fleet = await running_fleet(resolver, await find_deployment(resolver, deployment_id), period)
         answer, _ = await context.compute(partial(status_and_usage, fleet))
-    return with_provenance(answer, context, resolver, ())
+    return with_provenance(answer, context, resolver, assumed_of_traffic("workload", fleet.workload))
 
 
 async def usage(context: Context, references: Sequence[str], period: Period) -> list[UsageRow]:
