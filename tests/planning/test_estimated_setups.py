@@ -64,7 +64,7 @@ def fleets(workload=BATCH, **terms):
 
 
 def setups(**terms):
-    found, _ = records(**terms).candidates().estimated.fleets(1200)
+    found, _ = records(**terms).candidates().estimated[0].fleets(1200)
     return {(each.profile.accelerator.id, each.profile.gpus, each.profile.weight_precision) for each in found}
 
 
@@ -99,13 +99,13 @@ def test_a_model_is_not_offered_on_gpus_that_lack_its_kernels():
     assert "h200-sxm" in gpus
     assert not [gpu for gpu in gpus if gpu.startswith(("a100", "l4"))]
     only_old = records(model="deepseek-v4-flash", accelerators=["a100-80gb-sxm"])
-    found, [reason] = only_old.candidates().estimated.fleets(1200)
+    found, [reason] = only_old.candidates().estimated[0].fleets(1200)
     assert not found
     assert "does not run on a100-80gb-sxm" in reason.detail
 
 
 def test_an_estimate_has_the_defaults_of_current_vllm_even_for_a_hybrid_model():
-    found, _ = records(model="qwen3.6-27b").candidates().estimated.fleets(1200)
+    found, _ = records(model="qwen3.6-27b").candidates().estimated[0].fleets(1200)
     profiles = {each.profile.accelerator.id: each.profile for each in found}
     assert [profiles[gpu].max_batched_tokens for gpu in ("l40s", "h200-sxm", "b200")] == [2048, 8192, 16_384]
     assert {(each.prefix_caching, each.gpu_memory_utilization) for each in profiles.values()} == {
@@ -143,7 +143,7 @@ def test_spot_is_searched_only_for_offline_work_or_by_name(is_offline, billings,
 
 def test_the_search_misses_no_setup_that_is_cheaper_when_each_is_priced_by_itself():
     terms = {"accelerators": ["h200-sxm", "h100-sxm", "b200"], "providers": ["aws", "Crusoe"]}
-    every, _ = records(**terms).candidates().estimated.fleets(1200)
+    every, _ = records(**terms).candidates().estimated[0].fleets(1200)
     priced = [option.monthly_cost for option in ask(CHAT, self_hosted=tuple(every)).options]
     [found] = fleets(CHAT, limit=1, **terms)
     assert len(priced) > 20
@@ -181,15 +181,15 @@ def test_the_factor_is_the_median_of_the_profiles_that_can_be_believed():
 
 
 def test_a_speed_up_is_not_carried_to_an_accelerator_that_was_never_scored():
-    found, _ = records(profiles=[slowed(0.8)], estimates="always").candidates().estimated.fleets(1200)
+    found, _ = records(profiles=[slowed(0.8)], estimates="always").candidates().estimated[0].fleets(1200)
     factors = {each.profile.accelerator.id: each.profile.curve.time_factor for each in found}
     assert (factors["h200-sxm"], factors["mi300x"]) == (pytest.approx(0.8, rel=0.01), 1)
 
 
 def test_estimates_join_only_where_no_measured_profile_passes_the_filters():
-    assert records(profiles=[slowed(2)]).candidates().estimated is None
+    assert records(profiles=[slowed(2)]).candidates().estimated == ()
     assert setups(profiles=[slowed(2)], accelerators=["h100-nvl"])
-    assert records(estimates="never").candidates().estimated is None
+    assert records(estimates="never").candidates().estimated == ()
 
 
 def test_a_measured_setup_has_no_estimated_twin_and_keeps_a_place_among_cheaper_guesses():
@@ -229,7 +229,7 @@ def test_an_slo_that_no_setup_meets_is_explained_by_the_one_that_comes_nearest()
 
 
 def test_nvidias_own_format_is_not_tried_on_amd_gpus():
-    estimated = records().candidates().estimated
+    [estimated] = records().candidates().estimated
     found, _ = dataclasses.replace(
         estimated, model=replace(estimated.model, weight_precision="nvfp4")
     ).fleets(1200)

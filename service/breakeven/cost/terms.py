@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta
 
@@ -10,6 +10,8 @@ from breakeven.values import Money, Name, Value
 
 MAX_WORKLOADS = 50
 MAX_HORIZON_MONTHS = 120
+
+WorkloadNames = Annotated[tuple[Name, ...], Meta(min_length=1, max_length=MAX_WORKLOADS)]
 
 
 class ExtraCost(Value, frozen=True, kw_only=True):
@@ -30,14 +32,13 @@ class OptionTerms(Value, frozen=True, kw_only=True):
     name: Name | None = None
     serves: (
         Annotated[
-            tuple[Name, ...],
+            WorkloadNames,
             Meta(
-                min_length=1,
-                max_length=MAX_WORKLOADS,
                 description="The ids or names of the workloads that move. The others stay at their "
-                "current_price, in this option's bill. All move by default.",
+                "current_price, in this option's bill. All move by default."
             ),
         ]
+        | Annotated[Literal["best"], Meta(description="Move the workloads that give the lowest total.")]
         | None
     ) = None
     starts_in_month: Annotated[

@@ -19,7 +19,7 @@ from breakeven.cost.work import holding_back
 from breakeven.planning.checks import checked_exchange_rate
 from breakeven.planning.names import workload_names
 from breakeven.planning.question import Question
-from breakeven.planning.replica_setup import ReplicaSetup
+from breakeven.planning.replica_setup import Capacities, ReplicaSetup
 from breakeven.values import Notice
 
 _BUDGET_FOR_SHARING = 0.35
@@ -36,14 +36,28 @@ _SHARING_NOT_PRICED = Notice(
 class PlanBuilder:
     """Makes the plans for one question's workloads. Those that share a setup are sized once."""
 
-    def __init__(self, question: Question, budget: Budget, *, is_part: bool = False) -> None:
+    def __init__(self, question: Question, budget: Budget, whole: "PlanBuilder | None" = None) -> None:
+        """`whole` is the builder of which this one is a `part`."""
         self.question, self.budget = question, budget
         self.mix = WorkloadMix(
-            question.workloads, workload_names(question.workloads), question.as_of, is_part
+            question.workloads, workload_names(question.workloads), question.as_of, whole is not None
         )
+        self._whole = whole or self
+        self._parts = {tuple(range(len(question.workloads))): self}
         self._sized: dict[ReplicaSetup, SizedPools] = {}
         self._best_cases: dict[ReplicaSetup, SizedPools | None] = {}
+        self._capacities = Capacities()
         self._work_for_sharing = _BUDGET_FOR_SHARING * budget.limit
+
+    def part(self, indexes: tuple[int, ...]) -> "PlanBuilder":
+        """The builder for some of the workloads, under the names that they have among all."""
+        if indexes not in self._parts:
+            mix = self.mix
+            some = (msgspec.structs.replace(mix.workloads[i], id=None, name=mix.names[i]) for i in indexes)
+            self._parts[indexes] = PlanBuilder(
+                replace(self.question, workloads=tuple(some)), self.budget, self
+            )
+        return self._parts[indexes]
 
     def bill(self, asked: AskedApi) -> HostedBill:
         exchange_rate = checked_exchange_rate(self.question, asked.price, "price")
@@ -71,6 +85,12 @@ class PlanBuilder:
         bounds = map(self._best_case, self._poolings(asked))
         return min(float(bound.costs(Factors())[0]) if bound else 0.0 for bound in bounds)
 
+    def known_pools(self, asked: AskedFleet) -> SizedPools | None:
+        """Its pools if they have been sized, or else their best case. None if they cannot serve."""
+        setup = ReplicaSetup.of(self._poolings(asked)[0])
+        pools = self._sized.get(setup) or self._best_pools(setup)
+        return pools if pools and pools.demand else None
+
     def _poolings(self, asked: AskedFleet) -> list[AskedFleet]:
         """The option in each way of pooling that is to be priced."""
         if asked.terms.pooling != "best":
@@ -80,23 +100,26 @@ class PlanBuilder:
 
     def _sized_plan(self, asked: AskedFleet) -> FleetPlan:
         if (setup := ReplicaSetup.of(asked)) not in self._sized:
-            self._sized[setup] = setup.pools(self.mix, self.budget)
-        return self._on(self._sized[setup], asked)
+            self._sized[setup] = setup.pools(self.mix, self.budget, self._whole._capacities)
+        return self.on(self._sized[setup], asked)
 
     def _shared_plan(self, asked: AskedFleet) -> FleetPlan:
         """Nobody asked for this sizing, so it may take only a part of the budget."""
-        budget, before = self.budget, self.budget.spent
+        budget, before, whole = self.budget, self.budget.spent, self._whole
         try:
-            with holding_back(budget, budget.remaining - min(self._work_for_sharing, budget.remaining / 2)):
+            with holding_back(budget, budget.remaining - min(whole._work_for_sharing, budget.remaining / 2)):
                 return self._sized_plan(asked)
         finally:
-            self._work_for_sharing -= budget.spent - before
+            whole._work_for_sharing -= budget.spent - before
 
     def _best_case(self, asked: AskedFleet) -> FleetPlan | None:
-        if (setup := ReplicaSetup.of(asked)) not in self._best_cases:
-            self._best_cases[setup] = setup.best_case(self.mix, self.budget)
-        plan = self._on(pools, asked) if (pools := self._best_cases[setup]) else None
+        plan = self.on(pools, asked) if (pools := self._best_pools(ReplicaSetup.of(asked))) else None
         return plan if plan and plan.fleet else None
+
+    def _best_pools(self, setup: ReplicaSetup) -> SizedPools | None:
+        if setup not in self._best_cases:
+            self._best_cases[setup] = setup.best_case(self.mix, self.budget, self._whole._capacities)
+        return self._best_cases[setup]
 
     def _cannot_beat(self, asked: AskedFleet, rival: FleetPlan) -> bool:
         """Whether even its best case costs as much, which saves sizing it. Only fixed fleets have one."""
@@ -110,7 +133,8 @@ class PlanBuilder:
             volume = compounded(float(horizon.traffic_growth_per_year), horizon.months)[:-1, 0]
         return np.inf if plan.reasons else round(float(plan.costs(Factors(volume=volume)).mean()), 2)
 
-    def _on(self, pools: SizedPools, asked: AskedFleet) -> FleetPlan:
+    def on(self, pools: SizedPools, asked: AskedFleet) -> FleetPlan:
+        """The option, on pools that are already sized."""
         own = checked_exchange_rate(self.question, asked.hardware, "hardware")
         peak = checked_exchange_rate(self.question, asked.peak_hardware or asked.hardware, "peak_hardware")
         overflow_to = self.bill(asked.overflow_to) if asked.overflow_to else None

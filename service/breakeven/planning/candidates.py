@@ -1,7 +1,7 @@
 """What a search is asked, and the candidates that it makes from a catalog's records."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import Annotated, Literal
 
@@ -13,10 +13,12 @@ from breakeven.codes import Code
 from breakeven.cost.billing.prices import Hardware, HostedPrice, Quote, SpotHardware
 from breakeven.cost.billing.terms import AskedApi, HostedTerms
 from breakeven.cost.fleets.terms import AskedFleet, FleetTerms, Pooling, Spares
-from breakeven.cost.terms import ExtraCost
+from breakeven.cost.terms import ExtraCost, WorkloadNames
 from breakeven.planning.estimated_setups import EstimatedSetups, is_allowed
 from breakeven.planning.machines import servers_for
 from breakeven.values import Name, Notice, Reference, Routing, Utilization, Value, some_of, split_reference
+
+_MOST_MODELS = 10
 
 _ONLY_THESE = Meta(min_length=1, max_length=100, description="Only these. Any, if left out.")
 _Billings = Annotated[
@@ -32,9 +34,16 @@ _FILTERS = ("accelerators", "providers", "billings", "weight_precisions")
 
 
 class Search(Value, frozen=True, kw_only=True):
-    """Adds the catalog's best options for a model."""
+    """Adds the catalog's best options for a model, or for each of several."""
 
-    model: Reference
+    model: Reference | Annotated[tuple[Reference, ...], Meta(min_length=1, max_length=_MOST_MODELS)]
+    serves: (
+        Annotated[
+            WorkloadNames,
+            Meta(description="The ids or names of the workloads that may move. Any, if left out."),
+        ]
+        | None
+    ) = None
     limit: Annotated[int, Meta(ge=1, le=25, description="Of each kind: self-hosted and hosted.")] = 10
     estimates: Annotated[
         Literal["if_unmeasured", "always", "never"],
@@ -53,9 +62,16 @@ class Search(Value, frozen=True, kw_only=True):
 
     @property
     def fleet_terms(self) -> FleetTerms:
-        """The fields that a search shares with a fleet."""
-        shared = (name for name in self.__struct_fields__ if name in FleetTerms.__struct_fields__)
+        """The fields that a search shares with a fleet, but for `serves`, which here only limits a choice."""
+        shared = set(self.__struct_fields__).intersection(FleetTerms.__struct_fields__) - {"serves"}
         return FleetTerms(**{name: getattr(self, name) for name in shared})
+
+    @property
+    def models(self) -> dict[str, str]:
+        """Each reference once, with the field that gives it."""
+        if isinstance(self.model, str):
+            return {self.model: "search.model"}
+        return {each: f"search.model[{self.model.index(each)}]" for each in self.model}
 
     def allows_seller(self, quote: Quote) -> bool:
         """Providers match in any letter case."""
@@ -86,14 +102,25 @@ class Search(Value, frozen=True, kw_only=True):
 
 @dataclass(frozen=True, kw_only=True)
 class SearchCandidates:
-    """Every way to run the model that the catalog has. The best `limit` of each kind join the comparison."""
+    """Every way to run the models that the catalog has. The best `limit` of each kind join the comparison."""
 
     self_hosted: tuple[AskedFleet, ...]
     """Those with a stored profile."""
     hosted: tuple[AskedApi, ...]
     limit: int
-    estimated: EstimatedSetups | None = None
+    estimated: tuple[EstimatedSetups, ...] = ()
+    """One for each model that gets estimates."""
     terms: FleetTerms = field(default_factory=FleetTerms)
+    serves: tuple[str, ...] | None = None
+
+    def __add__(self, other: "SearchCandidates") -> "SearchCandidates":
+        """Those of two models, in one search."""
+        return replace(
+            self,
+            self_hosted=self.self_hosted + other.self_hosted,
+            hosted=self.hosted + other.hosted,
+            estimated=self.estimated + other.estimated,
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -131,8 +158,9 @@ class ModelRecords:
                 AskedApi(price, HostedTerms()) for price in self.prices if search.allows_host(price)
             ),
             limit=search.limit,
-            estimated=estimated if self.to_estimate else None,
+            estimated=(estimated,) if self.to_estimate else (),
             terms=terms,
+            serves=search.serves,
         )
 
     def warnings(self) -> Iterator[Notice]:

@@ -30,6 +30,9 @@ def check_question(question: Question) -> None:
         if getattr(question.terms.uncertainty, trend, None) and question.terms.horizon is None:
             detail = "a trend needs months to act over; add a horizon, or leave this out"
             raise InvalidError(detail, field=f"uncertainty.{trend}")
+    if question.found:
+        with within("search"):
+            _check_move(question, OptionTerms(serves=question.found.serves))
     for host in question.hosted:
         with within(host.field):
             checked_exchange_rate(question, host.price, "price")

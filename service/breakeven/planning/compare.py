@@ -62,7 +62,7 @@ def compare(question: Question, budget: Budget) -> Comparison:
         found = Shortlist([], [])
         if question.found:
             with _if_over_budget("search"):
-                found = shortlist(planner.builder, question.found, [plan.name for plan in planner.plans])
+                found = shortlist(planner, question.found)
             planner.add_found(found.plans)
         return _answer(planner, found)
 

@@ -71,8 +71,11 @@ def workload_names(workloads: Sequence[Workload]) -> tuple[str, ...]:
 
 
 def moved_workloads(workloads: Sequence[Workload], serves: Sequence[str] | None) -> tuple[int, ...]:
-    """The indexes of the workloads that `serves` names, as the answer names them or by their `name`."""
-    if serves is None:
+    """The indexes of the workloads that `serves` names, as the answer names them or by their `name`.
+
+    Until the `best` ones are chosen, any of them may move.
+    """
+    if serves is None or serves == "best":
         return tuple(range(len(workloads)))
     names, moved = workload_names(workloads), set()
     for place, wanted in enumerate(serves):

@@ -23,6 +23,7 @@ from breakeven.errors import InvalidError
 from breakeven.planning.builder import PlanBuilder
 from breakeven.planning.checks import within
 from breakeven.planning.descriptions import titles_of
+from breakeven.planning.moves import Moves
 from breakeven.planning.names import moved_workloads
 from breakeven.planning.question import Question
 from breakeven.planning.timelines import last_begun, month_days
@@ -40,16 +41,21 @@ class Planner:
     def __init__(self, question: Question, budget: Budget) -> None:
         self.question, self.budget = question, budget
         self.builder = PlanBuilder(question, budget)
+        self.moves = Moves(self.builder)
         self.plans: list[Plan] = []
         self.warnings: dict[Notice, None] = {}
         """About the prices of later months, each once. They are known when `projections` is."""
-        self._builders = {tuple(range(len(question.workloads))): self.builder}
         self._staying: dict[tuple[tuple[int, ...], HostedPrice], HostedBill] = {}
 
     def add(self, asked: Asked | None) -> None:
         """None stands for today's bill."""
         with within(asked.field if asked else "workloads"):
-            self.plans.append(self._plan(asked, self._prices(asked)))
+            self.plans.append(self.plan(asked))
+
+    def plan(self, asked: Asked | None) -> Plan:
+        """At today's prices. The best workloads are chosen once, for every month and analysis."""
+        asked = asked and self.moves.decided(asked)
+        return self._plan(asked, self._prices(asked))
 
     def add_found(self, found: Sequence[Plan]) -> None:
         """Add what a search built. Fleets come before hosts, and today's bill comes last."""
@@ -143,7 +149,7 @@ class Planner:
         staying = self._at_current_prices(moved, prices)
         if asked is None:
             return Plan(staying=staying)
-        builder, gone = self._builder_for(moved), self._why_gone(asked)
+        builder, gone = self.builder.part(moved), self._why_gone(asked)
         if isinstance(asked, AskedApi):
             return replace(builder.hosted(_at(prices, asked)), staying=staying, gone=gone)
         asked = replace(_at(prices, asked), overflow_to=asked.overflow_to and _at(prices, asked.overflow_to))
@@ -166,18 +172,8 @@ class Planner:
         for price, indexes in by_price.items():
             if (indexes, price) not in self._staying:
                 asked = AskedApi(price, HostedTerms(), name=TODAY)
-                self._staying[indexes, price] = self._builder_for(indexes).bill(asked)
+                self._staying[indexes, price] = self.builder.part(indexes).bill(asked)
         return [self._staying[indexes, price] for price, indexes in by_price.items()]
-
-    def _builder_for(self, indexes: tuple[int, ...]) -> PlanBuilder:
-        """For some of the workloads, under the names that they have among all."""
-        if indexes not in self._builders:
-            mix = self.builder.mix
-            some = (msgspec.structs.replace(mix.workloads[i], id=None, name=mix.names[i]) for i in indexes)
-            self._builders[indexes] = PlanBuilder(
-                replace(self.question, workloads=tuple(some)), self.budget, is_part=True
-            )
-        return self._builders[indexes]
 
 
 def _current(index: int) -> str:

@@ -1,9 +1,11 @@
 """Sizes the pools of a self-hosted option, whatever its hardware costs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cache, partial
+
+from msgspec.structs import replace
 
 from breakeven.budget import Budget
 from breakeven.capacity.estimate import estimate
@@ -29,6 +31,17 @@ from breakeven.values import MAX_OUTPUT_TOKENS
 _BUDGET_KEPT_FOR_COSTS = 0.5
 
 
+_Key = tuple[Profile, Constraints, Workload]
+
+
+@dataclass(frozen=True)
+class Capacities:
+    """What one comparison has worked out, so that a workload is sized once, whatever moves along with it."""
+
+    sized: dict[_Key, PoolCapacity] = field(default_factory=dict)
+    most_rates: dict[_Key, float] = field(default_factory=dict)
+
+
 @dataclass(frozen=True)
 class ReplicaSetup:
     """The part of a self-hosted option that its safe rates depend on."""
@@ -49,14 +62,18 @@ class ReplicaSetup:
         )
         return cls(option.profile, constraints, terms.pooling, terms.output_multiplier)
 
-    def pools(self, mix: WorkloadMix, budget: Budget) -> SizedPools:
+    def pools(self, mix: WorkloadMix, budget: Budget, known: Capacities) -> SizedPools:
         """On shared replicas, work that may wait fills the idle ones, unless joining the mix needs fewer."""
         workloads = dict(enumerate(self._served(mix)))
         shares = self.pooling == "shared" and len(workloads) > 1
-        most_rates = {i: self._most_requests_per_s(each) for i, each in workloads.items()} if shares else {}
+        most_rates = (
+            {i: self._most_requests_per_s(each, known) for i, each in workloads.items()} if shares else {}
+        )
 
         def sized(workload: Workload, members: tuple[Member, ...]) -> SizedPool:
-            return self._pool(workload, self.capacity(workload, budget), members, budget)
+            if (key := self._key(workload)) not in known.sized:
+                known.sized[key] = self.capacity(workload, budget)
+            return self._pool(workload, known.sized[key], members, budget)
 
         def sharing(together: dict[int, Workload]) -> SizedPools:
             pools = [SharedPoolSizing(together, most_rates, sized).pool()] if together else []
@@ -77,24 +94,29 @@ class ReplicaSetup:
         mixed = sharing(workloads)
         return mixed if mixed.demand and mixed.demand.replicas_today < demand.replicas_today else filling
 
-    def best_case(self, mix: WorkloadMix, budget: Budget) -> SizedPools | None:
+    def best_case(self, mix: WorkloadMix, budget: Budget, known: Capacities) -> SizedPools | None:
         """Pools that need no more replicas than any simulation would. None if some request does not fit.
 
         Shared replicas are at least those that the busiest hour's mix needs, or any one workload by itself.
         """
         workloads = self._served(mix)
-        rates = [self._most_requests_per_s(workload) for workload in workloads]
+        rates = [self._most_requests_per_s(workload, known) for workload in workloads]
         if not all(rates):
             return None
         bounds = list(zip(range(len(workloads)), workloads, rates, strict=True))
         if self.pooling == "shared":
-            if (busiest := busiest_hour(workloads, rates)) and (rate := self._most_requests_per_s(busiest)):
+            if (busiest := busiest_hour(workloads, rates)) and (
+                rate := self._most_requests_per_s(busiest, known)
+            ):
                 bounds.append((0, busiest, rate))
             bounds = [max(bounds, key=lambda bound: bound[1].peak_rate / bound[2])]
         pools = [
             self._pool(each, _at_best(rate), _alone(index, each), budget) for index, each, rate in bounds
         ]
         return SizedPools(mix, pools, budget)
+
+    def _key(self, workload: Workload) -> _Key:
+        return self.profile, self.constraints, replace(workload, id=None, name=None)
 
     def capacity(self, workload: Workload, budget: Budget) -> PoolCapacity:
         if reason := refusal(self.profile, workload):
@@ -146,11 +168,15 @@ class ReplicaSetup:
             0
         ]
 
-    def _most_requests_per_s(self, workload: Workload) -> float:
+    def _most_requests_per_s(self, workload: Workload, known: Capacities) -> float:
         """An upper bound on one replica's safe rate that takes no simulation. It is 0 if no request fits."""
-        if refusal(self.profile, workload):
-            return 0
-        return Sizing(self.profile, workload, self.constraints, Budget()).most_requests_per_s
+        if (key := self._key(workload)) not in known.most_rates:
+            known.most_rates[key] = (
+                0
+                if refusal(self.profile, workload)
+                else Sizing(self.profile, workload, self.constraints, Budget()).most_requests_per_s
+            )
+        return known.most_rates[key]
 
 
 def _at_best(requests_per_s: float) -> PoolCapacity:

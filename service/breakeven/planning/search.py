@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Generic, TypeVar
@@ -19,18 +19,18 @@ from breakeven.cost.billing.terms import AskedApi
 from breakeven.cost.fleets.plan import FleetPlan
 from breakeven.cost.fleets.terms import AskedFleet
 from breakeven.cost.option import Factors
-from breakeven.cost.plans import HostedPlan, Plan
+from breakeven.cost.plans import Asked, Plan
 from breakeven.cost.work import holding_back
 from breakeven.errors import InvalidError
-from breakeven.planning.builder import PlanBuilder
 from breakeven.planning.candidates import SearchCandidates
 from breakeven.planning.descriptions import titles_of
 from breakeven.planning.machines import offer_of
+from breakeven.planning.moves import with_terms
 from breakeven.planning.names import claim_name, default_name
+from breakeven.planning.planner import Planner
 from breakeven.planning.replica_setup import ReplicaSetup
-from breakeven.values import Notice
+from breakeven.values import Notice, split_reference
 
-_Plan = TypeVar("_Plan", bound=Plan)
 _Asked = TypeVar("_Asked", AskedFleet, AskedApi)
 
 _ALIKE_BEFORE_OTHERS = 2
@@ -53,13 +53,14 @@ class Shortlist:
 
 
 @dataclass(frozen=True)
-class _Ranked(Generic[_Plan]):
+class _Ranked(Generic[_Asked]):
     """A candidate in the ranking. Until it is sized, it has no plan and its cost is a lower bound."""
 
     cost: float
+    asked: _Asked
     price: Hashable
     family: Hashable
-    plan: _Plan | None = None
+    plan: Plan | None = None
     is_measured: bool = False
     doubt: float = 0
     """What is added to the bill of a guess on a GPU that was never scored, to rank it at its range's top."""
@@ -68,103 +69,130 @@ class _Ranked(Generic[_Plan]):
     def billed_cost(self) -> float:
         return round(self.cost - self.doubt, 4)
 
+    @property
+    def model_id(self) -> str | None:
+        if isinstance(self.asked, AskedApi):
+            return self.asked.price.model and split_reference(self.asked.price.model)[0]
+        return self.asked.profile.model.id if self.asked.profile.model else None
 
-def shortlist(builder: PlanBuilder, found: SearchCandidates, taken: Iterable[str]) -> Shortlist:
-    """The best `limit` of each kind that the question does not list already, named apart from `taken`."""
-    question, search = builder.question, _Search(builder, found.limit)
-    estimated: list[AskedFleet] = []
-    warnings: list[Notice] = []
-    if found.estimated:
-        longest = max(workload.input_tokens + workload.output_tokens for workload in builder.mix.workloads)
-        estimated, warnings = found.estimated.fleets(longest)
+
+def shortlist(planner: Planner, found: SearchCandidates) -> Shortlist:
+    """The best `limit` of each kind that the question does not list already, under names of their own."""
+    question, search = planner.question, _Search(planner, found.limit)
+    # A setup that may leave workloads behind need hold only the shortest of them.
+    lengths = [workload.input_tokens + workload.output_tokens for workload in question.workloads]
+    estimates = [
+        each.fleets(min(lengths) if search.chooses_workloads else max(lengths)) for each in found.estimated
+    ]
+    warnings = [warning for _, some in estimates for warning in some]
     listed_fleets = {(o.profile, o.hardware) for o in question.self_hosted if o.terms.scaling == "fixed"}
     listed_prices = {option.price for option in question.hosted}
     stored = [o for o in found.self_hosted if (o.profile, o.hardware) not in listed_fleets]
-    fleets = search.fleets([*stored, *estimated])
+    fleets = search.fleets([*stored, *(fleet for some, _ in estimates for fleet in some)])
     if stored and not fleets and not found.estimated:
         warnings.append(NO_PROFILE_SERVES)
     hosts = search.hosts([option for option in found.hosted if option.price not in listed_prices])
-    names = set(taken)
-    chosen: list[FleetPlan | HostedPlan] = [*fleets, *hosts]
+    names = {plan.name for plan in planner.plans}
     return Shortlist(
-        [_named(plan, claim_name(plan.name, names)) for plan in chosen], warnings + search.warnings()
+        [_named(plan, claim_name(plan.name, names)) for plan in (*fleets, *hosts)],
+        warnings + search.warnings(),
     )
 
 
 class _Search:
-    def __init__(self, builder: PlanBuilder, limit: int) -> None:
-        self._builder, self._limit = builder, limit
+    """Candidates are ranked by their whole bill, with the workloads that stay."""
+
+    def __init__(self, planner: Planner, limit: int) -> None:
+        self._planner, self._question, self._limit = planner, planner.question, limit
+        self.chooses_workloads = len(self._question.workloads) > 1 and bool(self._question.current_prices)
+        self._sized_setups: set[ReplicaSetup] = set()
         self._left_out: Counter[Notice] = Counter()
         self._failures: dict[str, list[Notice]] = {}
 
-    def hosts(self, candidates: Sequence[AskedApi]) -> list[HostedPlan]:
+    def hosts(self, candidates: Sequence[AskedApi]) -> list[Plan]:
         entries = [
-            _Ranked(_cost(option), asked.price, asked.price.provider, option)
-            for asked in candidates
-            if self._can_exchange(asked.price) and (option := self._working(self._builder.hosted, asked))
+            _Ranked(_cost(plan), asked, asked.price, asked.price.provider, plan)
+            for asked in map(self._free_to_choose, candidates)
+            if self._can_exchange(asked.price) and (plan := self._working(asked))
         ]
-        return [entry.plan for entry in _best(entries, self._limit) if entry.plan]
+        return [entry.plan for entry in _with_each_model(_best(entries, self._limit), entries) if entry.plan]
 
-    def fleets(self, candidates: Sequence[AskedFleet]) -> list[FleetPlan]:
+    def fleets(self, candidates: Sequence[AskedFleet]) -> list[Plan]:
         """Rank by lower bounds, and size the cheapest unsized setup in the shortlist, until there is none.
 
         Sizing only raises a cost, so that is the shortlist that sizing every candidate would give.
         """
-        unsized: dict[ReplicaSetup, list[AskedFleet]] = {}
-        for asked in candidates:
+        by_setup: dict[ReplicaSetup, list[AskedFleet]] = {}
+        for asked in map(self._free_to_choose, candidates):
             if self._can_exchange(asked.hardware):
-                unsized.setdefault(ReplicaSetup.of(asked), []).append(asked)
-        entries = {setup: self._bounded(options) for setup, options in unsized.items()}
+                by_setup.setdefault(ReplicaSetup.of(asked), []).append(asked)
+        entries = {setup: self._bounded(options) for setup, options in by_setup.items()}
 
-        def best() -> list[_Ranked[FleetPlan]]:
+        def best() -> list[_Ranked[AskedFleet]]:
             ranked = _without_doubtful_bargains([entry for each in entries.values() for entry in each])
-            return _with_a_measured_fleet(_best(ranked, self._limit), ranked)
+            return _with_each_model(_with_a_measured_fleet(_best(ranked, self._limit), ranked), ranked)
 
-        budget = self._builder.budget
+        budget = self._planner.budget
         with suppress(OverBudgetError), holding_back(budget, _BUDGET_HELD_BACK * budget.remaining):
             while bound := next((entry for entry in best() if entry.plan is None), None):
-                setup = next(setup for setup in unsized if any(entry is bound for entry in entries[setup]))
-                entries[setup] = self._sized(unsized[setup])
-                del unsized[setup]
+                setup = ReplicaSetup.of(bound.asked)
+                entries[setup] = self._refined(setup, entries[setup], bound)
         if any(entry.plan is None for entry in best()):
-            least = min(entry.cost for setup in unsized for entry in entries[setup])
+            unsized = [entry.cost for each in entries.values() for entry in each if entry.plan is None]
             detail = (
-                f"None of them costs under {math.floor(least):,} a month, but sizing them all takes too much "
-                "simulation for one request. Give fewer workloads, a lower limit, or filters."
+                f"None of them costs under {math.floor(min(unsized)):,} a month, but sizing them all takes "
+                "too much simulation for one request. Give fewer workloads, a lower limit, or filters."
             )
-            self._left_out[Notice(code=Code.SEARCH_CUT_SHORT, detail=detail)] = sum(
-                map(len, unsized.values())
-            )
-            entries = {setup: each for setup, each in entries.items() if setup not in unsized}
+            self._left_out[Notice(code=Code.SEARCH_CUT_SHORT, detail=detail)] = len(unsized)
+            entries = {setup: [entry for entry in each if entry.plan] for setup, each in entries.items()}
         chosen = sorted(best(), key=lambda entry: entry.billed_cost)
         for entry in (entry for each in entries.values() for entry in each):
             if entry.plan and entry.billed_cost < chosen[0].billed_cost and entry.doubt:
-                self._leave_out(entry.plan.asked, _doubtful(entry))
+                self._leave_out(entry.plan.asked or entry.asked, _doubtful(entry))
         return [entry.plan for entry in chosen if entry.plan]
 
-    def _bounded(self, options: Sequence[AskedFleet]) -> list[_Ranked[FleetPlan]]:
+    def _free_to_choose(self, asked: _Asked) -> _Asked:
+        return with_terms(asked, serves="best") if self.chooses_workloads else asked
+
+    def _refined(
+        self, setup: ReplicaSetup, entries: list[_Ranked[AskedFleet]], bound: _Ranked[AskedFleet]
+    ) -> list[_Ranked[AskedFleet]]:
+        """One setup's entries, after the next step towards the cost of `bound`.
+
+        Each server may suit another set of workloads, which takes sizing of its own. So where sets are
+        chosen, the bounds are first raised by sizing each workload alone, and then one server is priced.
+        """
+        priced, waiting = [e for e in entries if e.plan], [e.asked for e in entries if e.plan is None]
+        if not (self.chooses_workloads and bound.cost):
+            return priced + self._sized(waiting)
+        if setup not in self._sized_setups:
+            self._sized_setups.add(setup)
+            self._planner.moves.size_each_alone(bound.asked)
+            return priced + self._bounded(waiting)
+        return [entry for entry in entries if entry is not bound] + self._sized([bound.asked])
+
+    def _bounded(self, options: Sequence[AskedFleet]) -> list[_Ranked[AskedFleet]]:
         try:
-            return [_fleet_entry(asked, self._builder.lowest_cost(asked)) for asked in options]
+            return [_fleet_entry(asked, self._planner.moves.lowest_cost(asked)) for asked in options]
         except InvalidError:
             # With no cost they are sized first, and that reports the fault.
             return [_fleet_entry(asked, 0) for asked in options]
 
-    def _sized(self, options: Sequence[AskedFleet]) -> list[_Ranked[FleetPlan]]:
-        working = (self._working(self._builder.self_hosted, asked) for asked in options)
-        return [_fleet_entry(option.asked, _cost(option), option) for option in working if option]
+    def _sized(self, options: Sequence[AskedFleet]) -> list[_Ranked[AskedFleet]]:
+        return [_fleet_entry(asked, _cost(plan), plan) for asked in options if (plan := self._working(asked))]
 
     def _can_exchange(self, quote: Quote) -> bool:
-        known = self._builder.question.exchange_rate(quote) is not None
+        known = self._question.exchange_rate(quote) is not None
         if not known:
             detail = f"Their prices are in {quote.currency}: give its exchange rate."
             self._left_out[Notice(code=Code.NO_EXCHANGE_RATE, detail=detail, field="exchange_rates")] += 1
         return known
 
-    def _working(self, build: Callable[[_Asked], _Plan], asked: _Asked) -> _Plan | None:
+    def _working(self, asked: Asked) -> Plan | None:
         """Build the option. Those that cannot serve are kept by their reason."""
         named = dataclasses.replace(asked, name=default_name(asked))
         try:
-            option = build(named)
+            option = self._planner.plan(named)
             if not option.reasons:
                 return option
             reason = option.reasons[0]
@@ -174,7 +202,7 @@ class _Search:
         return None
 
     def _leave_out(self, asked: AskedFleet | AskedApi, reason: Notice) -> None:
-        title = titles_of(asked, self._builder.question.model_names)[0]
+        title = titles_of(asked, self._question.model_names)[0]
         example = replace(reason, code=Code.SEARCH_LEFT_OUT, detail=f"One is {title}: {reason.detail}")
         self._failures.setdefault(reason.code, []).append(example)
 
@@ -198,15 +226,15 @@ def _cost(option: Plan) -> float:
     return float(option.costs(Factors())[0])
 
 
-def _fleet_entry(asked: AskedFleet, cost: float, option: FleetPlan | None = None) -> _Ranked[FleetPlan]:
+def _fleet_entry(asked: AskedFleet, cost: float, option: Plan | None = None) -> _Ranked[AskedFleet]:
     profile, server = asked.profile, asked.hardware
     family = (profile.accelerator and (profile.accelerator.id or profile.accelerator), server.billing)
     is_measured = isinstance(profile.curve, MeasuredCurve)
     doubt = max(_top_of_range(option) - cost, 0) if option and is_unscored_guess(profile) else 0
-    return _Ranked(cost + doubt, offer_of(server), family, option, is_measured, doubt)
+    return _Ranked(cost + doubt, asked, offer_of(server), family, option, is_measured, doubt)
 
 
-def _doubtful(entry: _Ranked[FleetPlan]) -> Notice:
+def _doubtful(entry: _Ranked[AskedFleet]) -> Notice:
     detail = (
         f"It may cost {entry.billed_cost:,.0f} a month, but estimates were never checked on its GPU, so it "
         f"is ranked at the top of its range, {entry.cost:,.0f}. Measure it, or search for that GPU alone."
@@ -215,8 +243,8 @@ def _doubtful(entry: _Ranked[FleetPlan]) -> Notice:
 
 
 def _with_a_measured_fleet(
-    best: list[_Ranked[FleetPlan]], entries: Sequence[_Ranked[FleetPlan]]
-) -> list[_Ranked[FleetPlan]]:
+    best: list[_Ranked[AskedFleet]], entries: Sequence[_Ranked[AskedFleet]]
+) -> list[_Ranked[AskedFleet]]:
     """Guesses never crowd out the cheapest measured fleet: it takes the last place.
 
     Where there is only one place, a guess keeps it if it is cheaper even at the top of its band.
@@ -229,7 +257,24 @@ def _with_a_measured_fleet(
     return sorted([*best[:-1], measured], key=lambda entry: entry.cost)
 
 
-def _without_doubtful_bargains(entries: Sequence[_Ranked[FleetPlan]]) -> list[_Ranked[FleetPlan]]:
+def _with_each_model(
+    best: list[_Ranked[_Asked]], entries: Sequence[_Ranked[_Asked]]
+) -> list[_Ranked[_Asked]]:
+    """Each model's cheapest takes the place of the dearest runner-up, or else lengthens the list."""
+    firsts: dict[str | None, _Ranked[_Asked]] = {}
+    for entry in sorted(entries, key=lambda entry: entry.cost):
+        firsts.setdefault(entry.model_id, entry)
+    missing = [first for first in firsts.values() if all(entry is not first for entry in best)]
+    if len(firsts) == 1 or not missing:
+        return best
+    measured = next((entry for entry in best if entry.is_measured), None)
+    runners_up = [entry for entry in best if entry is not firsts[entry.model_id] and entry is not measured]
+    dropped = {id(entry) for entry in runners_up[-len(missing) :]}
+    kept = [entry for entry in best if id(entry) not in dropped]
+    return sorted(kept + missing, key=lambda entry: entry.cost)
+
+
+def _without_doubtful_bargains(entries: Sequence[_Ranked[AskedFleet]]) -> list[_Ranked[AskedFleet]]:
     """Drop the guesses that lost first place by the top of their range, but would show a lower cost.
 
     The answer's winner is the option with the lowest bill, so listing them would give them the win back.
@@ -238,12 +283,13 @@ def _without_doubtful_bargains(entries: Sequence[_Ranked[FleetPlan]]) -> list[_R
     return [entry for entry in entries if first and entry.billed_cost >= first.billed_cost]
 
 
-def _top_of_range(plan: FleetPlan) -> float:
+def _top_of_range(plan: Plan) -> float:
     """Its cost if its replicas are as much slower as the profile's error allows."""
-    return float(plan.costs(Factors(throughput=1 / (1 + (plan.sized.relative_error or 0))))[0])
+    error = plan.sized.relative_error if isinstance(plan, FleetPlan) else None
+    return float(plan.costs(Factors(throughput=1 / (1 + (error or 0))))[0])
 
 
-def _best(entries: Sequence[_Ranked[_Plan]], limit: int) -> list[_Ranked[_Plan]]:
+def _best(entries: Sequence[_Ranked[_Asked]], limit: int) -> list[_Ranked[_Asked]]:
     """Cheapest first, but a second use of one price, or a third of one family, waits for the others."""
     by_cost = sorted(entries, key=lambda entry: entry.cost)
     prices: Counter[Hashable] = Counter()

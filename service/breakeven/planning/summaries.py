@@ -43,7 +43,7 @@ def summaries(planner: Planner) -> Iterator[Option]:
             option,
             title=title,
             slo_status=option.slo_status if any(mix.workloads[index].slo for index in moved) else "none",
-            serves=tuple(mix.names[index] for index in moved) if len(moved) < len(mix.names) else None,
+            serves=tuple(mix.names[index] for index in moved) if plan.terms.serves else None,
             starts_in_month=plan.terms.starts_in_month,
             one_off_cost=plan.one_off_cost or None,
         )

@@ -1,7 +1,9 @@
-"""Looking through the catalog for every way to run one model."""
+"""Looking through the catalog for every way to run a model."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from datetime import date
+from functools import reduce
+from operator import add
 
 from msgspec.structs import replace
 
@@ -37,12 +39,20 @@ _LEAST_POINTS = 50
 
 
 async def search(resolver: Resolver, wanted: Search, last_day: date, *, is_offline: bool) -> SearchCandidates:
-    """Look up the model's profiles, the servers that could run it, and its hosts.
+    """Look up each model's profiles, the servers that could run it, and its hosts.
 
     A host's offer must still be sold on `last_day`, which prices the horizon's last month.
     `is_offline` says whether all of the work is.
     """
-    model = await resolver.get(MODELS, wanted.model, _FIELD)
+    found = [await resolver.get(MODELS, reference, field) for reference, field in wanted.models.items()]
+    priced = await _servers_by_accelerator(resolver, wanted, is_offline)
+    models = {model.id: model for model in found}.values()
+    return reduce(add, [await _candidates(resolver, wanted, model, priced, last_day) for model in models])
+
+
+async def _candidates(
+    resolver: Resolver, wanted: Search, model: Model, priced: Mapping[str, list[Hardware]], last_day: date
+) -> SearchCandidates:
     named = [
         await resolver.get(ACCELERATORS, reference, f"search.accelerators[{index}]")
         for index, reference in enumerate(wanted.accelerators or ())
@@ -50,7 +60,6 @@ async def search(resolver: Resolver, wanted: Search, last_day: date, *, is_offli
     profiles = await _profiles_of(resolver, str(model.id))
     if (twin := _target(model.shares_profiles_with)) and twin != model.id:
         profiles += [_as_profile_of(model, profile) for profile in await _profiles_of(resolver, twin)]
-    priced = await _servers_by_accelerator(resolver, wanted, is_offline)
     is_estimating = needs_estimates(wanted, profiles, priced)
     servers = {
         gpu_id: [await resolver.hardware(resolver.note(HARDWARE_PRICES, server), _FIELD) for server in usable]

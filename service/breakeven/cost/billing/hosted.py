@@ -1,10 +1,11 @@
 """What an API bills for some workloads, and what the answer says about it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import date
 from decimal import Decimal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from breakeven.arrays import Floats
 from breakeven.budget import Budget
@@ -83,6 +84,16 @@ class HostedBill:
             used = self.unit_cost * units * (factors.hosted_prices if paid is None else paid)
             used = used + self._units.token_cost(scale, units) * factors.hosted_prices
         costs: Floats = np.maximum(used, float(self._minimum))
+        return costs
+
+    @staticmethod
+    def rough_costs(each_alone: Sequence["HostedBill"], sets: NDArray[np.bool_]) -> Floats:
+        """What each set of workloads costs, from the bills of each alone. By the token, it is exact."""
+        units = [bill._units for bill in each_alone if bill._units]
+        used = (
+            Units.rough_costs(units, sets) if units else sets @ [bill.cost_per_scale for bill in each_alone]
+        )
+        costs: Floats = np.maximum(used, float(each_alone[0]._minimum))
         return costs
 
     def cost_bounds(self) -> tuple[float, float, float]:

@@ -11,6 +11,7 @@ That assumes that all of an hour's traffic arrives at its peak rate, and that wo
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from breakeven.arrays import Floats
 from breakeven.capacity.safe_rates import ROUNDING_NOISE
@@ -51,6 +52,7 @@ class Units:
         busy = hourly_loads > 0
         self._loads, level = np.unique(hourly_loads[busy], return_inverse=True)
         hourly_costs = (token_costs * ~self._batched) @ self._hourly_shares
+        self._hourly_costs = hourly_costs
         savings = np.bincount(level, hourly_costs[busy] / hourly_loads[busy])
         self._bends = np.append(0, self._loads)
         self._spilt_at_bends = np.maximum(self._loads - self._bends[:, None], 0) @ savings
@@ -66,6 +68,30 @@ class Units:
     @property
     def most_lost_to_rounding(self) -> float:
         return self._unit_cost * max(self._sold.min_units, self._sold.unit_step)
+
+    @staticmethod
+    def rough_costs(each_alone: Sequence["Units"], sets: NDArray[np.bool_]) -> Floats:
+        """What each set of workloads costs, from the units of each alone. It may buy a part of a step."""
+        first = each_alone[0]
+        loads = sets @ np.array([each._hourly_loads for each in each_alone])
+        token_costs = sets @ np.array([each._hourly_costs for each in each_alone])
+        batch_costs, wanted = sets @ [each._batch_cost for each in each_alone], loads.max(axis=1)
+        if first._spills:
+            # A unit is worth buying if it saves more than its price in the hours that are busy enough for it.
+            busiest_first = np.argsort(-loads, axis=1)
+            saved = np.take_along_axis(_per(token_costs, loads) * (loads > 0), busiest_first, axis=1).cumsum(
+                axis=1
+            )
+            wanted = (np.take_along_axis(loads, busiest_first, axis=1) * (saved > first._unit_cost)).max(
+                axis=1
+            )
+        units = np.maximum(wanted, first._sold.min_units * (wanted > 0))
+        spilt = (token_costs * np.maximum(1 - _per(units[:, None], loads), 0)).sum(axis=1)
+        costs = first._unit_cost * units + spilt
+        lowest: Floats = batch_costs + (
+            np.minimum(costs, token_costs.sum(axis=1)) if first._spills else costs
+        )
+        return lowest
 
     def count(self, scale: Floats, held: Floats | float = 0) -> Floats:
         """The units to buy, and no fewer than are held. The cost is convex in them, so two can be best."""

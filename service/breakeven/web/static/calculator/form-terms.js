@@ -97,15 +97,22 @@ export function movingFields(option) {
   const { form, draft } = option;
   const hasToday = draft.items("workloads").every((workload) => draft.get(`${workload}.current_price`));
   const names = workloadNames(draft);
+  const isBest = option.get("serves") === "best";
   /** @type {string[]} */
-  const served = option.get("serves") ?? names;
+  const served = isBest ? names : (option.get("serves") ?? names);
   const moves = (/** @type {string} */ name) =>
     form.toggle(`Move ${name}`, served.includes(name), (isOn) => {
       const now = names.filter((each) => (each === name ? isOn : served.includes(each)));
       option.set("serves", now.length === names.length ? undefined : now);
     });
   const canChoose = (hasToday && names.length > 1) || option.get("serves") != null;
-  return [option.fieldsIf(hasToday, "starts_in_month"), canChoose ? names.map(moves) : nothing];
+  const best = form.toggle("Move only the workloads that pay", isBest, (isOn) =>
+    option.set("serves", isOn ? "best" : undefined),
+  );
+  return [
+    option.fieldsIf(hasToday, "starts_in_month"),
+    canChoose ? [best, isBest ? nothing : names.map(moves)] : nothing,
+  ];
 }
 
 /** @param {Part} price */
