@@ -8,7 +8,9 @@ from breakeven.errors import InvalidError
 from tests.capacity.closed_loop import at, closed_loop_latency_ms, codes, read
 from tests.capacity.queueing import timing
 
-H100 = Accelerator(id="h100-sxm", memory_gib=80, bandwidth_gb_per_s=3350, bf16_tflops=989, fp8_tflops=1979)
+H100 = Accelerator(
+    relative_error=0.4, memory_gib=80, bandwidth_gb_per_s=3350, bf16_tflops=989, fp8_tflops=1979
+)
 LLAMA_70B = Model(parameters=70_600_000_000, kv_bytes_per_token=327_680, kv_heads=8, layers=80)
 DENSE = Profile(curve=RooflineCurve(), model=LLAMA_70B, accelerator=H100, gpus=2, weight_precision="fp8")
 
@@ -89,6 +91,19 @@ def test_a_time_factor_scales_every_latency():
         assert read(slowed, n).latency_ms == pytest.approx(1.5 * read(DENSE, n).latency_ms)
 
 
+def test_an_accelerators_factor_and_a_curves_factor_multiply():
+    slowed = replace(DENSE, curve=RooflineCurve(time_factor=1.5), accelerator=replace(H100, time_factor=2))
+    assert read(slowed, 16).latency_ms == pytest.approx(3 * read(DENSE, 16).latency_ms)
+
+
+def test_narrow_weights_do_not_lift_attention_past_the_16_bit_peak():
+    gpu = replace(H100, fp4_tflops=9000)
+    narrow, wide = (
+        roofline(replace(DENSE, accelerator=gpu, weight_precision=kind)) for kind in ("fp4", "bf16")
+    )
+    assert narrow.attention_ms == pytest.approx(0.55 * wide.attention_ms)
+
+
 def test_an_accelerator_that_was_never_scored_has_a_wider_band():
-    scored, other = (replace(DENSE, accelerator=replace(H100, id=name)) for name in ("h100-sxm", "mi300x"))
+    scored, other = DENSE, replace(DENSE, accelerator=replace(H100, relative_error=None))
     assert read(scored, 4).relative_error < read(other, 4).relative_error

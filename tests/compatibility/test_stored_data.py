@@ -65,6 +65,9 @@ def test_a_database_of_an_earlier_release_opens_whole(folder, empty_database_url
         nobody.refused(401, "GET", "/v1/scenarios/plan")
         for path, reading in expected["readings"].items():
             assert differences(reading, api.ok("GET", path), place=path) == []
+        for pinned, known in ("h200-sxm@1", (1, 0.4)), ("mi300x@1", (2.2, 0.7)), ("l4@1", (1, None)):
+            gpu = api.ok("GET", f"/v1/accelerators/{pinned}")
+            assert (gpu["time_factor"], gpu["relative_error"]) == known
         assert api.ok("POST", "/v1/simulations", REPLAY)["completed"] == 3
         assert len(api.ok("GET", "/v1/reports/options?scenario=plan&traffic_factor=2")) == 5
 

@@ -132,6 +132,13 @@ class Accelerator(Record, frozen=True, kw_only=True):
         Annotated[float, Meta(ge=0.1, le=1e7, description="To the server's other GPUs, in one direction.")]
         | None
     ) = None
+    time_factor: Annotated[
+        float, Meta(ge=0.01, le=100, description="Real latency over the roofline's, which scales estimates.")
+    ] = 1
+    relative_error: (
+        Annotated[float, Meta(ge=0, le=10, description="Of estimates on it. Null if none was ever scored.")]
+        | None
+    ) = None
 
 
 class Percentiles(Value, frozen=True, kw_only=True):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from breakeven.capacity.calibration.plausibility import splits_heads
 from breakeven.capacity.latency.misfit import misfit
-from breakeven.capacity.latency.roofline import is_scored, roofline
+from breakeven.capacity.latency.roofline import roofline
 from breakeven.capacity.latency.runtime import GIB, default_step_tokens
 from breakeven.capacity.latency.weights import BYTES_PER_VALUE, same_format, weight_bytes, weight_precision
 from breakeven.capacity.profile import Accelerator, MeasuredCurve, Model, Precision, Profile, RooflineCurve
@@ -57,7 +57,7 @@ class EstimatedSetups:
             if not _has_kernels(gpu, self.model):
                 continue
             # A speed-up that was measured on known accelerators says nothing about one that is not.
-            curve = RooflineCurve(time_factor=factor if is_scored(gpu) else max(1, factor))
+            curve = RooflineCurve(time_factor=max(1, factor) if gpu.relative_error is None else factor)
             for gpus in GPU_COUNTS:
                 large_enough = servers_for(gpus, servers)
                 if not large_enough or not splits_heads(self.model, gpus):

@@ -1,8 +1,8 @@
-"""Brings a scenario that an earlier release saved up to today's shape. No other code knows of those releases.
+"""Brings what an earlier release stored up to today's shape. No other code knows of those releases.
 
-There is one function for each `schema_version`, which gives the next. An upgrade only adds fields: a saved
-result keeps its figures, its titles and its warnings. Other records need none, since each field that they
-lack has a default.
+For a scenario, there is one function for each `schema_version`, which gives the next. An upgrade only adds
+fields: a saved result keeps its figures, its titles and its warnings. Of the other records only accelerators
+need one, since each field that the rest lack has a default.
 """
 
 from collections.abc import Iterator
@@ -11,8 +11,10 @@ from typing import Any
 
 import msgspec
 
+from breakeven.capacity.profile import Accelerator
 from breakeven.capacity.workload import Workload
-from breakeven.catalog.collections import HARDWARE_PRICES, HOSTED_PRICES, WORKLOADS
+from breakeven.catalog.collections import ACCELERATORS, HARDWARE_PRICES, HOSTED_PRICES, WORKLOADS
+from breakeven.catalog.starter import starter_records
 from breakeven.cost.billing.money import EXACT, cents, shown, to_decimal
 from breakeven.cost.comparison import Comparison
 from breakeven.cost.option import WorkloadMix
@@ -61,6 +63,19 @@ class _Saved:
             return given
         rows = self._rows[(HOSTED_PRICES if is_hosted else HARDWARE_PRICES).name] or {}
         return rows.get(label or "", {})
+
+
+def upgraded_accelerator(old: Accelerator, record_id: str) -> Accelerator:
+    """Up to release 0.2.0, the error of estimates went by an accelerator's id, and was not on its record.
+
+    Profiles and scenarios pin old versions, so those take the factor and the band of today's starter record.
+    """
+    for starter in starter_records()[ACCELERATORS.name]:
+        if starter.id == record_id and isinstance(starter, Accelerator):
+            return msgspec.structs.replace(
+                old, time_factor=starter.time_factor, relative_error=starter.relative_error
+            )
+    return old
 
 
 def upgraded_scenario(body: str, schema_version: int, rows_used: str) -> bytes:

@@ -1,5 +1,6 @@
 """The two ways in which a collection's versions lie in its table: as documents, or as price timelines."""
 
+import typing
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from datetime import UTC, date
@@ -29,6 +30,7 @@ from sqlalchemy import (
 from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from breakeven.capacity.profile import Accelerator
 from breakeven.catalog.collections import (
     COLLECTIONS,
     HARDWARE_PRICES,
@@ -41,7 +43,7 @@ from breakeven.catalog.collections import (
 )
 from breakeven.errors import UnavailableError
 from breakeven.store.tables import VERSION_TABLES
-from breakeven.store.upgrades import upgraded_scenario
+from breakeven.store.upgrades import upgraded_accelerator, upgraded_scenario
 from breakeven.values import Versioned
 
 Query = Select[*tuple[Any, ...]]
@@ -175,6 +177,8 @@ class _Documents(VersionTable[V]):
 
     def _decode(self, row: RowMapping) -> V:
         value: V = msgspec.json.decode(row["body"], type=self.collection.shape)
+        if isinstance(value, Accelerator) and row["schema_version"] < SCHEMA_VERSION:
+            return typing.cast(V, upgraded_accelerator(value, row["id"]))
         return value
 
     def _field_text(self, row: FromClause, field: str) -> ColumnElement[Any]:

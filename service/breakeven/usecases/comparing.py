@@ -6,6 +6,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from breakeven.capacity.conversations import routing_for
 from breakeven.catalog.collections import COLLECTIONS, PriceCollection
 from breakeven.catalog.requests import ComparisonRequest
 from breakeven.catalog.scenario import Scenario
@@ -69,7 +70,7 @@ async def recompute(
 
 
 def _assumptions(request: ComparisonRequest, question: Question) -> Iterator[Assumption]:
-    fleet_fields = ["spare_replicas", "spare_servers", "max_utilization", "routing", "extra_costs"]
+    fleet_fields = ["spare_replicas", "spare_servers", "max_utilization", "extra_costs"]
     if len(question.workloads) > 1:
         fleet_fields.append("pooling")
     for i, workload in enumerate(question.workloads):
@@ -79,6 +80,7 @@ def _assumptions(request: ComparisonRequest, question: Question) -> Iterator[Ass
         yield from assumed_of_profile(f"{path}.profile", choice.profile, option.profile)
         yield from assumed_split(f"{path}.profile", option.profile, question.workloads[0])
         yield from defaults_used(path, choice, *fleet_fields)
+        yield Assumption(field=f"{path}.routing", value=routing_for(choice.routing, question.workloads))
         if fleet_kind(choice, question.workloads).stops_servers or choice.peak_hardware:
             yield from defaults_used(path, choice, "scale_up_minutes")
         if choice.scaling == "serverless":
@@ -87,6 +89,9 @@ def _assumptions(request: ComparisonRequest, question: Question) -> Iterator[Ass
             yield from defaults_used(path, choice, "starts_in_month")
     if question.found:
         yield from defaults_used("search", question.found.terms, *fleet_fields)
+        yield Assumption(
+            field="search.routing", value=routing_for(question.found.terms.routing, question.workloads)
+        )
     if request.search:
         yield from defaults_used("search", request.search, "estimates", "billings", "weight_precisions")
     for i, hosted in enumerate(request.hosted):

@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from breakeven import __version__
+from breakeven.capacity.conversations import USUAL_THINK_TIME_S
 from breakeven.capacity.estimates import EstimateAnswer
 from breakeven.capacity.prefill_split import needs_a_split
 from breakeven.capacity.profile import Profile
@@ -38,8 +39,13 @@ def with_provenance(
         warnings=(*resolver.warnings, *answer.warnings),
         records=resolver.records,
         service_version=__version__,
-        assumptions=tuple(assumed for assumed in assumptions if not context.stated(assumed.field)),
+        assumptions=tuple(assumed for assumed in assumptions if _is_listed(assumed, context)),
     )
+
+
+def _is_listed(assumed: Assumption, context: Context) -> bool:
+    """What the request states is no assumption, except a think time of 0, which is not taken at its word."""
+    return not context.stated(assumed.field) or assumed.field.endswith(".think_time_s")
 
 
 @cache
@@ -61,6 +67,8 @@ def assumed_of_traffic(path: str, workload: Workload) -> Iterator[Assumption]:
     for name in workload.assumptions:
         value = "a typical day, peaking at 1.7 times its mean" if name == "hourly_shape" else TYPICAL[name]
         yield Assumption(field=f"{path}.{name}", value=value)
+    if workload.conversation_tokens and not workload.think_time_s:
+        yield Assumption(field=f"{path}.think_time_s", value=USUAL_THINK_TIME_S)
     if workload.trace is None:
         yield from defaults_used(path, workload, "input_tokens_cv", "output_tokens_cv", "arrival_cv")
 

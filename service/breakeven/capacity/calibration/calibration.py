@@ -1,7 +1,7 @@
 """A profile's points, cleaned and fitted once, and what they cover."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -99,6 +99,26 @@ class Calibration:
             lightest=lightest,
             heaviest=min(heaviest, plateau or math.inf),
             plateau=plateau,
+        )
+
+    def edge_before(self, request: MeanRequest) -> MeanRequest | None:
+        """The request cut down to the longest prompt and the longest context that were measured.
+
+        It is None if the request is not beyond them.
+        """
+        inputs, outputs = np.exp(self._lengths).T
+        contexts, slack = inputs + outputs / 2, math.exp(SAME_LENGTH / 2)
+        if request.input_tokens <= slack * inputs.max() and request.context_tokens <= slack * contexts.max():
+            return None
+        prompt = min(request.input_tokens, float(inputs.max()))
+        answer = max(float(outputs[contexts.argmax()]), 2 * (float(contexts.max()) - prompt))
+        share = prompt / request.input_tokens
+        return replace(
+            request,
+            input_tokens=prompt,
+            output_tokens=min(request.output_tokens, answer),
+            cached_tokens=request.cached_tokens * share,
+            cached_variance=request.cached_variance * share**2,
         )
 
     def _range_of_loads(self, closeness: Floats) -> tuple[float, float]:

@@ -35,6 +35,11 @@ class MeanRequest(ABC):
         return self.cached_tokens - self.cached_variance / self.prompt_tokens
 
     @property
+    def context_tokens(self) -> float:
+        """What it holds in the KV cache half way through its answer."""
+        return self.input_tokens + self.output_tokens / 2
+
+    @property
     def decode_steps(self) -> float:
         return self.output_tokens - 1
 

@@ -35,22 +35,8 @@ _PCIE_4_GB_PER_S = 32
 _CARD_BELOW_GB_PER_S = 1900
 """Memory slower than this is mostly GDDR, which comes only on PCIe cards."""
 
-_SCORED_ACCELERATORS = frozenset({"h100-sxm", "h200-sxm", "b200", "b300"})
-RELATIVE_ERROR = 0.4
-"""The band on those accelerators. docs/search.md says how often it held."""
 _UNSCORED_ERROR = 0.7
-"""The band on any other. It is a judgement, since no recent runs are at hand to score them on."""
-
-ROOFLINE_WARNING = Notice(
-    code=Code.ROOFLINE_ESTIMATE,
-    detail="This setup was not measured. Recent engines on H100, H200, B200 and B300 GPUs mostly came within "
-    "40% of such an estimate. Run a benchmark before you buy.",
-)
-_UNSCORED_WARNING = Notice(
-    code=Code.ROOFLINE_ESTIMATE,
-    detail="This setup was not measured, and the estimate has never been checked on this accelerator with a "
-    "recent engine. Older runs on AMD's MI300X took three times as long. Run a benchmark before you buy.",
-)
+"""The band on an accelerator whose record has none. It is a judgement."""
 
 
 @dataclass(frozen=True)
@@ -69,12 +55,16 @@ class Roofline:
 
     @property
     def relative_error(self) -> float:
-        return RELATIVE_ERROR if is_scored(self.accelerator) else _UNSCORED_ERROR
+        error = self.accelerator.relative_error
+        return _UNSCORED_ERROR if error is None else error
 
     @property
     def warnings(self) -> tuple[Notice, ...]:
-        estimate = ROOFLINE_WARNING if is_scored(self.accelerator) else _UNSCORED_WARNING
-        return (estimate, *memory.precision_warnings(self.profile))
+        doubt = f"On this accelerator, allow for an error of {self.relative_error:.0%} in such an estimate"
+        if self.accelerator.relative_error is None:
+            doubt = "No estimate has been checked on this accelerator, and on some they were twice too fast"
+        detail = f"This setup was not measured. {doubt}. Run a benchmark before you buy."
+        return (Notice(code=Code.ROOFLINE_ESTIMATE, detail=detail), *memory.precision_warnings(self.profile))
 
     def base_ms(self, n: Floats) -> Floats:
         """Launch every layer, and read each weight that one of the n tokens needs."""
@@ -113,7 +103,9 @@ class Roofline:
         model = self.model
         full = model.kv_bytes_per_token / max(1, model.kv_bytes_per_token + model.sliding_kv_bytes_per_token)
         flops = 2 * weights.usual_hidden_size(self._active) * self._layers * full
-        return self.time_factor * flops / self.flops_per_ms
+        # Attention multiplies the KV cache and not the weights, so narrow weights cannot lift it past this.
+        peak = peak_tflops(self.accelerator, self.profile.kv_precision) or math.inf
+        return self.time_factor * flops / min(self.flops_per_ms, peak * 1e9 * self.profile.gpus)
 
     def per_context_token_ms(self, context_tokens: float) -> float:
         """Read the KV cache, and the recurrent state, spread over a context of this length."""
@@ -164,19 +156,15 @@ def roofline(profile: Profile) -> Roofline | None:
         gpu,
         bytes_per_ms=gpu.bandwidth_gb_per_s * 1e6 * _BANDWIDTH_SHARE * profile.gpus,
         flops_per_ms=tflops * 1e9 * flops_share * profile.gpus,
-        time_factor=profile.curve.time_factor if isinstance(profile.curve, RooflineCurve) else 1,
+        time_factor=gpu.time_factor
+        * (profile.curve.time_factor if isinstance(profile.curve, RooflineCurve) else 1),
     )
-
-
-def is_scored(accelerator: Accelerator) -> bool:
-    """Whether the roofline's error has been measured on this accelerator, with recent engines."""
-    return accelerator.id in _SCORED_ACCELERATORS
 
 
 def is_unscored_guess(profile: Profile) -> bool:
     """Whether the profile is a roofline on an accelerator where its error was never measured."""
     gpu = profile.accelerator
-    return isinstance(profile.curve, RooflineCurve) and gpu is not None and not is_scored(gpu)
+    return isinstance(profile.curve, RooflineCurve) and gpu is not None and gpu.relative_error is None
 
 
 def peak_tflops(gpu: Accelerator, precision: Precision) -> float | None:

@@ -13,6 +13,7 @@ import { keysOf, withoutIndexes } from "./paths.js";
  * @property {string | number | boolean} [usual] What the service takes when the field is left out.
  * @property {Record<string, string>} [choices] The words for each value.
  * @property {string} [hint]
+ * @property {string} [blank] The words for no value.
  */
 
 /** @param {Field["kind"]} kind */
