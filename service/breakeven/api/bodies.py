@@ -2,8 +2,12 @@
 
 import asyncio
 import io
-from collections.abc import AsyncIterator, Mapping
+from collections import defaultdict
+from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import ExitStack
+from itertools import chain, groupby
+from operator import itemgetter
+from pathlib import Path
 from typing import Self
 
 import multipart  # type: ignore[import-untyped]
@@ -18,6 +22,7 @@ from breakeven.values import MAX_JSON_BYTES, MAX_UPLOAD_BYTES
 _LONGEST_PAUSE_S = 30
 _LONGEST_UPLOAD_S = 900
 _FORM_OVERHEAD_BYTES = 2**20
+_PIECE_BYTES = 2**20
 _FREE_BYTES = 2**16
 """A body this small is always taken."""
 
@@ -37,7 +42,8 @@ class Intake:
 
     @classmethod
     def for_uploads(cls) -> Self:
-        return cls(MAX_UPLOAD_BYTES, 2 * MAX_UPLOAD_BYTES, "send a part of it")
+        cure = "send a part of it. An invoice must come whole, so send that as gzip or Parquet"
+        return cls(MAX_UPLOAD_BYTES, 2 * MAX_UPLOAD_BYTES, cure)
 
     async def read(self, receive: Receive, headers: Mapping[str, str], cleanup: ExitStack) -> bytes:
         """Read a body, which counts against the allowance until `cleanup` closes.
@@ -90,24 +96,47 @@ def files_in(content_type: str, body: bytes) -> list[bytes]:
     """The parts named `files` of a form, or else the body itself."""
     if not _is_form(content_type):
         return [body]
-    files: list[io.BytesIO] = []
+    files: defaultdict[int, io.BytesIO] = defaultdict(io.BytesIO)
+    for number, piece in _pieces_of_form(content_type, body):
+        files[number].write(piece)
+    return [file.getvalue() for file in files.values()]
+
+
+def save_files(content_type: str, body: bytes, folder: Path) -> list[Path]:
+    """Write the same files into a folder, without holding a second copy of them in memory."""
+    pieces = _pieces_of_form(content_type, body) if _is_form(content_type) else iter([(1, body)])
+    paths = []
+    try:
+        for number, its_pieces in groupby(pieces, key=itemgetter(0)):
+            paths.append(folder / f"upload-{number}")
+            with paths[-1].open("wb") as file:
+                file.writelines(piece for _, piece in its_pieces)
+    except OSError as error:
+        raise UnavailableError("the service cannot write to its temporary folder: free some space") from error
+    return paths
+
+
+def _pieces_of_form(content_type: str, body: bytes) -> Iterator[tuple[int, bytes]]:
+    """Each piece of each file, after the file's number. A file starts with an empty piece."""
+    number = 0
     try:
         boundary = multipart.parse_options_header(content_type)[1].get("boundary", "")
         with multipart.PushMultipartParser(boundary, max_segment_count=MAX_FILES) as parser:
-            for event in parser.parse(body):
+            chunks = (body[start : start + _PIECE_BYTES] for start in range(0, len(body), _PIECE_BYTES))
+            for event in chain.from_iterable(map(parser.parse, chunks)):
                 if isinstance(event, multipart.MultipartSegment):
                     if event.name != "files":
                         detail = "name every part `files`, and put options in the query"
                         raise RefusalError(400, detail, field="body")
-                    files.append(io.BytesIO())
+                    number += 1
+                    yield number, b""
                 elif event:
-                    files[-1].write(event)
+                    yield number, event
     except multipart.ParserLimitReached as error:
         raise TooLargeError(
             f"holds over {MAX_FILES:,} files, or overlong part headers", field="body"
         ) from error
     except ValueError as error:
         raise RefusalError(400, f"is not a whole multipart form: {error}", field="body") from error
-    if not files:
+    if not number:
         raise InvalidError("send at least one part named `files`", field="body")
-    return [file.getvalue() for file in files]

@@ -1,34 +1,69 @@
-"""Invoices in print: what an import held, and a month against its plan."""
+"""Invoices on the command line: importing an export, and checking a month against its plan."""
 
+import gzip
+import shutil
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import click
-import httpx
 
 from breakeven.cli.client import Service
-from breakeven.cli.printing import count, money, notices, paragraph, section, table
+from breakeven.cli.printing import count, money, paragraph, say, section, table
 from breakeven.cli.replies import decode
 from breakeven.invoices.answers import InvoiceImport, VarianceRow
-from breakeven.values import some_of
+from breakeven.values import MAX_UPLOAD_BYTES, some_of
+
+_PACKED_ALREADY = b"\x1f\x8b", b"PAR1"
+"""How gzip and Parquet start."""
 
 
-def show_invoices(service: Service, reply: httpx.Response, *, is_dry_run: bool) -> None:
-    service.show(reply, InvoiceImport, partial(_print_import, "Read" if is_dry_run else "Imported"))
+def import_invoices(service: Service, files: Sequence[Path], parameters: Mapping[str, str]) -> None:
+    """An export must go whole, so one that is too large as plain CSV is compressed first."""
+    with TemporaryDirectory(prefix="breakeven-") as folder:
+        if _is_too_large(files):
+            files = [_packed(file, Path(folder, str(number))) for number, file in enumerate(files)]
+        if _is_too_large(files):
+            raise click.ClickException(
+                f"the files are over {MAX_UPLOAD_BYTES >> 20} MiB, even compressed: send one month of one "
+                "billing account at a time, or export it by day and not by hour"
+            )
+        reply = service.upload("/v1/imports/invoices", parameters, files)
+    done = "Read" if "dry_run" in parameters else "Imported"
+    service.show(reply, InvoiceImport, partial(_print_import, done))
+
+
+def _is_too_large(files: Sequence[Path]) -> bool:
+    return sum(file.stat().st_size for file in files) > MAX_UPLOAD_BYTES
+
+
+def _packed(file: Path, copy: Path) -> Path:
+    with file.open("rb") as source:
+        if source.peek().startswith(_PACKED_ALREADY):
+            return file
+        # With no name or time in it, a file that is given twice still gives the same bytes.
+        with copy.open("wb") as raw, gzip.GzipFile("", "wb", 6, raw, mtime=0) as packed:
+            shutil.copyfileobj(source, packed)
+    return copy
 
 
 def _print_import(done: str, outcome: InvoiceImport) -> None:
     periods = some_of([f"{period.account} from {period.start}" for period in outcome.periods])
     paragraph(f"{done} {count(outcome.rows, 'row')}, for the billing periods of {periods}.")
-    totals = [(each.deployment, money(each.cost)) for each in outcome.deployments]
-    table(["Deployment", outcome.currency], [*totals, ("No deployment", money(outcome.unmatched_cost))])
+    totals = [(each.deployment, money(each.cost), money(each.replaced_cost)) for each in outcome.deployments]
+    rest = "No deployment", money(outcome.unmatched_cost), None
+    table(["Deployment", f"Cost, {outcome.currency}", "In place of"], [*totals, rest])
     largest = [
         " ".join(filter(None, [f"{money(each.cost)} for", each.sku or "rows with no SKU", each.description]))
         + (f", such as {each.resource_id}" if each.resource_id else "")
         for each in outcome.unmatched
     ]
     section("The largest costs of no deployment", largest)
-    notices("Warnings", outcome.warnings)
+    if not any(each.cost for each in outcome.deployments):
+        say()
+        paragraph("No cost belongs to a deployment. Give one `invoice.tags`, and import the export again.")
 
 
 def check_last_month(service: Service, deployment: str, max_increase: Decimal) -> bool:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from breakeven.values import Amount, Notice, Value
+from breakeven.values import Amount, Value
 
 Cause = Literal["planned", "traffic", "fleet", "price", "unused_commitment", "other", "unexplained"]
 
@@ -20,6 +20,7 @@ class ImportedPeriod(Value, frozen=True, kw_only=True):
 class DeploymentTotal(Value, frozen=True, kw_only=True):
     deployment: str
     cost: Annotated[Amount, Meta(description="With its share of unused commitments.")]
+    replaced_cost: Annotated[Amount, Meta(description="What was stored for these periods before.")]
 
 
 class UnmatchedCost(Value, frozen=True, kw_only=True):
@@ -37,10 +38,11 @@ class InvoiceImport(Value, frozen=True, kw_only=True):
     currency: str
     rows: int
     periods: tuple[ImportedPeriod, ...]
-    deployments: Annotated[tuple[DeploymentTotal, ...], Meta(description="Those that any row matched.")]
+    deployments: Annotated[
+        tuple[DeploymentTotal, ...], Meta(description="Those with a cost in these periods, now or before.")
+    ]
     unmatched_cost: Amount
     unmatched: Annotated[tuple[UnmatchedCost, ...], Meta(description="The largest parts of unmatched_cost.")]
-    warnings: tuple[Notice, ...] = ()
 
 
 class VarianceRow(Value, frozen=True, kw_only=True):

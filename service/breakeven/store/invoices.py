@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import date
+from decimal import Decimal
 
 import msgspec
 from sqlalchemy import (
@@ -42,8 +43,11 @@ async def replace_periods(
         )
 
 
-async def deployments_in(connection: AsyncConnection, periods: Sequence[BillingPeriod]) -> set[str]:
-    return set(await connection.scalars(select(invoice_lines.c.deployment).where(_is_in(periods)).distinct()))
+async def totals_in(connection: AsyncConnection, periods: Sequence[BillingPeriod]) -> dict[str, Decimal]:
+    """The stored cost of each deployment that has lines in these periods."""
+    name = invoice_lines.c.deployment
+    query = select(name, func.sum(invoice_lines.c.cost)).where(_is_in(periods)).group_by(name)
+    return dict((await connection.execute(query)).all())
 
 
 def _is_in(periods: Sequence[BillingPeriod]) -> ColumnElement[bool]:

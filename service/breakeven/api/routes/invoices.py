@@ -2,12 +2,14 @@
 
 import asyncio
 from datetime import date, timedelta
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated
 
 from litestar import Controller, Response, get, post
 from msgspec import Meta, field
 
-from breakeven.api.bodies import files_in
+from breakeven.api.bodies import save_files
 from breakeven.api.dependencies import Injected
 from breakeven.api.operations import Terms
 from breakeven.api.request import ServiceRequest
@@ -77,8 +79,11 @@ class InvoicesController(Controller):
     async def upload(
         self, request: ServiceRequest, context: Injected[Context], parameters: Injected[InvoiceOptions]
     ) -> InvoiceImport:
-        files = await asyncio.to_thread(files_in, request.headers.get("content-type", ""), request.content)
-        return await import_invoices(context, files, dry_run=parameters.dry_run)
+        kind = request.headers.get("content-type", "")
+        with TemporaryDirectory(prefix="breakeven-") as folder:
+            files = await asyncio.to_thread(save_files, kind, request.content, Path(folder))
+            request.content = b""  # Its memory is free for the reading.
+            return await import_invoices(context, files, dry_run=parameters.dry_run)
 
 
 class VarianceController(Controller):

@@ -11,7 +11,7 @@ import msgspec
 
 from breakeven import shipped
 from breakeven.cli.client import Service, service_options
-from breakeven.cli.invoices import show_invoices
+from breakeven.cli.invoices import import_invoices
 from breakeven.cli.printing import MOST_ROWS, count, notices, say, section, table
 from breakeven.cli.records import holds
 
@@ -69,11 +69,10 @@ def import_files(
     """
     service = Service(url, key, as_json)
     parameters = {name: value for name, value in query.items() if value is not None}
-    reply = service.upload(f"/v1/imports/{collection}", parameters, files)
     if collection == "invoices":
-        show_invoices(service, reply, is_dry_run="dry_run" in parameters)
+        import_invoices(service, files, parameters)
     else:
-        show_import(service, reply, collection)
+        show_import(service, service.upload(f"/v1/imports/{collection}", parameters, files), collection)
 
 
 def show_import(service: Service, reply: httpx.Response, collection: str) -> None:

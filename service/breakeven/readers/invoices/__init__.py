@@ -3,7 +3,7 @@
 Importing this package loads DuckDB, so the service does that only when an invoice arrives.
 """
 
-import tempfile
+import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,20 +19,30 @@ from breakeven.readers.invoices.sandbox import explained, sandbox
 from breakeven.readers.invoices.scan import scan
 
 
-def read_export(files: Sequence[bytes], rules: Mapping[str, InvoiceRows], budget: Budget) -> Export:
-    """`rules` are by the deployment's id. A file that is given twice is read once."""
+def read_export(files: Sequence[Path], rules: Mapping[str, InvoiceRows], budget: Budget) -> Export:
+    """The files lie in a folder of their own, and `rules` are by the deployment's id.
+
+    A file that is given twice is read once.
+    """
     matcher, allocation = Matcher(rules), Allocation()
     lacking: dict[str, str] = {}
-    with tempfile.TemporaryDirectory(prefix="breakeven-") as folder, sandbox(Path(folder), budget) as duck:
-        for number, data in enumerate(files, 1):
-            if data in files[: number - 1]:
-                continue
+    with sandbox(files[0].parent, budget) as connection:
+        for number, path in _distinct(files):
             with _about(f"file {number}" if len(files) > 1 else "the file"), explained():
-                file = open_file(duck, data, Path(folder, f"export-{number}"))
-                allocation.add(scan(duck, file, matcher))
-                file.path.unlink()
+                file = open_file(connection, path)
+                allocation.add(scan(connection, file, matcher))
             lacking |= _lacking(file, rules)
     return allocation.export(lacking)
+
+
+def _distinct(files: Sequence[Path]) -> list[tuple[int, Path]]:
+    """The first of each set of equal files, with its number among all."""
+    firsts: dict[bytes, tuple[int, Path]] = {}
+    for number, path in enumerate(files, 1):
+        with path.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256").digest() if len(files) > 1 else b""
+        firsts.setdefault(digest, (number, path))
+    return list(firsts.values())
 
 
 def _lacking(file: ExportFile, rules: Mapping[str, InvoiceRows]) -> dict[str, str]:

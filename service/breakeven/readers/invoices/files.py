@@ -3,7 +3,6 @@
 import codecs
 import csv
 import gzip
-import io
 import re
 import zlib
 from dataclasses import dataclass
@@ -73,10 +72,11 @@ class ExportFile:
         return "VARCHAR" if place is None else self.types[place]
 
 
-def open_file(connection: DuckDBPyConnection, data: bytes, path: Path) -> ExportFile:
-    """Write the file at `path`, where DuckDB may read it, and check that it has the needed columns."""
-    path.write_bytes(data)
-    file = _parquet(connection, path) if data.startswith(_PARQUET) else _csv(data, path)
+def open_file(connection: DuckDBPyConnection, path: Path) -> ExportFile:
+    """Tell the file's format, and check that it has the needed columns."""
+    with path.open("rb") as opened:
+        head = opened.read(_HEAD_BYTES)
+    file = _parquet(connection, path) if head.startswith(_PARQUET) else _csv(head, path)
     missing = _missing(file.titles)
     if not _is_focus(file.titles):
         raise InvalidError(_NOT_FOCUS)
@@ -97,9 +97,9 @@ def _parquet(connection: DuckDBPyConnection, path: Path) -> ExportFile:
     return ExportFile(source, path, [column[0] for column in columns], [column[1] for column in columns])
 
 
-def _csv(data: bytes, path: Path) -> ExportFile:
-    is_packed = data.startswith(_GZIP)
-    head = _checked_head(data) if is_packed else data[:_HEAD_BYTES]
+def _csv(head: bytes, path: Path) -> ExportFile:
+    if is_packed := head.startswith(_GZIP):
+        head = _checked_head(path)
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise InvalidError("is in UTF-16: save it as CSV in UTF-8")
     lines_above, delimiter, titles = _header(head)
@@ -113,10 +113,10 @@ def _csv(data: bytes, path: Path) -> ExportFile:
     return ExportFile(source, path, titles, ["VARCHAR"] * len(titles))
 
 
-def _checked_head(packed: bytes) -> bytes:
+def _checked_head(packed: Path) -> bytes:
     """The start of the text. All is unpacked, because DuckDB ignores gzip's checksum and sets no limit."""
     try:
-        with gzip.open(io.BytesIO(packed)) as file:
+        with gzip.open(packed) as file:
             head = file.read(_HEAD_BYTES)
             while file.read(_PIECE_BYTES):
                 if file.tell() > MAX_UNPACKED_BYTES:
