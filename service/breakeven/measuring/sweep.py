@@ -80,7 +80,8 @@ class LoadSweep:
             yield run
         if not self._doublings:
             return
-        repeat_s = min(count_s, _ENOUGH_REQUESTS * latency_s) + _LATENCIES_A_RUN * latency_s
+        # Twice what the first run took, since the server may have slowed, and must first drop a backlog.
+        repeat_s = 2 * (min(count_s, _ENOUGH_REQUESTS * latency_s) + _LATENCIES_A_RUN * latency_s)
         repeats = repeat_s < _MOST_REPEAT_SHARE * generator.seconds_left
         with generator.keeping_back(repeat_s if repeats else 0):
             async for run in self._offer_rates():
@@ -112,7 +113,7 @@ class LoadSweep:
         """Run the first load again, to see how far the server's speed has moved since."""
         self._announce("Concurrency 1 again")
         await self._generator.settle()  # The last run may have had no time left for that.
-        # A server that has slowed needs room for its last answer, so counting stops early enough for that.
+        # Counting stops early enough for the last answer to end.
         count_s = min(count_s, self._generator.seconds_left / 2)
         repeat = await self._at_concurrency(1, latency_s, count_s)
         if _problem_with(repeat) or not repeat.succeeded:
