@@ -166,12 +166,14 @@ def test_requests_longer_than_the_context_are_not_served():
     assert "36.8%" in some.reasons[0].detail  # exp(-1), as such lengths are exponential
 
 
-@pytest.mark.parametrize(("day", "words"), [("2001-01-01", "withdrew"), ("2999-01-01", "withdraws")])
-def test_a_named_offer_bills_the_same_whenever_it_is_withdrawn_and_says_when(day, words):
+@pytest.mark.parametrize(
+    ("day", "code"), [("2001-01-01", "offer_withdrawn"), ("2999-01-01", "deprecated_model")]
+)
+def test_a_named_offer_bills_the_same_whenever_it_is_withdrawn_and_says_when(day, code):
     [plain] = ask(load(1), hosted=[api("x")]).options
     [option] = ask(
         load(1), hosted=[{"name": "x", "price": api("x")["price"] | {"withdrawn_on": day}}]
     ).options
     assert option.monthly_cost == plain.monthly_cost > 0
     [warning] = option.warnings
-    assert (warning.code, f"{words} this model on {day}" in warning.detail) == ("deprecated_model", True)
+    assert (warning.code, day in warning.detail) == (code, True)

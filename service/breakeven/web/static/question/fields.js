@@ -139,6 +139,7 @@ export const FIELDS = {
   max_batched_tokens: count("Tokens in a step"),
   data_parallel_ranks: count("Data-parallel ranks", ONE),
   data_parallel_attention: flag("Only attention is data-parallel"),
+  expert_parallel: flag("Experts are split by GPU"),
   checkpoint: text("Checkpoint"),
   engine: text("Engine"),
 
@@ -203,6 +204,7 @@ export const FIELDS = {
   price: choice("API price"),
   provider: text("Provider"),
   provider_model: text("Provider's model"),
+  withdrawn_on: date("Withdrawn on"),
   input_per_million: money("Input price"),
   output_per_million: money("Output price"),
   cache_read_per_million: money("Cache read price"),
