@@ -149,6 +149,7 @@ def test_a_pool_reports_its_hits_and_hosted_bills_keep_all_the_cache_reads():
     best, [pool] = recommend(PROFILE, agent(6)).recommended, options["self_hosted"].pools
     assert (pool.replicas, pool.cache_hit_share) == (best.replicas, best.cache_hit_share)
     assert pool.cache_hit_share < 0.5
+    assert pool.ttft_ms == pytest.approx(best.ttft_ms.p95)
     assert options["self_hosted"].routing == "sticky"
     assert "sticky_routing_needed" in codes(options["self_hosted"].warnings)
     assert float(options["hosted"].monthly_cost) == pytest.approx(6 * 900 * 2.628)

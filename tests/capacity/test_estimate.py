@@ -168,8 +168,7 @@ def test_a_traces_peak_is_counted_once():
             traffic(0.1, output_tokens_cv=1),
             {},
         ),
-        ("max_wait_ignored", stepped(10), traffic(1), {"max_wait_ms": 5}),
-        ("steps_ignored", stepped(10), traffic(1, steps=3), {}),
+        ("steps_ignored", stepped(10), traffic(1, slo={"latency_ms": 9000}, steps=3), {}),
         ("short_run", stepped(10), traffic(1.999), {}),
         (
             "deadline_missed",
@@ -181,6 +180,11 @@ def test_a_traces_peak_is_counted_once():
 )
 def test_a_doubtful_setup_is_warned_of(code, profile, workload, settings):
     assert code in codes(estimate(profile, workload, batch_size=2, **settings)[1])
+
+
+def test_what_is_harmless_is_not_warned_of():
+    """The prompt stalls the others for 16 ms, and neither the steps nor the window change anything."""
+    assert estimate(stepped(2, 0.002), traffic(0.1, 8000, steps=3), batch_size=2, max_wait_ms=5)[1] == ()
 
 
 def test_a_plain_setup_is_not():

@@ -236,7 +236,7 @@ def test_a_request_must_fit_in_the_cache_of_one_rank():
 
 
 @pytest.mark.parametrize(
-    ("engine", "gib", "is_warned"),
+    ("engine", "gib", "takes_more"),
     [
         ("vLLM 0.16.0", 80, True),
         ("vLLM 0.17", 80, False),
@@ -244,8 +244,11 @@ def test_a_request_must_fit_in_the_cache_of_one_rank():
         ("SGLang 0.5", 80, False),
     ],
 )
-def test_an_older_vllm_on_a_large_gpu_is_said_to_take_more(engine, gib, is_warned):
-    assert ("kv_capacity_estimated" in codes(budget(SHAPED_8B, gib, engine=engine))) == is_warned
+def test_an_older_vllm_on_a_large_gpu_takes_more(engine, gib, takes_more):
+    usual, named = (
+        budget(SHAPED_8B, gib, engine=each).capacity_tokens for each in (engine.split()[0], engine)
+    )
+    assert usual - named == pytest.approx(takes_more * 3.4 * 2**30 / 131_072, abs=1)
 
 
 @pytest.mark.parametrize(

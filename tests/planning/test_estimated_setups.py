@@ -183,7 +183,7 @@ def test_the_factor_is_the_median_of_the_profiles_that_can_be_believed():
 def test_a_speed_up_is_not_carried_to_an_accelerator_that_was_never_scored():
     found, _ = records(profiles=[slowed(0.8)], estimates="always").candidates().estimated[0].fleets(1200)
     factors = {each.profile.accelerator.id: each.profile.curve.time_factor for each in found}
-    assert (factors["h200-sxm"], factors["mi300x"]) == (pytest.approx(0.8, rel=0.01), 1)
+    assert (factors["h200-sxm"], factors["l40s"]) == (pytest.approx(0.8, rel=0.01), 1)
 
 
 def test_estimates_join_only_where_no_measured_profile_passes_the_filters():

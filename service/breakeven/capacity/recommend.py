@@ -65,9 +65,10 @@ class Sizing:
     @property
     def _search(self) -> SizeSearch:
         """It has the cache hits of the safe rate. A lighter load may get more."""
-        self._found_search = self._found_search or search_for_fleet(
-            self._simulators, self._constraints, self._given_replicas
-        )
+        if self._found_search is None:
+            # Requests that are refused have no safe rate, so no search for their hits is spent on them.
+            self._simulators.can_miss = self._simulators.can_miss and self._refusal() is None
+            self._found_search = search_for_fleet(self._simulators, self._constraints, self._given_replicas)
         return self._found_search
 
     @property
@@ -160,9 +161,12 @@ class Sizing:
         self._decided = self._decided or self._decide()
         return self._decided
 
+    def _refusal(self) -> Notice | None:
+        replica = self._simulators.with_all_hits.replica
+        return refusal(replica.profile, replica.workload)
+
     def _decide(self) -> Choice | Notice:
-        profile, workload = self._replica.profile, self._replica.workload
-        if reason := refusal(profile, workload):
+        if reason := self._refusal():
             return reason
         choice = self._search.choose(self._given_replicas)
         if choice is None:

@@ -8,7 +8,7 @@ from breakeven.capacity.mix import parts_of
 from breakeven.capacity.simulation.replica import Replica
 from breakeven.capacity.workload import TracedWorkload
 from breakeven.codes import Code
-from breakeven.values import MAX_BATCH_SIZE, Notice
+from breakeven.values import Notice
 
 CEILINGS = {
     "memory": "the KV cache",
@@ -35,8 +35,8 @@ SLO_AT_RISK = Notice(
 _LONG_PROMPT_TOKENS = 2048
 """vLLM's default step for its server on smaller GPUs: shorter prompts would not be chunked anyway."""
 
-_NOTICEABLE_STALL_STEPS = 4
-"""A reader notices a pause that lasts as long as several tokens."""
+_NOTICEABLE_STALL_MS = 200
+"""A reader notices a pause in a stream from about this long. It is a judgement."""
 
 _RARE = 0.001
 """The share beyond the highest percentile that an SLO can name."""
@@ -123,13 +123,12 @@ def _unused(replica: Replica) -> Iterator[Notice]:
             "only a hosted API gains from them. Turn it on if the engine caches prefixes.",
             field="profile.prefix_caching",
         )
-    if replica.max_wait_ms is not None and replica.batching.fewest_to_start(MAX_BATCH_SIZE) == 1:
+    if workload.steps != workload.calls_per_task and workload.slo and workload.slo.latency_ms:
         yield Notice(
-            code=Code.MAX_WAIT_IGNORED, detail="Continuous batching never waits for a batch to fill."
-        )
-    if workload.steps != workload.calls_per_task:
-        yield Notice(
-            code=Code.STEPS_IGNORED, detail='steps counts only when the workload\'s kind is "agent".'
+            code=Code.STEPS_IGNORED,
+            detail=f"The limit on latency is held for one call, and not for {workload.steps:,} in sequence. "
+            "If it is for the whole task, make the kind of work an agent.",
+            field="kind",
         )
 
 
@@ -148,9 +147,11 @@ def _reasoning(replica: Replica) -> Iterator[Notice]:
 def _lengths(replica: Replica) -> Iterator[Notice]:
     profile, traffic = replica.profile, replica.traffic
     prompt = traffic.longest_input(0.05)
-    if profile.max_batched_tokens is None and prompt >= _LONG_PROMPT_TOKENS:
+    sizes_for_stalls = replica.slo and replica.slo.stall_ms
+    minds_stalls = not sizes_for_stalls and not replica.workload.volume.is_offline
+    if minds_stalls and profile.max_batched_tokens is None and prompt >= _LONG_PROMPT_TOKENS:
         stall_ms = replica.batching.stall_ms(prompt)
-        if stall_ms > _NOTICEABLE_STALL_STEPS * replica.batching.step_costs.base_ms[1]:
+        if stall_ms > _NOTICEABLE_STALL_MS:
             yield Notice(
                 code=Code.PREFILL_NOT_CHUNKED,
                 detail=f"A prompt of {prompt:,.0f} tokens stalls every running request for about "

@@ -53,7 +53,7 @@ class Search(Value, frozen=True, kw_only=True):
     providers: Annotated[tuple[Name, ...], _ONLY_THESE] | None = None
     billings: _Billings | None = None
     weight_precisions: _Precisions | None = None
-    routing: Routing = "random"
+    routing: Routing | None = None
     pooling: Pooling = "best"
     spare_replicas: Spares = 0
     spare_servers: Spares = 0

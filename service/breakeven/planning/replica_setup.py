@@ -14,8 +14,9 @@ from breakeven.capacity.mix import place_in
 from breakeven.capacity.profile import Profile
 from breakeven.capacity.recommend import Sizing
 from breakeven.capacity.safe_rates import ROUNDING_NOISE, PoolCapacity, SafeRates
+from breakeven.capacity.simulation.cache_hits import Simulators
 from breakeven.capacity.simulation.replica import Replica
-from breakeven.capacity.simulation.simulator import Load, Simulator
+from breakeven.capacity.simulation.simulator import Load
 from breakeven.capacity.sizing.constraints import Constraints
 from breakeven.capacity.sizing.refusals import refusal
 from breakeven.capacity.workload import Workload
@@ -154,7 +155,7 @@ class ReplicaSetup:
     ) -> list[Latencies | None]:
         """They change no cost, so they are left out once the budget is needed for what does."""
         replica = Replica(self.profile, workload, self.constraints.max_wait_ms, self.constraints.routing)
-        simulator, load = Simulator(replica, budget), Load(batch_size, rate, replicas)
+        simulator, load = Simulators(replica, budget).at(rate, replicas), Load(batch_size, rate, replicas)
         if budget.remaining < budget.limit * _BUDGET_KEPT_FOR_COSTS or not simulator.is_stable(load):
             return [None] * len(members)
         by_part = simulator.latencies(load)

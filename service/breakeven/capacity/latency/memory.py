@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from breakeven.capacity.latency import weights
 from breakeven.capacity.latency.reached import ReachedLoad, reached_loads
 from breakeven.capacity.latency.request import MeanRequest
-from breakeven.capacity.latency.runtime import GIB, runtime_gib, takes_more_than_estimated
+from breakeven.capacity.latency.runtime import GIB, runtime_gib
 from breakeven.capacity.profile import Accelerator, Model, Profile
 from breakeven.capacity.topology import topology_of
 from breakeven.codes import Code
@@ -252,12 +252,6 @@ def _runtime_warnings(
         found[Code.KV_CAPACITY_ESTIMATED] = (
             f"KV capacity allows {allowance:.1f} GiB a GPU for the runtime, and a replica of many GPUs can "
             "take several more. Give the KV cache's size in GiB from the engine's start-up log."
-        )
-    if takes_more_than_estimated(profile, accelerator):
-        found[Code.KV_CAPACITY_ESTIMATED] = (
-            f"KV capacity allows {allowance:.1f} GiB a GPU for the runtime, and vLLM before version 0.17 "
-            "takes about 3 more on such a GPU. Give the KV cache's size in GiB from the engine's start-up "
-            "log."
         )
     return tuple(
         Notice(code=code, detail=detail, field="profile.kv_capacity_gib") for code, detail in found.items()

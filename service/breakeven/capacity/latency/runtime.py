@@ -33,15 +33,15 @@ _EXPERT_WORKSPACE_GIB = 0.45
 _GRAPH_GIB_PER_LAYER = 0.02
 """CUDA graphs took 1.05 GiB for 62 layers, and 1.82 for 80."""
 _FIRST_VLLM_TO_DEDUCT_GRAPHS = (0, 21)
-_FIRST_VLLM_AS_ESTIMATED = (0, 17)
-"""For Qwen3 14B on an H100, versions 0.15 and 0.16 took 3.4 GiB more than this one."""
+_FIRST_LEAN_VLLM, _OLDER_VLLM_GIB = (0, 17), 3.4
+"""For Qwen3 14B on an H100, versions 0.15 and 0.16 took this much more than 0.17."""
 
 
 def runtime_gib(profile: Profile, model: Model, accelerator: Accelerator) -> float:
-    """Fixed + the larger of sampling and one layer's activations + exchange + experts + CUDA graphs."""
-    graphs = _GRAPH_GIB_PER_LAYER * weights.layer_count(model) if _deducts_graphs(profile) else 0
+    """Fixed + the larger of sampling and one layer's activations + exchange + experts + the version's own."""
+    of_version = _version_gib(profile, model, accelerator)
     if model.vocabulary_size is None or not _takes_large_steps(accelerator):
-        return _SMALL_RUNTIME_GIB + graphs
+        return _SMALL_RUNTIME_GIB + of_version
     ranks = profile.data_parallel_ranks
     sequences = profile.max_batch_size / ranks if profile.max_batch_size else _LARGE_STEP_SEQUENCES
     tokens = profile.max_batched_tokens / ranks if profile.max_batched_tokens else _LARGE_STEP_TOKENS
@@ -53,14 +53,8 @@ def runtime_gib(profile: Profile, model: Model, accelerator: Accelerator) -> flo
         + max(sampling, activations) / GIB
         + _EXCHANGE_GIB * (profile.decode_gpus > 1)
         + _EXPERT_WORKSPACE_GIB * weights.is_mixture(model)
-        + graphs
+        + of_version
     )
-
-
-def takes_more_than_estimated(profile: Profile, accelerator: Accelerator) -> bool:
-    """Whether the profile names an older vLLM, whose large step needs more memory than `runtime_gib`."""
-    version = _vllm_version(profile)
-    return version is not None and version < _FIRST_VLLM_AS_ESTIMATED and _takes_large_steps(accelerator)
 
 
 def default_step_tokens(accelerator: Accelerator) -> int:
@@ -75,9 +69,14 @@ def _takes_large_steps(accelerator: Accelerator) -> bool:
     return accelerator.memory_gib >= _LARGE_GPU_GIB and not is_a100
 
 
-def _deducts_graphs(profile: Profile) -> bool:
+def _version_gib(profile: Profile, model: Model, accelerator: Accelerator) -> float:
+    """A newer vLLM deducts its CUDA graphs, and an older one needs more for its large step."""
     version = _vllm_version(profile)
-    return version is not None and version >= _FIRST_VLLM_TO_DEDUCT_GRAPHS
+    if version is None:
+        return 0
+    if version >= _FIRST_VLLM_TO_DEDUCT_GRAPHS:
+        return _GRAPH_GIB_PER_LAYER * weights.layer_count(model)
+    return _OLDER_VLLM_GIB if version < _FIRST_LEAN_VLLM and _takes_large_steps(accelerator) else 0
 
 
 def _vllm_version(profile: Profile) -> tuple[int, int] | None:
