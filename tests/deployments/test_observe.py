@@ -230,7 +230,7 @@ def test_an_interrupted_run_keeps_its_pages_and_the_next_goes_on_from_there(watc
 def test_with_nothing_stored_it_takes_the_last_week_and_prints_the_status(watch):
     result = watch("vllm").observe(span=("--to", after(7 * 24 * HOUR + 1800)))
     assert "(7 of 7)" in result.stderr
-    assert "In 0.500 observed hours the fleet served 7,200 requests for USD 3.00" in result.stdout
+    assert "In 0.5 observed hours the fleet served 7,200 requests for USD 3.00" in result.stdout
 
 
 @contextmanager

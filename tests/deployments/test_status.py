@@ -150,15 +150,18 @@ def test_a_deployment_whose_profile_is_gone_does_not_hide_the_others(api, new_id
     api.refused(422, "GET", f"/v1/reports/usage?deployment={new_id}-b")
 
 
-def test_learned_records_answer_a_comparison_with_the_api_as_todays_bill(api, new_id, status_of):
+def test_learned_records_answer_a_comparison(api, new_id, status_of):
     status_of(hours([2] * 12 + [5] * 12, replicas=3), workload=PLAIN["workload"] | {"team": "web"})
     path = f"/v1/deployments/{new_id}/learn?{NOVEMBER}"
     workload = api.ok("POST", path)["workload"]
     assert figures(workload, "id", "team", "requests_per_s", *LENGTHS) == (new_id, "web", 3.5, 1000, 100)
     assert [each["version"] for each in api.ok("POST", path).values()] == [1, 1]
     ours = {"name": "ours", "profile": new_id, "hardware": GPU}
-    answer = api.ok("POST", "/v1/comparisons", {"workloads": [new_id], "self_hosted": [ours]})
-    assert {each["name"]: each["monthly_cost"] for each in answer["options"]}["today"] == 6438.6
+    question = {"workloads": [new_id], "self_hosted": [ours], "hosted": [{"name": "api", "price": API}]}
+    costs = {
+        each["name"]: each["monthly_cost"] for each in api.ok("POST", "/v1/comparisons", question)["options"]
+    }
+    assert costs == {"ours": 730 * 3, "api": 6438.6}
 
 
 def test_with_no_requests_nothing_is_learned(api, new_id, status_of):

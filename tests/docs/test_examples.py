@@ -17,7 +17,7 @@ from tests.support.subset import differences
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 _BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
-_RUNNABLE = re.compile(r"curl |(\.venv/bin/)?breakeven (import|list|recommend|compare) ")
+_RUNNABLE = re.compile(r"curl |(\.venv/bin/)?breakeven (import|list|recommend|compare|status|autoscaler) ")
 
 _COMMAND_LINE = re.compile(r"^(?:\$ )?(?:\.venv/bin/)?breakeven ([^#\n]*)", re.MULTILINE)
 

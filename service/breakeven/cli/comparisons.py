@@ -4,8 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 
 from breakeven.cli.printing import (
     command_line,
-    count,
-    figure,
     money,
     paragraph,
     say,
@@ -16,6 +14,7 @@ from breakeven.cli.printing import (
 )
 from breakeven.cost.comparison import Comparison, Option, Pool
 from breakeven.values import SECONDS_PER_MONTH
+from breakeven.wording import count, figure
 
 _MOST_OF_A_KIND = 4
 """The fleets, and the hosts, that are listed without --details."""

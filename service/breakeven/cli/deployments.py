@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from breakeven.cli.client import Service, record_path
-from breakeven.cli.printing import figure, money, notices, paragraph, table
+from breakeven.cli.printing import money, notices, paragraph, table
 from breakeven.errors import InvalidError
 from breakeven.moments import moment_of
+from breakeven.wording import figure
 
 if TYPE_CHECKING:
     from breakeven.deployments.answers import DeploymentStatus

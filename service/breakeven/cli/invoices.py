@@ -11,10 +11,11 @@ from tempfile import TemporaryDirectory
 import click
 
 from breakeven.cli.client import Service
-from breakeven.cli.printing import count, money, paragraph, say, section, table
+from breakeven.cli.printing import money, paragraph, say, section, table
 from breakeven.cli.replies import decode
 from breakeven.invoices.answers import InvoiceImport, VarianceRow
 from breakeven.values import MAX_UPLOAD_BYTES, some_of
+from breakeven.wording import count
 
 _PACKED_ALREADY = b"\x1f\x8b", b"PAR1"
 """How gzip and Parquet start."""

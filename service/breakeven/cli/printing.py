@@ -12,8 +12,6 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from breakeven.values import Assumption, Notice
-from breakeven.wording import count as count
-from breakeven.wording import figure as figure
 
 MOST_ROWS = 25
 WIDTH = 100

@@ -1,7 +1,7 @@
 """A record of the catalog, in a few words."""
 
-from breakeven.cli.printing import count, figure
 from breakeven.values import Versioned
+from breakeven.wording import count, figure
 
 
 def holds(item: Versioned) -> str | None:

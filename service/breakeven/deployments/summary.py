@@ -23,8 +23,9 @@ def _about_cost(status: DeploymentStatus) -> Iterator[str]:
     if not status.observed_hours:
         yield "Nothing was observed in this period: run `breakeven observe`, or ask for other days."
         return
-    currency, hours = status.currency, figure(status.observed_hours)
-    spent = f"In {hours} observed hours the fleet served {status.requests:,.0f} requests"
+    currency, hours = status.currency, f"{status.observed_hours:,.2f}".rstrip("0").rstrip(".")
+    spent = f"In {hours} observed {'hour' if hours == '1' else 'hours'}"
+    spent += f" the fleet served {status.requests:,.0f} requests"
     spent += f" for {currency} {status.cost:,.2f}"
     if status.cost_per_million_tokens is not None:
         spent += f", or {currency} {figure(status.cost_per_million_tokens)} a million tokens"

@@ -124,7 +124,7 @@ async def learn(context: Context, deployment_id: str, period: Period) -> Learned
     )
     if fitted.curve != stated.curve:
         profile = replace(profile, curve=fitted.curve, **origin)
-    workload = WorkloadRecord(**asdict(fleet.workload) | origin, current_price=deployment.instead_of)
+    workload = WorkloadRecord(**asdict(fleet.workload) | origin)
     for record in replace(profile, fit=None), workload:
         schemas.check(record)
     async with writing(context) as connection:

@@ -12,8 +12,9 @@ import msgspec
 from breakeven import shipped
 from breakeven.cli.client import Service, service_options
 from breakeven.cli.invoices import import_invoices
-from breakeven.cli.printing import MOST_ROWS, count, notices, say, section, table
+from breakeven.cli.printing import MOST_ROWS, notices, say, section, table
 from breakeven.cli.records import holds
+from breakeven.wording import count
 
 _COLLECTIONS = ["profiles", "hardware-prices", "hosted-prices", "workloads", "models"]
 _KINDS = [*_COLLECTIONS, "invoices"]

@@ -16,7 +16,8 @@ from breakeven.cli.client import Service, ServiceAwayError, service_options
 from breakeven.cli.commands.import_files import show_import
 from breakeven.cli.flags import LENGTHS, NUMBER, SLO, Flags, flag_of
 from breakeven.cli.load_testing import endpoint_options, load_test, target_of, workload_to_offer
-from breakeven.cli.printing import count, figure, printable
+from breakeven.cli.printing import printable
+from breakeven.wording import count, figure
 
 if TYPE_CHECKING:
     from breakeven.capacity.profile import Point

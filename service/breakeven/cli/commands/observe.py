@@ -12,8 +12,9 @@ from rich.progress import track
 
 from breakeven.cli.client import Service, record_path, service_options
 from breakeven.cli.deployments import period_options, period_query, show_status
-from breakeven.cli.printing import count, printable
+from breakeven.cli.printing import printable
 from breakeven.cli.replies import decode
+from breakeven.wording import count
 
 if TYPE_CHECKING:
     from breakeven.capacity.workload import Slo

@@ -16,7 +16,8 @@ from breakeven.cli.flags import (
     with_overrides,
     workload_from,
 )
-from breakeven.cli.printing import command_line, count, figure, money, notices, paragraph, small_print, table
+from breakeven.cli.printing import command_line, money, notices, paragraph, small_print, table
+from breakeven.wording import count, figure
 
 if TYPE_CHECKING:
     from breakeven.capacity.estimates import Candidate, Recommendation, Recommended

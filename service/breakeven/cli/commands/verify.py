@@ -12,9 +12,10 @@ import msgspec
 from breakeven.cli.client import Service, record_path, service_options
 from breakeven.cli.flags import ROUTING, SLO, WORKLOAD
 from breakeven.cli.load_testing import endpoint_options, load_test, target_of, workload_to_offer
-from breakeven.cli.printing import count, figure, paragraph, section, table
+from breakeven.cli.printing import paragraph, section, table
 from breakeven.cli.replies import decode
 from breakeven.values import MAX_BATCH_SIZE, MAX_REPLICAS
+from breakeven.wording import count, figure
 
 if TYPE_CHECKING:
     from breakeven.capacity.estimates import EstimateAnswer
