@@ -48,7 +48,8 @@ bench: .venv/.dev ## Measure speed against the targets
 	done; \
 	[ -z "$$missed" ] || { echo "Missed or failed:$$missed"; exit 1; }
 
-fuzz: .venv/.dev ## Fuzz the contract at length
+fuzz: .venv/.dev ## Fuzz the readers and the contract at length
+	$(BIN)/python -m tests.fuzzing.readers
 	$(BIN)/python -m tests.benchmarks.long_fuzz $(ARGS)
 
 real-engine: .venv/.dev ## Check predictions against llama-server, which must be on PATH

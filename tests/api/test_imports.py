@@ -97,3 +97,13 @@ def test_an_import_says_when_a_later_entry_keeps_it_out_of_force(api, new_id):
 def test_a_file_that_leaves_a_question_open_names_the_parameter_that_settles_it(api):
     text = "Provider,GPU,GPUs,Price per hour\nAcme,H100 SXM,8,2.10\n"
     assert "price_per" in api.refused(422, "POST", "/v1/imports/hardware-prices", content=text)["detail"]
+
+
+def test_a_price_is_linked_to_the_users_own_model_of_that_id(api, new_id):
+    api.ok("PUT", f"/v1/models/{new_id}", {"parameters": 10**9, "kv_bytes_per_token": 1000})
+    table = f"Vendor;Model name;Input €/1M;Output €/1M\nAcme;{new_id.upper()};1;2\nAcme;nobodys;1;2\n"
+    outcome = api.ok("POST", "/v1/imports/hosted-prices?dry_run=true", content=table)
+    assert ([price["model"] for price in outcome["items"]], outcome["warnings"]) == (
+        [f"{new_id}@1", None],
+        [],
+    )

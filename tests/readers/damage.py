@@ -1,6 +1,5 @@
 """Ways to damage a good file, for the tests of what a reader does with it."""
 
-import copy
 import json
 import re
 
@@ -8,6 +7,11 @@ from breakeven.errors import InvalidError, TooLargeError
 from breakeven.readers.dispatch import READERS
 from tests.readers import saved_files
 
+ODD_VALUES = (
+    *(None, True, 0, -1, 1, 0.5, 1e-320, 1e15, 1e308, 10**40, float("inf"), float("nan")),
+    *("", "inf", "x", "x" * 400, "\0", "\ud800", "{", "٣", "1e999", "0001-01-01", "9999-12-31"),
+    *([], [[]], [None], [{}], ["x", 1], {}, {"a": {}}, {"base": []}, {"start_date": 1}),
+)
 NOT_NUMBERS = ("oops", ["oops"], {"oops": "oops"})
 _NUMBER = re.compile(r"(?<![\w.@-])[0-9]+(?:\.[0-9]+)?(?![\w.-])")
 
@@ -50,13 +54,3 @@ def with_each_number_spoiled(file):
             for parent[key] in NOT_NUMBERS:
                 yield json.dumps(file)
             parent[key] = value
-
-
-def with_odd_values(document, values, generator):
-    """The JSON with up to three of its values replaced or removed."""
-    document = json.loads(json.dumps(document))
-    for parent, key in generator.sample(list(slots(document)), generator.choice((1, 1, 1, 2, 3))):
-        parent[key] = copy.deepcopy(generator.choice(values))
-        if isinstance(parent, dict) and generator.random() < 0.2:
-            del parent[key]
-    return json.dumps(document)

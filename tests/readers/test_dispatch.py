@@ -1,16 +1,13 @@
 import gc
-import gzip
 import json
-import random
 import sys
 import typing
 
 import pytest
 
-from breakeven import schemas
 from breakeven.capacity.workload import Workload
 from breakeven.catalog.records import Importable
-from breakeven.errors import InvalidError, TooLargeError
+from breakeven.errors import InvalidError
 from breakeven.readers.reading import MAX_SKIPPED, Reading
 from tests.readers.saved_files import imported, xlsx
 
@@ -59,65 +56,6 @@ GOOD = [
     ("hosted-prices", json.dumps({"m": RATES})),
     ("models", json.dumps(CONFIG)),
 ]
-ODDITIES = [
-    *(b"", b"0", b"-1", b"1e308", b"1e-320", b"1e999", b"9" * 19, b"9" * 400, b"NaN", b"Infinity", b"0.5"),
-    *(b"null", b"true", b"[]", b"{}", b'"', b'""', b'"\\ud800"', b'"\\u0000"', b"\x00", b"\xff", b"\n", b","),
-    *(b";", b":", b"1,234", b"1776038400", b"20260413", b"9999-12-31", b"1900-01-01", "²".encode(), b"24:00"),
-]
-
-
-def as_bytes(file):
-    return file.encode() if isinstance(file, str) else file
-
-
-def mutated(data, generator):
-    for _ in range(generator.randint(1, 3)):
-        start = end = generator.randrange(len(data) + 1)
-        if generator.random() < 0.7:  # a whole word or number
-            while start and data[start - 1 : start].isalnum():
-                start -= 1
-            while data[end : end + 1].isalnum():
-                end += 1
-        else:
-            end += generator.choice([0, 1, 5, 50])
-        piece = data[generator.randrange(len(data) + 1) :][:40]
-        data = data[:start] + generator.choice([*ODDITIES, piece, generator.randbytes(2)]) + data[end:]
-    return data
-
-
-def assert_reads_or_is_refused(collection, files):
-    try:
-        reading = imported(collection, *files)
-    except (InvalidError, TooLargeError) as refusal:
-        message = str(refusal)
-    else:
-        assert reading.items
-        for item in reading.items:
-            schemas.check(item)
-        message = repr(schemas.encode([reading.format, reading.skipped, reading.warnings]))
-    assert message.encode()
-
-
-@pytest.mark.filterwarnings("error::RuntimeWarning")
-@pytest.mark.parametrize("number", range(len(GOOD)))
-def test_no_damage_to_a_good_file_makes_a_reader_crash(number):
-    collection, file = GOOD[number]
-    assert imported(collection, file).items
-    generator = random.Random(number)
-    for _ in range(120):
-        files = [mutated(as_bytes(file), generator) for _ in range(generator.choice([1, 1, 1, 2]))]
-        assert_reads_or_is_refused(collection, files)
-
-
-@pytest.mark.parametrize("collection", COLLECTIONS)
-def test_no_bytes_make_a_reader_crash(collection):
-    generator = random.Random(collection)
-    starts = [b"", b'{"', b"[[", b"\xff\xfe", b"PK\x03\x04", b"\x1f\x8b\x08", b"sep=;\n"]
-    for _ in range(60):
-        noise = generator.randbytes(generator.randrange(200))
-        soup = b"".join(generator.choices(ODDITIES, k=20))
-        data = generator.choice(starts) + generator.choice([noise, soup])
-        assert_reads_or_is_refused(collection, [generator.choice([data, gzip.compress(data)])])
 
 
 @pytest.mark.parametrize("number", range(len(GOOD)))

@@ -1,10 +1,9 @@
 """A report's rows as JSON or as CSV. Each row is encoded on its own, so that it can be kept and reused."""
 
 import codecs
-import csv
+import re
 from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
-from types import SimpleNamespace
 from typing import NamedTuple
 
 from msgspec.structs import astuple
@@ -15,6 +14,7 @@ from breakeven.values import Value
 # The first characters that make a spreadsheet read a cell as a formula, from OWASP's "CSV Injection".
 _FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 _CONTROL_STARTS = ("\t", "\r", "\n")
+_NEEDS_QUOTES = re.compile('[,;\t"\r\n]')
 
 
 class ReportFormat(NamedTuple):
@@ -41,9 +41,13 @@ def _csv_document(row_type: type[Value], rows: Sequence[bytes]) -> bytes:
 
 
 def _csv_lines(rows: Iterable[Iterable[object]]) -> list[bytes]:
-    lines: list[str] = []
-    csv.writer(SimpleNamespace(write=lines.append)).writerows(rows)  # It writes each row in one call.
-    return [line.encode() for line in lines]
+    return [f"{','.join(map(_field, row))}\r\n".encode() for row in rows]
+
+
+def _field(value: object) -> str:
+    """Python's csv module cannot be told to quote a semicolon or a tab, at which some readers also split."""
+    text = "" if value is None else str(value)
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
 
 def _cell(value: object) -> object:

@@ -61,6 +61,8 @@ class Reading(Value, frozen=True, kw_only=True):
     """By id, the fields that the files state though they may hold their defaults, such as a discount of 0."""
     placeholders: frozenset[str] = frozenset()
     """Fields that the reader made up, such as a name. They fill a new record, and change no stored one."""
+    model_names: frozenset[str] = frozenset()
+    """A price whose `provider_model` is among these is linked to the model of that id, if there is one."""
 
     def stated_fields(self, item: Record) -> frozenset[str]:
         """The fields of an item that the files or the options state. A stored record keeps its others."""

@@ -113,7 +113,7 @@ class Upload(Generic[Options]):
 
         tables = []
         for first in self.tables(is_header):
-            parts = page_layout.upright_parts(first.sheet, first.header_line, starts_a_table)
+            parts = page_layout.upright_parts(first.sheet, first.first_line, starts_a_table)
             tables += [first] if len(parts) == 1 else self._tables_in(parts, is_header)
         return tables or self.turned_tables(is_header)
 
@@ -138,7 +138,9 @@ class Upload(Generic[Options]):
                 break
             self.allowances.titles.spend(filled + 5)
             if (joined := join_rows(titles, below)) and is_header(Header(joined)):
-                return self.table_under(sheet, (next_line, joined))
+                table = self.table_under(sheet, (next_line, joined))
+                table.first_line = line
+                return table
             if len(titles) > 1 and is_header(Header(titles)):
                 return self.table_under(sheet, (line, titles))
         return None

@@ -4,21 +4,24 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 from dataclasses import replace as with_fields
+from datetime import date
+from functools import partial
 from typing import Any, cast
 
 from msgspec.structs import replace
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from breakeven.budget import Budget
 from breakeven.capacity.calibration.plausibility import setup_warnings
 from breakeven.capacity.curves import summarize
 from breakeven.capacity.profile import Profile
 from breakeven.capacity.workload import Workload
-from breakeven.catalog.collections import HOSTED_PRICES, Collection, PriceCollection, same_charges
+from breakeven.catalog.collections import HOSTED_PRICES, MODELS, Collection, PriceCollection, same_charges
 from breakeven.catalog.import_plan import ImportChanges, ImportPlan, plan_import
 from breakeven.catalog.records import Importable, ProfileRecord
 from breakeven.codes import Code
 from breakeven.cost.billing.prices import HostedPrice
-from breakeven.errors import InvalidError
+from breakeven.errors import InvalidError, UnavailableError
 from breakeven.readers.dispatch import read
 from breakeven.readers.options import ImportOptions
 from breakeven.readers.reading import MAX_SKIPPED, Reading, Skipped
@@ -39,17 +42,21 @@ async def import_files(
         detail = "sync needs it: name the source whose entries the files replace"
         raise InvalidError(detail, field="source")
     async with context.turn():
-        reading = await context.pool.run(read, cast(Importable, collection.name), files, options)
+        reading = await context.compute(partial(read, cast(Importable, collection.name), files, options))
         if reading.usage:
             reading = await context.pool.run(with_current_prices, reading, await _hosted_prices(context))
         async with resolving(context.database, context.today) as resolver:
+            if reading.model_names and getattr(options, "model", None) is None:
+                reading = await _with_own_models(await resolver.connect(), reading, context.today)
             reading = await _pin_references(resolver, collection, reading, options)
             job = _Import(context, collection, reading, options)
             plan, profiles = await job.draft(await resolver.connect())
-        plan = await context.pool.run(_with_fits, plan, profiles)
+        plan = await context.compute(partial(_with_fits, plan, profiles))
     job.check_withdrawals(plan)
     if options.dry_run:
         return _previewed(reading, plan), plan.changes
+    if await context.has_hung_up():
+        raise UnavailableError("the caller left before its import was stored")
     return await job.store(plan)
 
 
@@ -107,7 +114,7 @@ class _Import:
                 ids |= await ledger.lock_source(self.synced_source)
             await ledger.lock(ids)
             if ledger.last_versions != plan.backdrop.last_versions:
-                plan = await asyncio.to_thread(_with_fits, *await self.draft(connection))
+                plan = await asyncio.to_thread(_with_fits, *await self.draft(connection), Budget())
                 plan = with_fields(plan, withdrawals=[e for e in plan.withdrawals if e.id in ids])
                 self.check_withdrawals(plan)
             await self._save_traces(connection, plan.items)
@@ -179,6 +186,20 @@ async def _hosted_prices(context: Context) -> list[HostedPrice]:
         return await reads.in_force(connection, HOSTED_PRICES, context.today)
 
 
+async def _with_own_models(connection: AsyncConnection, reading: Reading, today: date) -> Reading:
+    """Link each price whose model's name is the id of a model in the catalog."""
+    ids = {name: name.lower() for name in reading.model_names if name.isascii() and name.isprintable()}
+    known = await holdings.standing(connection, MODELS, [(model_id, today) for model_id in set(ids.values())])
+    links = {name: model_id for name, model_id in ids.items() if (model_id, today) in known}
+    items = (
+        replace(item, model=links[item.provider_model])
+        if isinstance(item, HostedPrice) and item.provider_model in links
+        else item
+        for item in reading.items
+    )
+    return replace(reading, items=tuple(items))
+
+
 async def _pin_references(
     resolver: Resolver, collection: Collection[Any], reading: Reading, options: ImportOptions
 ) -> Reading:
@@ -201,12 +222,13 @@ async def _pin_references(
     return replace(reading, items=tuple(pinned), warnings=tuple(warnings))
 
 
-def _with_fits(plan: ImportPlan, profiles: dict[str, Profile]) -> ImportPlan:
+def _with_fits(plan: ImportPlan, profiles: dict[str, Profile], budget: Budget) -> ImportPlan:
     """Summarize each new profile, doubt the implausible, and set aside those whose points give no curve."""
     if not profiles:
         return plan
     items, unusable, warnings = [], [], []
     for item in plan.items:
+        budget.stop_if_cancelled()
         profile = profiles[str(item.id)]
         try:
             warnings += [

@@ -182,7 +182,7 @@ def test_a_time_that_is_shared_out_over_the_batch_is_not_what_a_user_waits():
     [
         ("Users,Input tokens,Output tokens,Latency (s)\n1,500,200,2\n8,4100,1600,2.4", "seem to be totals"),
         ("Users,Replicas,Tokens/s\n8,2,640", "several replicas"),
-        ("Batch size,A100 tokens/s,H100 tokens/s\n1,50,100", "is not a benchmark result"),
+        ("Batch size,A100 tokens/s,H100 tokens/s\n1,50,100", "no column for the latency or the speed"),
     ],
 )
 def test_figures_that_are_not_of_one_request_on_one_replica_are_refused(file, cause):

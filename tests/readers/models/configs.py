@@ -114,3 +114,13 @@ GLM = config("chatglm", None, 4096, 32, None, None, None) | {
     "num_layers": 40,
     "padded_vocab_size": 151552,
 }
+LONGCAT = {"model_type": "longcat_flash", "vocab_size": 131072, "hidden_size": 6144, "num_layers": 28}
+LONGCAT |= {"num_attention_heads": 64, "q_lora_rank": 1536, "kv_lora_rank": 512, "v_head_dim": 128}
+LONGCAT |= {"qk_nope_head_dim": 128, "qk_rope_head_dim": 64, "ffn_hidden_size": 12288, "moe_topk": 12}
+LONGCAT |= {"n_routed_experts": 512, "zero_expert_num": 256, "expert_ffn_hidden_size": 2048}
+STEP = {"model_type": "step3p5", "vocab_size": 128896, "hidden_size": 4096, "num_hidden_layers": 45}
+STEP |= {"intermediate_size": 11264, "num_attention_heads": 64, "num_attention_groups": 8, "head_dim": 128}
+STEP |= {"moe_num_experts": 288, "moe_top_k": 8, "moe_intermediate_size": 1280, "share_expert_dim": 1280}
+STEP |= {"moe_layers_enum": ",".join(map(str, range(3, 45))), "sliding_window": 512}
+STEP |= {"layer_types": ["full_attention", *["sliding_attention"] * 3] * 12}
+STEP |= {"attention_other_setting": {"num_attention_heads": 96, "num_attention_groups": 8, "head_dim": 128}}

@@ -18,6 +18,8 @@ SIZES = {
     "llama 4": (configs.MAVERICK, 400e9, 12 * 8 * 128 * 4, 36 * 8 * 128 * 4),
     "jamba": (configs.JAMBA, 51.6e9, 4 * 8 * 128 * 4, 0),
     "minimax": (configs.MINIMAX, 456e9, 10 * 8 * 128 * 4, 0),
+    "longcat": (configs.LONGCAT, 560e9, 56 * (512 + 64) * 2, 0),
+    "step": (configs.STEP, 196.81e9, 12 * 8 * 128 * 4, 33 * 8 * 128 * 4),
     "gpt-2": (configs.GPT_2, 124.4e6, 12 * 768 * 4, 0),
     "glm-4": (configs.GLM, 9.4e9, 40 * 2 * 128 * 4, 0),
     "phi-2": (config("phi", 32, 2560, 32, None, 10240, 51200), 2.78e9, 32 * 2560 * 4, 0),
@@ -75,7 +77,7 @@ def test_recurrent_state_is_counted_at_its_stated_width():
         ),
         ({"model_type": "mistral", "sliding_window": None}, 0),
         ({"model_type": "phi3", "sliding_window": 262144}, 0),
-        ({"model_type": "unheard_of", "sliding_window": 4096}, 0),
+        ({"model_type": "unheard_of", "sliding_window": 4096, "use_sliding_window": False}, 0),
     ],
 )
 def test_a_window_counts_only_where_it_is_in_use(changes, sliding_layers):
@@ -123,6 +125,28 @@ def test_a_quantisation_file_beside_the_config_is_heeded():
 
 def test_32_bit_weights_are_not_taken_as_the_serving_precision():
     assert model(LLAMA | {"torch_dtype": "float32"}).weight_precision is None
+
+
+@pytest.mark.parametrize(
+    "unread",
+    [
+        {"expert_width": 512},
+        {"n_query_groups": 4},
+        {"mlp_ratio": 2.5},
+        {"sliding_window": 4096},
+        {"sparse_layer_list": "3,4,5"},
+        {"ffn_config": {"moe_num_experts": 16}},
+    ],
+)
+def test_an_unknown_architecture_is_never_sized_without_a_number_that_it_states(unread):
+    harmless = {"model_type": "unheard_of", "attention_dropout": 0.1, "num_nextn_predict_layers": 1}
+    assert model(LLAMA | harmless).parameters == model(LLAMA).parameters
+    with pytest.raises(InvalidError, match=f"may depend on {next(iter(unread))}"):
+        model(LLAMA | harmless | unread)
+
+
+def test_a_model_that_is_given_an_id_is_named_by_it():
+    assert read(LLAMA, id="our-chat").items[0].name == "our-chat"
 
 
 def test_an_unknown_architecture_is_warned_of_and_takes_a_given_count():

@@ -184,7 +184,7 @@ def test_other_costs_are_not_taken_for_the_price_and_are_named():
 
 
 def test_a_speed_is_not_a_price():
-    with pytest.raises(InvalidError, match="not a price list"):
+    with pytest.raises(InvalidError, match="no column for the price"):
         hardware("GPU,Tokens/s,Tokens per hour\n8x H100,900,3240000", price_per="server")
 
 

@@ -63,7 +63,12 @@ def test_keys_that_are_no_priced_text_model_are_skipped_by_name():
     assert [each.where for each in reading.skipped] == [f"key '{name}'" for name in others]
 
 
-def test_a_cache_rate_of_zero_is_no_free_cache():
+def test_a_rate_of_zero_makes_cache_reads_free_and_cache_writes_cost_the_input_rate():
+    tiered = entry(cache_read_input_token_cost=1e-08, cache_read_input_token_cost_above_8k_tokens=0)
+    assert only(hosted({"m": tiered})).tiers[0].cache_read_per_million == 0
+    assert only(hosted({"m": entry(cache_read_input_token_cost=0.0)})).cache_read_per_million == 0
+    typed = only(hosted("Model,Input $/1M,Output $/1M,Cache read $/1M,Cache write $/1M\nm,1,2,0,0"))
+    assert (typed.cache_read_per_million, typed.cache_write_per_million) == (0, None)
     assert only(hosted({"m": entry(cache_creation_input_token_cost=0.0)})).cache_write_per_million is None
 
 

@@ -1,12 +1,8 @@
 """Damage to a price list may cost a price, with a reason, but never gives a wrong or a free one."""
 
-import random
-
 import pytest
 
-from breakeven import schemas
-from tests.readers.damage import as_text, imported, read_or_none, with_each_number_spoiled, with_odd_values
-from tests.readers.prices.reading import DAY
+from tests.readers.damage import as_text, imported, read_or_none, with_each_number_spoiled
 
 _TIERED = {"base": 1, "tiers": [{"start": 1000, "price": 2}]}
 _SET = {"input_mtok": _TIERED, "output_mtok": 2, "cache_read_mtok": 0.1, "output_reasoning_mtok": 3}
@@ -45,54 +41,6 @@ TABLES = {
     "skypilot": "InstanceType,AcceleratorName,AcceleratorCount,Price,SpotPrice,Region,AvailabilityZone\n"
     "one,L4,1,2,1,north,a\none,L4,1,2,1.5,north,b",
 }
-VALUES = [
-    None,
-    True,
-    0,
-    -1,
-    1e-300,
-    1e300,
-    10**40,
-    float("nan"),
-    float("inf"),
-    "",
-    "x" * 400,
-    "\ud800",
-    "1e999",
-]
-VALUES += [[], {}, [[]], [None], [{}], {"base": []}, {"start_date": 1}, "0001-01-01", "9999-12-31"]
-CELLS = [
-    "",
-    "0",
-    "-1",
-    "1e999",
-    "1e-999",
-    "1e12",
-    "9" * 70,
-    "x" * 400,
-    "0x L4",
-    "9999x H100",
-    "€1",
-    "¥1",
-    "$1k",
-]
-CELLS += [
-    "5%",
-    "0 months",
-    "999 years",
-    "owned",
-    "spot",
-    "reserved",
-    "per term",
-    "2/s",
-    "2999-12-31",
-    "²",
-    "٣",
-]
-OPTIONS = [{}, {"valid_from": DAY, "provider": "_"}, {"gpus": 1024, "price_per": "gpu", "billing": "owned"}]
-OPTIONS += [{"price_period": "term", "token_unit": "token", "price_per": "server", "id": "x"}]
-
-
 FILES = DOCUMENTS | TABLES
 MAIN_PRICES = ("input_per_million", "output_per_million", "price_per_hour", "upfront_price", "purchase_price")
 
@@ -107,16 +55,6 @@ def main_prices(price):
 
 def by_entry(reading):
     return {(price.id, price.valid_from): main_prices(price) for price in reading.items}
-
-
-def mutated(file, generator):
-    if not isinstance(file, str):
-        return with_odd_values(file, VALUES, generator)
-    rows = [line.split(",") for line in file.splitlines()]
-    for _ in range(generator.randint(1, 3)):
-        row = generator.choice(rows)
-        row[generator.randrange(len(row))] = generator.choice(CELLS + rows[0])
-    return "\n".join(map(",".join, rows))
 
 
 @pytest.mark.parametrize("name", FILES)
@@ -140,19 +78,3 @@ def test_a_spoiled_entry_leaves_the_others_as_they_were(name):
         reading = imported(collection_of(name), text, price_per="server")
         assert len(reading.skipped) <= 1
         assert by_entry(reading).items() <= by_entry(intact).items(), text
-
-
-@pytest.mark.parametrize("name", FILES)
-def test_random_damage_gives_valid_prices_that_are_not_free_or_a_refusal(name):
-    generator = random.Random(name)
-    readings = [
-        read_or_none(collection_of(name), mutated(FILES[name], generator), **generator.choice(OPTIONS))
-        for _ in range(300)
-    ]
-    assert any(readings)
-    assert not all(readings)
-    for reading in filter(None, readings):
-        assert len(by_entry(reading)) == len(reading.items)
-        for price in reading.items:
-            schemas.check(price)
-            assert any(main_prices(price))

@@ -18,6 +18,7 @@ _NOTABLY_UNFINISHED = 0.15
 # Mean requests in flight over the set concurrency. Five waves of varied lengths drain to about 0.85.
 _MIN_IN_FLIGHT_SHARE = 0.75
 _MAX_IN_FLIGHT_SHARE = 1.25
+_LEAST_CONCURRENCY = 0.75  # One client's mean is a little under 1, by the pauses between its requests.
 _MIN_TPOT_MS = 0.01  # 100,000 tokens a second for one user: the reply came in one piece
 
 CAVEATS = {
@@ -82,11 +83,17 @@ def check_run(run: BenchmarkRun, options: ProfileOptions) -> CheckedRun:
 
 
 def _check_failures(run: BenchmarkRun) -> tuple[Code, ...]:
-    if run.completed is None:
+    served = run.request_count if run.completed is None else run.completed
+    if served is None or (run.completed is None and not run.failed):
         return ()
-    if not run.completed:
+    if not served:
         raise InvalidError("no request succeeded: check the server's log and run it again")
-    ended, started = run.completed + run.failed, run.completed + run.unfinished
+    if run.output_tokens and run.recounted_output_tokens is not None and run.recounted_output_tokens < 1:
+        raise InvalidError(
+            "the server returned no text, by the client's recount of its tokens: "
+            "check the server's log, and that the prompts fit its context, and run it again"
+        )
+    ended, started = served + run.failed, served + run.unfinished
     if run.failed > _MAX_FAILED_SHARE * ended:
         raise InvalidError(f"{run.failed:.0f} of {ended:.0f} requests failed: find out why and run it again")
     if run.unfinished > _MAX_UNFINISHED_SHARE * started:
@@ -145,11 +152,11 @@ def _concurrency(
     run: BenchmarkRun, in_flight: float | None, options: ProfileOptions
 ) -> tuple[int | None, Code | None]:
     """The point's concurrency, and the code of a caveat if it is not the one that was set."""
-    stated = run.concurrency
-    if stated is not None and not (stated >= 1 and float(stated).is_integer()):
-        raise InvalidError("its concurrency is not a whole number of at least 1")
+    if run.concurrency is not None and run.concurrency < _LEAST_CONCURRENCY:
+        raise InvalidError("its concurrency is under 1")
+    stated = None if run.concurrency is None else max(1, round(run.concurrency))  # It may be a mean.
     if run.requests_per_s is not None:
-        return (int(stated) if stated else None), None
+        return stated, None
     stated = stated or options.concurrency
     if in_flight is not None:
         if stated is None and run.infer_load:
@@ -164,4 +171,4 @@ def _concurrency(
     if stated is None:
         hint = f" (about {in_flight:.1f} requests were in flight), or send the JSON" if in_flight else ""
         raise InvalidError(f"does not state its load: add the parameter concurrency{hint}")
-    return int(stated), None
+    return stated, None

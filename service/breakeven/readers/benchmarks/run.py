@@ -84,6 +84,10 @@ class BenchmarkRun(Value, frozen=True, kw_only=True):
     drift: float = 0
     """How far the server's speed moved during the measurement that the run is part of."""
 
+    table: int | None = None
+    """Which of a page's plain tables it stands in, counting from 1."""
+    caption: str = ""
+    """The line of prose above that table."""
     heading: str | None = None
     """Its heading, on a page whose other headings were taken to be of the same setup."""
     unread_columns: tuple[str, ...] = ()
@@ -92,6 +96,8 @@ class BenchmarkRun(Value, frozen=True, kw_only=True):
     """With no rate and no concurrency, as in a burst, the load is the mean number in flight."""
     completed: float | None = None
     """Set only by tools whose throughput and latency cover the same requests, so that Little's law holds."""
+    recounted_output_tokens: float | None = None
+    """The mean output as the client counted it in the text. `output_tokens` may be what it asked for."""
     failed: float = 0
     unfinished: float = 0
     """Requests that were still running when the time was up, and so are missing from the means."""

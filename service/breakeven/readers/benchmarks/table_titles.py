@@ -44,7 +44,8 @@ _LENGTH = "(num)? ({0}) (tok|len|size|seq len|sequence len|tok len|len tok|tok n
 # Patterns of a whole title, once `_SYNONYMS` have replaced its words.
 _ROLES = {
     "concurrency": (
-        "(max)? concurrency (level|req|users)?|conc|(num)? (concurrent|parallel) (req|users|clients|streams)",
+        "(max|num)? concurrency (level|req|users)?|conc"
+        "|(num)? (concurrent|parallel) (req|users|clients|streams)",
         "(num)? (users|clients|streams|vus)",
     ),
     "batch_size": ("(batch (size)?|bs|bsz) (req)?",),
@@ -64,7 +65,9 @@ _ROLES = {
     "input_cv": ("(input|prompt|isl) (tok|len)? cv",),
     "output_cv": ("(output|osl) (tok|len)? cv",),
     "cache_read": ("(cache read|cached|cache hit) (input|prompt)? tok|cached prefix (tok|len)?",),
-    "request_count": ("req num|num (req|prompts)|(completed|successful) (req)?",),
+    "request_count": ("req num|num (req|prompts)|(completed|successful) (req)?|(succeed|success) req",),
+    "failed": ("(num)? (failed|errored) (req)?|failures",),
+    "outcomes": ("total per success per failed",),
     "latency": (
         "(e2e|end to end|req|total)? latency|e2e (l|time|req latency)?|response time",
         "batch (time|latency)|(time|latency)? per batch",
@@ -81,7 +84,7 @@ _ROLES = {
     "user_speed": (f"{_THROUGHPUT} {_ONE_USER}|(speed|throughput)? {_ONE_USER} {_THROUGHPUT}",),
     "unclear_speed": (f"total (tok)? (throughput {_SPEED}?|{_SPEED})|throughput",),
     "unclear_time": ("(total|elapsed|wall|generation)? time|duration",),
-    "statistic": ("stat|statistic|percentile|quantile|aggregation",),
+    "statistic": ("stat|statistic|percentiles?|quantile|aggregation",),
     "model": ("model (name|id)?|llm",),
     "accelerator": ("(accelerator|gpu) (type|model|name)?", "hardware|device"),
     "gpus": ("gpus (per replica)?|num gpus?|gpu num",),
@@ -104,7 +107,7 @@ _VOCABULARY = Vocabulary({role: list(map(pattern, patterns)) for role, patterns 
 _TIMED_ROLES = (*TIMES, "unclear_time")
 MEASURES = (*TIMES[::2], "speed", "gpu_speed", "user_speed", "achieved_rate")
 UNCLEAR = ("unclear_speed", "unclear_time")
-_DISPENSABLE = (*UNCLEAR, "request_count", "cache_read", "lengths")
+_DISPENSABLE = (*UNCLEAR, "request_count", "failed", "cache_read", "lengths")
 _LOADS = ("concurrency", "batch_size", "offered_rate", "rate")
 
 
@@ -124,10 +127,16 @@ def titles(header: Header) -> list[Title]:
     return [title for column in header if (title := _title(column))]
 
 
+def has_load(header: Header) -> bool:
+    return any(title.role in _LOADS for title in titles(header))
+
+
+def has_measure(header: Header) -> bool:
+    return any(title.role in MEASURES + UNCLEAR for title in titles(header))
+
+
 def is_header(header: Header, *, needs_load: bool) -> bool:
-    roles = {title.role for title in titles(header)}
-    has_rest = not roles.isdisjoint(_LOADS) or (not needs_load and not header.has("timestamp"))
-    return has_rest and not roles.isdisjoint(MEASURES + UNCLEAR)
+    return has_measure(header) and (has_load(header) or not (needs_load or header.has("timestamp")))
 
 
 def means(header: Header) -> dict[str, Title]:

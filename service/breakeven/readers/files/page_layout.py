@@ -44,10 +44,9 @@ def turned_parts(sheet: Grid) -> Iterator[Grid]:
     part: list[NumberedRow] = []
     last_line = 0
     for line, cells in _typed_rows(sheet):
-        is_listed = len(cells) > 1 and not _is_rule(cells)
-        is_interrupted = sheet.delimiter == "|" and (
-            line > last_line + 1 or not (is_listed or _is_rule(cells))
-        )
+        is_listed = sum(map(bool, cells)) > 1 and not _is_rule(cells)
+        is_prose = len(cells) == 1 and not _is_rule(cells)
+        is_interrupted = sheet.delimiter == "|" and (line > last_line + 1 or is_prose)
         if part and (is_interrupted or (is_listed and _key(cells) == _key(part[0][1]))):
             yield sheet.with_rows(part).transposed()
             part = []

@@ -48,6 +48,8 @@ class Table:
         self._allowances = allowances
         self.sheet = sheet
         self.header_line, titles = header_row
+        self.first_line = self.header_line
+        """Where the header starts, which is a line higher if it has two rows."""
         self.header = Header(titles)
         self._titles, self._keys = set(titles), _keys(titles)
         self.options = options
@@ -63,7 +65,11 @@ class Table:
     @property
     def titles_above(self) -> list[str]:
         """The text of each row above the header."""
-        return [" ".join(cells).strip() for line, cells in self.sheet.top if line < self.header_line]
+        return [
+            " ".join(cells).strip()
+            for line, cells in self.sheet.top
+            if line < self.first_line and not RULE.fullmatch("".join(cells))
+        ]
 
     def __iter__(self) -> Iterator["Row"]:
         for count, row in enumerate(self.rows(self.sheet.rows()), 1):
@@ -249,7 +255,7 @@ class Row:
         if len(cell) > 4 and cell.startswith("**") and cell.endswith("**"):  # bold, in Markdown
             cell = cell[2:-2]
         is_place = cell == "NA" and not _PLACES.isdisjoint(column.words)
-        return None if len(cell) < 5 and cell.lower() in _BLANKS and not is_place else cell
+        return None if len(cell) < 5 and cell.lower() in _BLANKS and not is_place else str(cell)
 
     def quantity(self, column: TableColumn | None, *, whole: bool = False) -> Quantity | None:
         """A number, with any unit typed beside it. `whole` says that 1,024 cannot be a fraction."""
@@ -258,7 +264,7 @@ class Row:
         found = numerals.readings(text)
         if not found:
             raise _unreadable(column, text, "a number")
-        if type(text) is Exact or len(found) == 1 or found["point"] == found["comma"]:
+        if type(self.cell(column)) is Exact or len(found) == 1 or found["point"] == found["comma"]:
             return found.get("point") or found["comma"]
         if mark := self.table.decimal_mark(column, whole=whole):
             return found[mark]

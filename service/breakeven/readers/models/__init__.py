@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from breakeven.capacity.profile import Model
 from breakeven.errors import InvalidError, TooLargeError
 from breakeven.readers.files.fields import Fields
@@ -47,6 +49,8 @@ def read(uploads: Sequence[Upload[ModelOptions]]) -> Reading:
             model, notices = to_model(config, quantizations[0] if quantizations else config, options)
             models.append(model)
             warnings += notices
+    if options.id and len(models) == 1:  # Its user's own word for it says more than its family and size.
+        models = [replace(models[0], name=options.id)]
     items = tuple(sorted(models, key=lambda model: model.id or ""))
     return Reading(
         format="hf-config",

@@ -97,7 +97,10 @@ def _layer(shape: Shape, index: int, kind: str) -> Iterator[Block]:
         attention = mixers.attention(shape, index, sliding=kind == "sliding")
         yield Block("latent_attention" if shape.count("kv_lora_rank") else "attention", attention)
     is_pair = shape.family != "nemotron_h"
-    if kind == "experts" or (is_pair and feed_forward.has_experts(shape, index)):
+    if shape.family == "longcat_flash":
+        yield Block("dense", feed_forward.dense(shape, index))
+        yield from feed_forward.experts(shape) if index % 2 == 0 else ()
+    elif kind == "experts" or (is_pair and feed_forward.has_experts(shape, index)):
         yield from feed_forward.experts(shape)
     elif kind == "dense" or is_pair:
         yield Block("dense", feed_forward.dense(shape, index))

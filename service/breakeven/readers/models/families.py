@@ -86,6 +86,7 @@ FAMILIES: dict[str, Defaults] = {
     "kimi_linear": {"mamba_ssm_dtype": "float32"},
     "llama4_text": _WINDOWED
     | {"attention_chunk_size": 8192, "n_shared_experts": 1, "sliding_window_pattern": 4},
+    "longcat_flash": {"zero_expert_num": 256},
     "minimax": {"full_attention_interval": 2},
     "minimax_m1": {},
     "minimax_text_01": {},
@@ -94,5 +95,6 @@ FAMILIES: dict[str, Defaults] = {
     "olmo3": _WINDOWED | {"sliding_window": 4096, "sliding_window_pattern": 4},
     "qwen2_moe": {},
     "qwen3_moe": {},
+    "step3p5": {"head_dim": 128, "first_k_dense_replace": 3},
     "starcoder2": _TIED | _UNGATED | _WINDOWED,
 }

@@ -7,6 +7,7 @@ from breakeven.readers.files.fields import Fields
 from breakeven.readers.models.shape import Footprint, Shape
 
 _INDEXED_RATIO = 4
+_STEP_SLIDING = "attention_other_setting"  # where Step describes its sliding-window layers
 
 
 def attention(shape: Shape, index: int, *, sliding: bool) -> Footprint:
@@ -16,10 +17,18 @@ def attention(shape: Shape, index: int, *, sliding: bool) -> Footprint:
     if shape.family == "deepseek_v4":
         return _compressed_attention(shape, index)
     config, hidden = shape.config, shape.hidden
-    head_dim, kv_heads, projections = shape.head_dim, shape.kv_heads, 2
+    heads, head_dim, kv_heads, projections = shape.heads, shape.head_dim, shape.kv_heads, 2
     if sliding:
-        head_dim = shape.count("swa_head_dim") or head_dim
-        kv_heads = shape.count("swa_num_key_value_heads") or kv_heads
+        heads = (
+            shape.count(
+                "swa_num_attention_heads",
+                "num_sliding_attention_heads",
+                f"{_STEP_SLIDING}.num_attention_heads",
+            )
+            or heads
+        )
+        head_dim = shape.count("swa_head_dim", f"{_STEP_SLIDING}.head_dim") or head_dim
+        kv_heads = shape.count("swa_num_key_value_heads", f"{_STEP_SLIDING}.num_attention_groups") or kv_heads
     if shape.family == "gemma4_text" and not sliding:
         head_dim = shape.size("global_head_dim")
         if config.flag("attention_k_eq_v"):  # one projection, but keys and values still differ in the cache
@@ -29,7 +38,7 @@ def attention(shape: Shape, index: int, *, sliding: bool) -> Footprint:
         kv_heads = layer.integer("num_key_value_heads") or kv_heads
     value_dim = (sliding and shape.count("swa_v_head_dim")) or shape.count("v_head_dim") or head_dim
     queries = 2 if config.flag("attn_output_gate") else 1
-    queries_and_output = hidden * shape.heads * (queries * head_dim + value_dim)
+    queries_and_output = hidden * heads * (queries * head_dim + value_dim)
     if index >= shape.layers - shape.count("num_kv_shared_layers"):
         return Footprint(queries_and_output)
     indexer = _block_indexer(shape, index)

@@ -9,27 +9,25 @@ from breakeven.readers.files.fields import Fields
 from breakeven.readers.ids import make_id
 from breakeven.readers.models import decoder, vision
 from breakeven.readers.models.families import FAMILIES
-from breakeven.readers.models.feed_forward import EXPERTS, EXPERTS_PER_TOKEN
+from breakeven.readers.models.feed_forward import EXPERTS, experts_per_token
 from breakeven.readers.models.precision import weights_of
-from breakeven.readers.models.shape import HIDDEN, Shape
+from breakeven.readers.models.shape import Shape
+from breakeven.readers.models.unread import NotedFields, unread_keys
 from breakeven.readers.options import ModelOptions
 from breakeven.values import Notice
 
 _MAX_SETTINGS_TEXT = 100_000
 """A config that describes each of 162 layers apart takes about half of this."""
+_MAX_NAMED = 6
 _NESTED = ("text_config", "llm_config", "language_config")
-# Signs that an unknown architecture's cache is not one key and one value for each head, token and layer.
-_UNUSUAL = re.compile(
-    "mamba|ssm_|state_size|linear_(att|key|num)|compress_r|block_configs|sparse_att|swa_|cross_attention_l"
-    "|hybrid|conv_|lru_|attn_config|attention_types|cla_share|rescale_every|attention_other"
-)
 _ENCODER = re.compile("bert|electra|vit|clip|wav2vec|mpnet|ForMaskedLM|Classification")
 _SPARSE_CAPABILITY = 9.0
 """vLLM 0.36 has kernels for DeepSeek's sparse attention, which has an indexer, only from Hopper on."""
 _BY_HAND = "PUT /v1/models/{id} with parameters and kv_bytes_per_token from its documentation"
 
 
-def _shape(config: Fields) -> Shape:
+def _language_model(config: Fields) -> tuple[str, NotedFields]:
+    """Its family, and its config over that family's defaults."""
     text = config.object(*_NESTED) or config
     family = (text.text("model_type") or config.text("model_type") or "").lower()
     if not re.fullmatch("[a-z0-9][a-z0-9_.-]{0,59}", family):
@@ -37,18 +35,32 @@ def _shape(config: Fields) -> Shape:
     settings = {key: value for key, value in text.values.items() if key != "quantization_config"}
     if len(str(settings)) > _MAX_SETTINGS_TEXT:
         raise InvalidError("is too long for a model's config")
-    if family not in FAMILIES:
-        if config.flag("is_encoder_decoder") or _ENCODER.search(f"{family} {config.get('architectures')}"):
-            raise InvalidError(f"{family} is not a decoder-only language model")
-        is_unusual = any(_UNUSUAL.search(key) for key, value in settings.items() if value)
-        if is_unusual or text.get(*HIDDEN) is None:
-            raise InvalidError(f"the size of a {family} model's cache is not known here: {_BY_HAND}")
-    return Shape(Fields(FAMILIES.get(family, {}) | settings), family)
+    is_encoder = config.flag("is_encoder_decoder") or _ENCODER.search(
+        f"{family} {config.get('architectures')}"
+    )
+    if is_encoder and family not in FAMILIES:
+        raise InvalidError(f"{family} is not a decoder-only language model")
+    return family, NotedFields(FAMILIES.get(family, {}) | settings)
 
 
 def to_model(config: Fields, weights: Fields, options: ModelOptions) -> tuple[Model, list[Notice]]:
     """The model, and warnings about it. `weights` is the document that states the precision."""
-    shape = _shape(config)
+    family, settings = _language_model(config)
+    shape = Shape(settings, family)
+    if family in FAMILIES:
+        return _sized(shape, config, weights, options)
+    try:
+        sized = _sized(shape, config, weights, options)
+        if unread := unread_keys(shape, settings):
+            raise InvalidError(f"its size may depend on {', '.join(key[:60] for key in unread[:_MAX_NAMED])}")
+    except InvalidError as error:
+        raise InvalidError(f"the size of a {family} model is not known here ({error}): {_BY_HAND}") from error
+    return sized
+
+
+def _sized(
+    shape: Shape, config: Fields, weights: Fields, options: ModelOptions
+) -> tuple[Model, list[Notice]]:
     # A multimodal config's own setting decides, where it has one.
     tied = config.flag("tie_word_embeddings")
     size, matrices = decoder.measure(
@@ -81,7 +93,7 @@ def to_model(config: Fields, weights: Fields, options: ModelOptions) -> tuple[Mo
         layers=shape.layers,
         active_parameters=active if size.idle_parameters else None,
         experts=shape.count(*EXPERTS) if size.idle_parameters else None,
-        experts_per_token=shape.count(*EXPERTS_PER_TOKEN) if size.idle_parameters else None,
+        experts_per_token=experts_per_token(shape) if size.idle_parameters else None,
         weight_precision=precision,
         max_context_tokens=shape.context,
         attention_heads=shape.heads,

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from breakeven.errors import InvalidError
 from breakeven.readers.files.fields import Fields
 
-HIDDEN = ("hidden_size", "n_embd", "n_embed", "d_model")
+_HIDDEN = ("hidden_size", "n_embd", "n_embed", "d_model")
 _MAX_LAYERS = 500
 
 
@@ -69,7 +69,7 @@ class Shape:
 
     @cached_property
     def hidden(self) -> int:
-        return self.size(*HIDDEN)
+        return self.size(*_HIDDEN)
 
     @cached_property
     def vocabulary(self) -> int:
@@ -79,6 +79,8 @@ class Shape:
     def layers(self) -> int:
         listed = self.config.text("hybrid_override_pattern") or self.config.array("layers_block_type")
         count = len(listed) or self.count("num_hidden_layers", "n_layer", "n_layers", "num_layers")
+        if self.family == "longcat_flash":  # Each of its layers is two of ours, with one set of experts.
+            count = 2 * self.count("num_layers") or count
         count = count or len(self.config.array("layer_types")) or self.size("num_hidden_layers")
         if count > _MAX_LAYERS:
             raise InvalidError(f"num_hidden_layers is over {_MAX_LAYERS:,}")
@@ -104,7 +106,13 @@ class Shape:
         if self.config.flag("multi_query") and not self.config.flag("new_decoder_architecture"):
             return 1
         return (
-            self.count("num_key_value_heads", "num_kv_heads", "n_head_kv", "attn_config.kv_n_heads")
+            self.count(
+                "num_key_value_heads",
+                "num_kv_heads",
+                "n_head_kv",
+                "num_attention_groups",
+                "attn_config.kv_n_heads",
+            )
             or self.heads
         )
 

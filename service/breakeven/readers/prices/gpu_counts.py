@@ -39,12 +39,24 @@ _PLURAL = re.compile(r"(?<=[0-9])(?<!l40)(?<!v100)'?s\b|\b(?:gpus?|cards?)\b", r
 _COUNT_IN_SKU = re.compile(
     r"gpu\.\w+\.([1248])$|gpu-([1248]|16)g$|(?:^|[-_. ])([1248]|16)(?:x(?!large)|gpu)", re.IGNORECASE
 )
+_GPU_NAME = re.compile(
+    r"\b(?:[0-9]{1,2} ?[x×] ?)?(?:G?[ABH][0-9]{2,4}G?|L40?S?|T4|V100|MI[0-9]{3}[AX]?"
+    r"|RTX(?: PRO)? ?A?[0-9]{4})"
+    r"(?:[ -]\(?(?:SXM[0-9]?|PCIe|NVL|Ada|[0-9]{2,3} ?GB)\b\)?)*(?!\w)",
+    re.IGNORECASE,
+)
 _FRACTION = re.compile(
     r"(?<![\w./])(?:[1-7] ?[/⁄] ?(?:[2-9]|1[0-6])(?:th)?|0[.,][0-9]+|[0-9]{1,2} ?%)(?![0-9/]| ?gi?b)|[¼½¾⅓⅛]"
     r"|(?<![a-z])(?:half(?![ -](?:height|length))|quarter|fraction(?:al)?|slice)(?![a-z])"
     r"|(?<![a-z])(?<!no )mig(?![a-z]|[ -](?:capable|ready|support))|(?<![a-z0-9])[1-7]g[. ][0-9]+gb",
     re.IGNORECASE,
 )
+
+
+def gpu_named_in(heading: str) -> str | None:
+    """`## 8x H100 SXM 80GB prices` gives `8x H100 SXM 80GB`. None unless the heading names just one GPU."""
+    names = _GPU_NAME.findall(heading[:200])
+    return names[0] if len(names) == 1 and not _FRACTION.search(heading[:200]) else None
 
 
 def split_count(name: str) -> tuple[int | None, str]:

@@ -80,6 +80,8 @@ class PriceList:
         """The day on which an undated price holds."""
         self.placeholders: set[str] = set()
         """The fields that a format fills from what it knows of a provider, and not from the file."""
+        self.model_names: set[str] = set()
+        """The cells of a table that may be the ids of the user's own models."""
         self._allowance = allowances.price_figures
         self._entries: list[_ListedPrice] = []
         self._warnings: dict[tuple[Code, str], list[str]] = defaultdict(list)
@@ -93,9 +95,13 @@ class PriceList:
         """Count work towards the import's limit, whether or not it ends in a price."""
         self._allowance.spend(count)
 
-    def add(self, where: str, price: Quote, stated: Iterable[str] = ()) -> None:
-        if len(self._entries) >= _MAX_PRICES:
+    def check_room(self, count: int) -> None:
+        """Refuse the import at once if this many more prices would be too many."""
+        if len(self._entries) + count > _MAX_PRICES:
             raise TooLargeError(f"an import takes at most {_MAX_PRICES:,} prices: split the file")
+
+    def add(self, where: str, price: Quote, stated: Iterable[str] = ()) -> None:
+        self.check_room(1)
         self._entries.append(
             _ListedPrice(where, price, frozenset(stated).intersection(price.__struct_fields__))
         )
@@ -105,6 +111,7 @@ class PriceList:
         for entry in other._entries:
             self.add(*entry)
         self.placeholders |= other.placeholders
+        self.model_names |= other.model_names
         for warning, places in other._warnings.items():
             self._warnings[warning] += places
         self.skips.extend(other.skips)
@@ -139,6 +146,7 @@ class PriceList:
                 for id, entries in timelines.items()
             },
             placeholders=frozenset(self.placeholders),
+            model_names=frozenset(self.model_names),
         )
 
     def _with_options(self) -> Iterator[_ListedPrice]:

@@ -58,7 +58,7 @@ class QuoteTable:
         for field in aliases | _COMMON:
             column = best_column([each for each in ranked[field] if each.column.index in self._unclaimed])
             self.columns[field] = column and self.claim(column)
-        self._title = merged(map(unit_in_title, table.titles_above))
+        self._title = merged(map(unit_in_title, reversed(table.titles_above)))
         if (ids := self.columns["id"]) and _numbers_the_rows(table, ids):
             self._unclaimed[ids.index], self.columns["id"] = ids, None
         elif ids:

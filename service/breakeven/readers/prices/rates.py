@@ -102,7 +102,7 @@ def hosted_price(
         rates = rates | by_threshold[threshold]
         if not rates[INPUT] or not rates[OUTPUT]:
             raise InvalidError(f"has a price of 0 above {threshold:,} tokens")
-        bands[threshold] = _billed(rates)
+        bands[threshold] = billed(rates)
         if CACHE_WRITE in by_threshold[threshold] and CACHE_WRITE_1H not in by_threshold[threshold]:
             bands[threshold].pop(CACHE_WRITE_1H, None)  # so that it rises with the write rate
     discount = batch_discount(base, batch.get(0, {})) if batch else None
@@ -149,21 +149,23 @@ def _add_batch_cache_reads(bands: dict[int, Rates], batch: Mapping[int, Rates], 
 
     A list that gives none means the standard rate, as LiteLLM's and genai-prices' calculators both take it.
     """
-    is_listed = any(rates.get(CACHE_READ) for rates in batch.values())
+    is_listed = any(CACHE_READ in rates for rates in batch.values())
     reads = {
         threshold: batch.get(threshold, {}).get(CACHE_READ) if is_listed else rates[CACHE_READ]
         for threshold, rates in bands.items()
         if CACHE_READ in rates
     }
-    if any(read and read != bands[start][CACHE_READ] * (1 - discount) for start, read in reads.items()):
-        for threshold, read in reads.items():
-            if read:
-                bands[threshold][BATCH_CACHE_READ] = read
+    stated = {threshold: read for threshold, read in reads.items() if read is not None}
+    if any(read != bands[start][CACHE_READ] * (1 - discount) for start, read in stated.items()):
+        for threshold, read in stated.items():
+            bands[threshold][BATCH_CACHE_READ] = read
 
 
-def _billed(rates: Rates) -> dict[str, Any]:
-    """A cache rate of 0 means that there is no separate charge, so those tokens cost the input rate."""
-    return {field: rate for field, rate in rates.items() if rate}
+def billed(rates: Mapping[str, Any]) -> dict[str, Any]:
+    """A stated 0 for cache reads is a price. For cache writes it means no surcharge on the input rate."""
+    return {
+        field: rate for field, rate in rates.items() if rate or field not in (CACHE_WRITE, CACHE_WRITE_1H)
+    }
 
 
 def batch_discount(standard: Rates, batch: Rates) -> Decimal | None:

@@ -64,7 +64,7 @@ _PHRASES: dict[str, dict[str, str]] = {
     },
     "basis": {
         "gpus?|cards?|accelerator|chip": "gpu",
-        "server|serveur|node|instance|machine|vm|host|system": "server",
+        "server|serveur|node|instance|machine|vm|host|system|total": "server",
     },
     "billing": {
         "on ?demand|pay as you go|payg|serverless|a la demande": "on_demand",
@@ -72,7 +72,7 @@ _PHRASES: dict[str, dict[str, str]] = {
         "reserved?|reservation|reserviert|commit(?:ted|ment)?|leased?|savings plan": "reserved",
         "owned|own|purchased?|buy|bought|capex|kauf|achat|on prem(?:ises?)?": "owned",
     },
-    "is_price": {"prices?|costs?|rates?|fees?|rent|rental|quoted?|amount": "yes"},
+    "is_price": {"prices?|pricing|costs?|rates?|fees?|rent|rental|quoted?|amount": "yes"},
 }
 _PATTERNS = [
     (field, re.compile(rf"(?<!\S)(?:{phrase})(?!\S)"), value)

@@ -137,6 +137,7 @@ _PARENTS: dict[str, list[str]] = {
 _CUMULATIVE = re.compile(r"\b(?:cumulative|cum|accumulated|running (?:total|sum)|total token usage)\b")
 # Prometheus puts an engine's name before a metric, and its labels after it.
 _METRIC_DECORATION = re.compile(r"^[a-z_]+:(?=[a-z])|\{.*\}$")
+_OF_TIMES = ("time", "times", "timing", "timestamp", "timestamps")
 _OF_USAGE = re.compile("usage|token")
 _NOT_COUNTS = frozenset(
     (
@@ -219,14 +220,15 @@ def _matches(column: TableColumn) -> Iterator[Match]:
     steps = path_of(column)
     for depth in range(len(steps)):
         parents, rest = " ".join(steps[:depth]), " ".join(steps[depth:])
-        if not _NOT_COUNTS.isdisjoint(words(parents)):
+        is_a_time = parents.lower() in _OF_TIMES
+        if not (is_a_time or _NOT_COUNTS.isdisjoint(words(parents))):
             return
         plain = _CUMULATIVE.sub("", " ".join(words(rest)))
         for title in dict.fromkeys((*keys_of(rest), key(plain))):
             is_vague = title in _VAGUE and not _OF_USAGE.search(parents.lower())
             for role, rank in islice(_VOCABULARY.meanings(title), 1):
                 allowed_parents = _PARENTS.get("id" if title == "id" else role, [parents])
-                is_out_of_place = depth and parents not in allowed_parents
+                is_out_of_place = depth and (parents not in allowed_parents or (is_a_time and role != "time"))
                 if not is_out_of_place and not (is_vague and (depth or role in _PARTS)):
                     yield Match(column, role, (is_cumulative(column), is_vague, depth, rank))
 

@@ -28,6 +28,7 @@ _KEYS = {
     "failed requests": "failed",
     "total input tokens": "total_input_tokens",
     "total generated tokens": "total_output_tokens",
+    "total generated tokens (retokenized)": "total_output_tokens_retokenized",
     "output token throughput (tok/s)": "output_throughput",
     "peak output token throughput (tok/s)": "max_output_tokens_per_s",
     "benchmark duration (s)": "duration",

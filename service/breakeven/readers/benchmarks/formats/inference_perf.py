@@ -41,6 +41,7 @@ def _run(where: str, report: Fields) -> BenchmarkRun:
         where=where,
         input_tokens=served.number("prompt_tokens.mean", "prompt_len.mean"),
         output_tokens=tokens,
+        recounted_output_tokens=served.number("output_len.mean"),
         concurrency=concurrency,
         # A stage at fixed concurrency hands all its requests over at once, and calls that its rate.
         requests_per_s=None if concurrency else rate,

@@ -1,4 +1,4 @@
-"""A plain table of benchmark results, one run to a row, as CSV, TSV, Markdown or xlsx."""
+"""A plain table of benchmark results, one run to a row, in text, xlsx or JSON. EvalScope's summary is one."""
 
 import re
 from collections.abc import Mapping
@@ -28,9 +28,9 @@ from breakeven.readers.benchmarks.table_titles import Title
 from breakeven.readers.benchmarks.tails import optional, spread, tail
 from breakeven.readers.checkpoints import precision_in
 from breakeven.readers.files.dates import MILLISECONDS
-from breakeven.readers.files.table import Row, Table
+from breakeven.readers.files.table import COUNT, Row, Table
 from breakeven.readers.files.titles import TableColumn, key
-from breakeven.readers.formats import Format, Precedence
+from breakeven.readers.formats import Format, Need, Precedence
 from breakeven.readers.options import ProfileOptions
 from breakeven.readers.reading import AmbiguousError, Skipped
 from breakeven.readers.upload import Upload
@@ -39,7 +39,8 @@ from breakeven.values import MAX_BATCH_SIZE
 _LENGTH_UNITS = {"": 1, "tokens": 1, "tok": 1, "k": 1024}
 _SPEED_UNITS = dict.fromkeys(("", "tokpers", "tokenspers", "tokenspersec", "tpers", "tps"), 1) | {"k": 1000}
 _RATE_UNITS = dict.fromkeys(("", "pers", "reqpers", "requestspers", "rps", "qps"), 1)
-_NO_LIMIT = ("inf", "infinity", "∞", "unlimited", "max")
+_NO_LIMIT = re.compile(r"inf|infinity|∞|unlimited|max|-1(?:[.,]0+)?", re.IGNORECASE)  # EvalScope writes -1.
+_OUTCOMES = re.compile(r"[0-9]{1,9} ?/ ?([0-9]{1,9}) ?/ ?([0-9]{1,9})")  # in all, succeeded and failed
 _MAY_BE_MERGED = (
     "model",
     "accelerator",
@@ -74,11 +75,14 @@ def read(upload: Upload[ProfileOptions]) -> Runs:
     is_header = partial(table_titles.is_header, needs_load=upload.options.concurrency is None)
     tables = upload.typed_tables(is_header)
     entries: Runs = []
-    for table in tables:
-        sheet = table.sheet.name if len(tables) > 1 else None
-        entries += _entries(table, sheet, upload.options) or [
-            Skipped(where=table.where, reason="has no rows under it")
-        ]
+    has_several_sheets = len({table.sheet.name for table in tables}) > 1
+    for number, table in enumerate(tables, 1):
+        found = _entries(table, table.sheet.name if has_several_sheets else None, upload.options)
+        caption = "".join(table.titles_above[-1:])
+        entries += (
+            replace(each, table=number, caption=caption) if isinstance(each, BenchmarkRun) else each
+            for each in found or [Skipped(where=table.where, reason="has no rows under it")]
+        )
         check_count(len(entries))
     return entries
 
@@ -148,10 +152,11 @@ class _RunRow:
             raise InvalidError("holds a statistic other than the mean")
         if (self._integer("replicas") or 1) > 1:
             raise InvalidError("measures several replicas together: give the load and the speed of one")
-        concurrency, batch_size = self._integer("concurrency"), self._integer("batch_size")
+        concurrency, batch_size = self._concurrency(), self._integer("batch_size")
         offered = self._rate("offered_rate")
         if concurrency is None and offered is None:
             concurrency, batch_size = batch_size, None
+        served, failed = self._outcomes()
         setup = self._setup(sheet, batch_size)
         input, output = self._lengths()
         latency, ttft, tpot = map(self._milliseconds, table_titles.TIMES)
@@ -181,13 +186,26 @@ class _RunRow:
             tpot_ms=tpot,
             output_tokens_per_s=speed,
             finished_per_s=achieved or (None if offered else rate),
-            request_count=optional(self._integer, "request_count"),
+            request_count=served,
+            failed=failed or 0,
             input_tokens_cv=self._cv("input", input),
             output_tokens_cv=self._cv("output", output),
             cache_read_tokens=optional(self._length, "cache_read"),
             tails={f"{role}_ms": tail(partial(self._percentile, role)) for role in table_titles.TIMES},
             memory=KvMemory(kv_capacity_tokens=self._integer("kv_capacity_tokens")),
         )
+
+    def _concurrency(self) -> float | None:
+        """It may be a mean, such as 3.2."""
+        if _NO_LIMIT.fullmatch(self._text("concurrency") or "") and self._text("offered_rate"):
+            return None
+        return self._row.number(self._column("concurrency"), COUNT, whole=True)
+
+    def _outcomes(self) -> tuple[float | None, float | None]:
+        """The requests that succeeded, and those that failed."""
+        if counts := _OUTCOMES.fullmatch(self._text("outcomes") or ""):
+            return int(counts[1]), int(counts[2])
+        return optional(self._integer, "request_count"), optional(self._integer, "failed")
 
     def _cv(self, role: str, mean: float | None) -> float | None:
         if title := self._statistics.get((role, "std")):
@@ -202,7 +220,7 @@ class _RunRow:
         unit = title.milliseconds or of_mean or MILLISECONDS.get(self._options.time_unit or "")
         return self._row.number(title.column, MILLISECONDS | ({"": unit} if unit else {}))
 
-    def _is_offered(self, rate: float, concurrency: int | None, latency_ms: float | None) -> bool:
+    def _is_offered(self, rate: float, concurrency: float | None, latency_ms: float | None) -> bool:
         """Beside a concurrency, `Requests/s` is a result. Our own field name is an offered rate, unless
         it is just what that concurrency achieves."""
         if concurrency is None and self._options.concurrency is None:
@@ -286,7 +304,7 @@ class _RunRow:
         return self._row.number(title.column, MILLISECONDS | ({"": unit} if unit else {}))
 
     def _rate(self, role: str) -> float | None:
-        if (self._text(role) or "").lower() in _NO_LIMIT:
+        if _NO_LIMIT.fullmatch(self._text(role) or ""):
             return None
         return self._per_s(role, _RATE_UNITS)
 
@@ -315,4 +333,8 @@ FORMAT = Format(
     "and a speed (latency_ms, tpot_ms or output_tokens_per_s)",
     read,
     Precedence.PLAIN_TABLE,
+    [
+        Need("the load", "Concurrency", table_titles.has_load),
+        Need("the latency or the speed", "Mean latency (s)", table_titles.has_measure),
+    ],
 )

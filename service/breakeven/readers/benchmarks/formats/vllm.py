@@ -84,6 +84,7 @@ def run(where: str, result: Fields, setup: BenchmarkSetup | None = None) -> Benc
     completed = result.required("completed")
     input_total, output_total = _total_tokens(result, completed) if completed else (0, 0)
     rate = result.number("request_rate", infinite=True)
+    recounted = result.number("total_output_tokens_retokenized")
     return BenchmarkRun(
         where=where,
         setup=setup or setup_of(result),
@@ -106,6 +107,7 @@ def run(where: str, result: Fields, setup: BenchmarkSetup | None = None) -> Benc
             "tpot_ms": tail_at(result, "{}_tpot_ms"),
             "latency_ms": tail_at(result, "{}_e2el_ms", "{}_e2e_latency_ms"),
         },
+        recounted_output_tokens=recounted and recounted / (completed or 1),
         infer_load=True,
         completed=completed,
         failed=result.number("failed") or max(0, (result.number("num_prompts") or 0) - completed),

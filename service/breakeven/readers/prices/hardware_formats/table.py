@@ -19,9 +19,9 @@ from breakeven.cost.billing.prices import (
 )
 from breakeven.errors import InvalidError
 from breakeven.readers.files.header import Header
-from breakeven.readers.files.table import Row
+from breakeven.readers.files.table import Row, Table
 from breakeven.readers.files.titles import TableColumn
-from breakeven.readers.formats import Format, Precedence
+from breakeven.readers.formats import Format, Need, Precedence
 from breakeven.readers.options import HardwarePriceOptions
 from breakeven.readers.prices import gpu_counts, ownership
 from breakeven.readers.prices.price_list import PriceList, money
@@ -37,7 +37,8 @@ _ALIASES: dict[str, Sequence[str]] = {
         *("num gpus", "no of gpus", "# gpus", "# of gpus", "gpu qty", "accelerator count", "number of gpu"),
     ),
     "gpu_name": (
-        *("gpu name", "gpu model", "gpu type", "gpu", "accelerator name", "accelerator type", "accelerator"),
+        *("gpu name", "gpu model", "gpu type", "gpu key", "gpu"),
+        *("accelerator name", "accelerator type", "accelerator"),
         *("card", "hardware", "config", "configuration", "model"),
     ),
     "accelerator": ("accelerator",),
@@ -82,7 +83,7 @@ class _PaymentOption:
 
 def read(upload: Upload[HardwarePriceOptions]) -> PriceList | None:
     prices = PriceList(upload.options, upload.allowances)
-    tables = upload.tables(_is_header)
+    tables = upload.typed_tables(_is_header) or _captioned_tables(upload)
     for table in tables:
         quotes = QuoteTable(table, prices, _ALIASES)
         titles = {quotes.claim(column): unit for column in quotes.unclaimed if (unit := _price_title(column))}
@@ -94,6 +95,7 @@ def read(upload: Upload[HardwarePriceOptions]) -> PriceList | None:
         for row in table.filled_down([quotes.columns["provider"]]):
             with prices.at(row.where):
                 offers += _offers(quotes, row, titles)
+            prices.check_room(len(offers))
         basis = upload.options.price_per or _inferred_basis(quotes, offers)
         for offer in offers:
             with prices.at(offer.row.where):
@@ -112,9 +114,26 @@ def _price_title(column: TableColumn) -> Unit | None:
     return replace(unit, basis="server") if column.title.strip().lower() in _OWN_PRICES else unit
 
 
+def _names_servers(header: Header) -> bool:
+    return header.has(*_ALIASES["gpus"], *_ALIASES["gpu_name"][:-1], *_ALIASES["sku"])
+
+
+def _has_prices(header: Header) -> bool:
+    return any(_price_title(column) or _is_upfront(column) for column in header)
+
+
 def _is_header(header: Header) -> bool:
-    names = header.has(*_ALIASES["gpus"], *_ALIASES["gpu_name"][:-1], *_ALIASES["sku"])
-    return names and any(_price_title(column) or _is_upfront(column) for column in header)
+    return _names_servers(header) and _has_prices(header)
+
+
+def _captioned_tables(upload: Upload) -> list[Table]:
+    """Tables of prices for one GPU each, which only the heading above them names."""
+    tables = upload.typed_tables(_has_prices)
+    return tables if all(map(_gpu_in_caption, tables)) else []
+
+
+def _gpu_in_caption(table: Table) -> str | None:
+    return gpu_counts.gpu_named_in("".join(table.titles_above[-1:]))
 
 
 def _is_upfront(column: TableColumn) -> bool:
@@ -160,6 +179,8 @@ def _join_monthly_figure(
 
 def _server(quotes: QuoteTable, row: Row) -> dict[str, Any]:
     sku, gpu_name, counted = (quotes.text(row, field) for field in ("sku", "gpu_name", "gpus"))
+    if not quotes.columns["gpu_name"] and not gpu_counts.gpu_named_in(f"{counted} {sku}"):
+        gpu_name = _gpu_in_caption(row.table)
     gpu_counts.require_whole(gpu_name, counted, sku)
     if (
         counted
@@ -169,7 +190,7 @@ def _server(quotes: QuoteTable, row: Row) -> dict[str, Any]:
         gpu_name, counted = counted, None  # "GPUs" holds "8x H100"
     elif gpu_name and not counted and gpu_name.isascii() and gpu_name.isdigit() and len(gpu_name) < 3:
         gpu_name = f"{gpu_name}x GPU"  # "GPU" holds a count
-    counts = {row.integer(quotes.columns["gpus"], {"": 1, "x": 1, "gpus": 1, "gpu": 1})} if counted else set()
+    counts = {row.integer(quotes.columns["gpus"], {"gpus": 1, "gpu": 1})} if counted else set()
     if gpu_name:
         in_name, rest = gpu_counts.split_count(gpu_name)
         gpu_name = rest or None
@@ -349,4 +370,5 @@ FORMAT = Format(
     "a table with columns such as provider, gpu_name, gpus and price_per_hour",
     read,
     Precedence.PLAIN_TABLE,
+    [Need("the GPU", "GPU", _names_servers), Need("the price", "Price per GPU-hour (USD)", _has_prices)],
 )

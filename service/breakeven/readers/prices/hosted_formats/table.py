@@ -18,7 +18,7 @@ from breakeven.readers.checkpoints import precision_in
 from breakeven.readers.files.header import Header
 from breakeven.readers.files.table import Row, Table
 from breakeven.readers.files.titles import TableColumn, Vocabulary, key, pattern
-from breakeven.readers.formats import Format, Precedence
+from breakeven.readers.formats import Format, Need, Precedence
 from breakeven.readers.options import HostedPriceOptions
 from breakeven.readers.prices import rates
 from breakeven.readers.prices.price_list import PriceList, money
@@ -95,7 +95,7 @@ _USUAL_USD = (Decimal("0.005"), Decimal(1000))
 
 def read(upload: Upload[HostedPriceOptions]) -> PriceList | None:
     prices = PriceList(upload.options, upload.allowances)
-    tables = [table for table in upload.tables(_is_header) if not _counts_tokens(table)]
+    tables = [table for table in upload.typed_tables(_is_header) if not _counts_tokens(table)]
     for table in tables:
         quotes = QuoteTable(table, prices, _ALIASES)
         columns = _rate_columns(quotes)
@@ -105,6 +105,7 @@ def read(upload: Upload[HostedPriceOptions]) -> PriceList | None:
             with prices.at(row.where):
                 threshold = row.integer(quotes.columns["above_input_tokens"], _COUNTS) or 0
                 by_threshold[threshold].append(_priced_row(quotes, row, columns))
+            prices.check_room(len(by_threshold[0]))
         add_with_tiers(prices, by_threshold)
     return prices if tables else None
 
@@ -127,14 +128,36 @@ def _rate_of(column: TableColumn) -> str | None:
     return rates.CACHE_WRITE_1H if field == rates.CACHE_WRITE and life and life["hour"] else field
 
 
-def _is_header(header: Header) -> bool:
-    fields = set(map(_rate_of, header)) - {None}
-    is_flat = fields == {_FLAT} and not header.has("type", "token type", "direction")
-    input_titles = [_title_unit(column) for column in header if _rate_of(column) == rates.INPUT]
-    has_rates = input_titles and (
-        rates.OUTPUT in fields or input_titles[0].is_money or input_titles[0].tokens
+def _names_models(header: Header) -> bool:
+    return header.has(*_ALIASES["provider_model"], "id")
+
+
+def _is_flat(header: Header) -> bool:
+    return set(map(_rate_of, header)) - {None} == {_FLAT} and not header.has(
+        "type", "token type", "direction"
     )
-    return header.has(*_ALIASES["provider_model"]) and bool(is_flat or has_rates)
+
+
+def _prices_input(header: Header) -> bool:
+    return rates.INPUT in map(_rate_of, header) or _is_flat(header)
+
+
+def _prices_output(header: Header) -> bool:
+    """Embeddings have no output, but their input's title must then show that it is a price."""
+    inputs = (_title_unit(column) for column in header if _rate_of(column) == rates.INPUT)
+    is_priced = any(unit.is_money or unit.tokens for unit in inputs)
+    return is_priced or rates.OUTPUT in map(_rate_of, header) or _is_flat(header)
+
+
+_NEEDS = (
+    Need("the model", "Model", _names_models),
+    Need("the price of input", "Input ($/1M tokens)", _prices_input),
+    Need("the price of output", "Output ($/1M tokens)", _prices_output),
+)
+
+
+def _is_header(header: Header) -> bool:
+    return all(need.is_met(header) for need in _NEEDS)
 
 
 def _counts_tokens(table: Table) -> bool:
@@ -163,7 +186,7 @@ def _rate_columns(quotes: QuoteTable) -> dict[str, TableColumn]:
 
 
 def _priced_row(quotes: QuoteTable, row: Row, columns: dict[str, TableColumn]) -> PricedRow:
-    if not (name := quotes.text(row, "provider_model")):
+    if not (name := quotes.text(row, "provider_model" if quotes.columns["provider_model"] else "id")):
         raise InvalidError("names no model")
     amounts = {
         field: amount
@@ -186,7 +209,7 @@ def _priced_row(quotes: QuoteTable, row: Row, columns: dict[str, TableColumn]) -
         quotes.prices.warn(row.where, Code.UNUSUAL_PRICE, detail)
     price = HostedPrice(
         **fields,
-        **found | counts,
+        **rates.billed(found) | counts,
         provider_model=name,
         model=_link(quotes.text(row, "model")) or model_id(name),
         weight_precision=precision_in(quotes.text(row, "weight_precision")) or precision_in(name),
@@ -200,6 +223,8 @@ def _priced_row(quotes: QuoteTable, row: Row, columns: dict[str, TableColumn]) -
         ttft_ms=row.number(quotes.columns["ttft_ms"], {"": 1, "ms": 1}),
         tpot_ms=row.number(quotes.columns["tpot_ms"], {"": 1, "ms": 1}),
     )
+    if not (quotes.text(row, "model") or counts["max_output_tokens"] == 0):
+        quotes.prices.model_names.add(name)
     return PricedRow(row.where, price, quotes.stated_fields(row, all_amounts))
 
 
@@ -269,4 +294,5 @@ FORMAT = Format(
     "a table with columns such as provider, provider_model, input_per_million and output_per_million",
     read,
     Precedence.PLAIN_TABLE,
+    _NEEDS,
 )
