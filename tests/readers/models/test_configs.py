@@ -54,6 +54,7 @@ def test_a_dense_model_states_its_heads_layers_and_context():
 
 def test_a_sparse_indexer_adds_its_key_to_the_latent_cache():
     got = model(configs.DEEPSEEK | {"model_type": "deepseek_v32", "index_head_dim": 128, "index_n_heads": 64})
+    assert (got.min_compute_capability, model(configs.DEEPSEEK).min_compute_capability) == (9, None)
     assert (got.latent_attention, got.kv_bytes_per_token) == (True, 61 * (512 + 64 + 128) * 2)
 
 
