@@ -31,8 +31,8 @@ def test_the_reply_gives_each_total_and_the_largest_costs_of_nobody(fleet):
 
 def test_an_import_replaces_only_its_own_accounts_and_periods(fleet):
     fleet.plan()
-    fleet.bill([row(1, 1), row(2, 2), row(1, 4, month=12), row(1, 8, BillingAccountId="456")])
-    fleet.bill([row(1, 16)])
+    fleet.bill([row(1, 1), row(2, 2), row(1, 4, month=12), row(1, 8, BillingAccountId="ÄZ")])
+    fleet.bill([row(1, 16), row(1, 8, BillingAccountId="Äz")])
     assert (billed(fleet), billed(fleet, "2026-12-01")) == (16 + 8, 4)
     untagged = fleet.bill([row(1, 16, Tags=None)])
     assert untagged["deployments"] == [{"deployment": fleet.name, "cost": 0, "replaced_cost": 16}]

@@ -1,4 +1,5 @@
 import gzip
+import json
 import random
 from collections import Counter
 from datetime import date
@@ -55,6 +56,7 @@ SPELLINGS = {
     "NULL": lambda: as_csv(ROWS, null="NULL", lineterminator="\n"),
     "quoted, with a byte order mark": lambda: b"\xef\xbb\xbf" + as_csv(ROWS, quoting=1),
     "semicolons": lambda: as_csv(ROWS, delimiter=";"),
+    "decimal commas": lambda: as_csv(ROWS, delimiter=";").replace(b"26.4", b"26,4"),
     "a title and empty rows": lambda: b"November\r\n\r\n" + as_csv(ROWS) + b"\r\n" + b"," * 18 + b"\r\n",
     "titles in lower case": lambda: as_csv([{k.lower(): v for k, v in each.items()} for each in ROWS]),
     "no seconds": lambda: spelled(ROWS, b"T00:00:00.000Z", b"T00:00Z"),
@@ -102,6 +104,19 @@ def test_a_row_must_carry_all_the_tags_and_a_key_with_no_value_is_true():
         "chat": 3,
         "bare": 16,
     }
+
+
+@pytest.mark.parametrize("listed", [False, True], ids=["an object", "a list of keys and values"])
+def test_other_tags_never_change_whose_a_row_is(listed):
+    draw, rows, want = random.Random(2), [], 0
+    texts = ["fleet", "chat", "Fleet", "fleet2", "a, b", "{", "}", ":", '"fleet": "chat"', "é", " "]
+    for cost in range(1, 500):
+        keys = {key.lower(): key for key in draw.sample(texts, 4)}.values()
+        tags = {key: draw.choice([*texts, "chat", "chat", "chat"]) for key in keys}
+        want += cost * ("chat" in (tags.get("fleet"), tags.get("Fleet")))
+        document = [{"key": key, "value": value} for key, value in tags.items()] if listed else tags
+        rows.append(row(1, cost, Tags=json.dumps(document, ensure_ascii=draw.random() < 0.5)))
+    assert totals(read(as_csv(rows))) == {"chat": want}
 
 
 def test_resources_match_in_any_letter_case():
@@ -240,6 +255,8 @@ REFUSED = {
     "'1,5' in EffectiveCost, in a row of the SKU 'gpu-box'": lambda: as_csv([row(1, "1,5")]),
     "'NaN' in EffectiveCost": lambda: as_csv([row(1, "NaN", Tags=None)]),
     "'1e308' in EffectiveCost": lambda: as_csv([row(1, "1e308"), row(1, "1e308")]),
+    "may stand for thousands": lambda: as_csv([row(1, "14.256")], delimiter=";"),
+    "as a spreadsheet rounds it": lambda: as_csv([row(1, 1, BillingAccountId="1.23457E+11")]),
     "an empty EffectiveCost": lambda: as_csv([row(1, None)]),
     "'many' in ConsumedQuantity": lambda: as_csv([row(1, 1, "many")]),
     "'11/01/26' in ChargePeriodStart": lambda: as_csv([row(1, 1, ChargePeriodStart="11/01/26")]),

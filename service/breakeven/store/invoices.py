@@ -51,7 +51,12 @@ async def totals_in(connection: AsyncConnection, periods: Sequence[BillingPeriod
 
 
 def _is_in(periods: Sequence[BillingPeriod]) -> ColumnElement[bool]:
-    return tuple_(invoice_lines.c.account, invoice_lines.c.period_start).in_(periods)
+    """An account's id matches in any letter case, since Azure does not keep to one.
+
+    The column's collation folds only ASCII letters, as `bytes.lower` does.
+    """
+    stored = tuple_(func.lower(invoice_lines.c.account), invoice_lines.c.period_start)
+    return stored.in_([(account.encode().lower().decode(), start) for account, start in periods])
 
 
 async def lines_of(connection: AsyncConnection, deployment: str, start: date, end: date) -> list[InvoiceLine]:

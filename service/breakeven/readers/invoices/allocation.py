@@ -10,12 +10,13 @@ from breakeven.errors import InvalidError, TooLargeError
 from breakeven.invoices.answers import UnmatchedCost
 from breakeven.invoices.lines import BillingPeriod, Export, InvoiceLine, Meter
 from breakeven.readers.invoices.meters import is_compute, metered
-from breakeven.readers.invoices.scan import Charges
+from breakeven.readers.invoices.scan import EITHER_MARK, Charges
 
 MAX_SUMS = 200_000
 """Each takes about a kilobyte until it is stored."""
 MAX_PERIODS = 2000
 
+_AS_WRITTEN = "send the export as the cloud wrote it"
 _DATE = "a time such as 2026-11-01T00:00:00Z"
 _NUMBER = "a plain number such as -1234.5 or 1.2E-7"
 
@@ -83,9 +84,15 @@ class Allocation:
             column, _, value = (charges.fault or "").partition(":")
             found = f"has {value!r} in {column}" if value else f"has an empty {column}"
             where = f", in a row of the SKU {charges.sku!r}" if charges.sku else ""
+            if re.fullmatch(EITHER_MARK, value):
+                raise InvalidError(f"{found}{where}, whose mark may stand for thousands: {_AS_WRITTEN}")
             raise InvalidError(f"{found}{where}: FOCUS needs {_DATE if 'Period' in column else _NUMBER}")
         if not charges.account:
             raise InvalidError("has a row with an empty BillingAccountId: export it again")
+        if re.fullmatch(r"[0-9][.,][0-9]+E\+[0-9]+", charges.account):
+            # It would pass for another account, and its month would count twice.
+            found = f"has {charges.account!r} in BillingAccountId, as a spreadsheet rounds it"
+            raise InvalidError(f"{found}: {_AS_WRITTEN}")
         if (currency := charges.currency.upper()) != self._currency:
             if not re.fullmatch("[A-Z]{3}", currency):
                 raise InvalidError(

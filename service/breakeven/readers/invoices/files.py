@@ -56,6 +56,7 @@ class ExportFile:
     path: Path
     titles: list[str]
     types: list[str]
+    delimiter: str | None = None
 
     def place(self, name: str) -> int | None:
         return next((place for place, title in enumerate(self.titles) if _plain(title) == _plain(name)), None)
@@ -110,7 +111,7 @@ def _csv(head: bytes, path: Path) -> ExportFile:
         f"compression = '{'gzip' if is_packed else 'none'}', hive_partitioning = false, "
         "buffer_size = 4194304)"
     )
-    return ExportFile(source, path, titles, ["VARCHAR"] * len(titles))
+    return ExportFile(source, path, titles, ["VARCHAR"] * len(titles), delimiter)
 
 
 def _checked_head(packed: Path) -> bytes:

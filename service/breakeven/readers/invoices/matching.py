@@ -34,6 +34,11 @@ class Matcher:
         return list(self._by_resource)
 
     @property
+    def keys(self) -> list[str]:
+        """Those of all the tags that any deployment asks for."""
+        return sorted({key for rules in self._by_first_tag.values() for _, wanted in rules for key in wanted})
+
+    @property
     def words(self) -> list[str]:
         """The tags of a row that matches hold one of these, in some letter case."""
         return sorted({key if value == _NO_VALUE else value for key, value in self._by_first_tag})

@@ -13,8 +13,8 @@ from breakeven.budget import Budget
 from breakeven.errors import InvalidError, TooLargeError, UnavailableError
 
 MAX_SECONDS = 120
-_MEMORY_LIMIT = "192MB"
-"""What does not fit spills into the import's own folder."""
+_MEMORY_LIMIT = "384MB"
+"""An export takes about a quarter of this. A Parquet file may have pages of 100 MB, which cannot spill."""
 _WATCH_EVERY_S = 0.1
 _TOO_MUCH = "export it by day and not by hour, or send one month at a time"
 

@@ -1,7 +1,7 @@
 """Sums the rows of one export file in DuckDB, so that Python sees thousands of sums and not millions of rows.
 
 The file is read once. A row is a candidate if its tags hold one of the deployments' words, or if its resource
-is listed. Candidates are summed by day, SKU, tags and resource, and all other rows by SKU alone. Each
+is listed. Candidates are summed by day, SKU, wanted tags and resource, and all other rows by SKU alone. Each
 distinct set of tags is then matched in Python, and the sums are added up again by deployment.
 """
 
@@ -15,6 +15,9 @@ import msgspec
 
 from breakeven.readers.invoices.files import TAG_COLUMNS, ExportFile
 from breakeven.readers.invoices.matching import Matcher
+
+EITHER_MARK = "-?[1-9][0-9]{0,2}[.,][0-9]{3}"
+"""A number such as 1.234, which is about a thousand or about one."""
 
 _ROWS_PER_FETCH = 10_000
 _LONGEST_TEXT = 500
@@ -49,19 +52,27 @@ class Charges(NamedTuple):
 
 
 def scan(connection: duckdb.DuckDBPyConnection, file: ExportFile, matcher: Matcher) -> Iterator[Charges]:
-    words = "|".join(re.sub(r"[^\w\s\x80-\U0010ffff]", r"\\\g<0>", word) for word in matcher.words)
+    words, keys = _any_of(matcher.words), _any_of(matcher.keys)
     parameters = {
         "path": str(file.path),
         # JSON may spell any letter as an escape, so tags with a backslash are candidates too.
-        "words": rf"(?i){words}|\\" if words else None,
+        "words": rf"(?i){words}|\\",
+        "pair": rf'(?i)"(?:{keys})"\s*:\s*(?:"[^"]*"|[^\s,}}]+)',
+        "entry": rf'(?i)\{{(?:"[^"]*"|[^"{{}}])*"(?:{keys})"(?:"[^"]*"|[^"{{}}])*\}}',
         "resources": msgspec.json.encode(matcher.resources).decode(),
     }
-    connection.execute(f"CREATE OR REPLACE TABLE sums AS {_first_sums(file, matcher)}", parameters)
+    query = f"CREATE OR REPLACE TABLE sums AS {_first_sums(file, matcher)}"
+    connection.execute(query, {name: value for name, value in parameters.items() if f"${name}" in query})
     connection.execute("CREATE OR REPLACE TABLE labels AS SELECT DISTINCT tags, resource FROM sums")
     labels = _rows(connection.execute("SELECT tags, resource FROM labels ORDER BY rowid"))
     owners = [matcher.owner(tags or [], resource) for tags, resource in labels]
     summed = connection.execute(_SUMS_BY_DEPLOYMENT, {"owners": msgspec.json.encode(owners).decode()})
     return map(Charges._make, _rows(summed))
+
+
+def _any_of(texts: list[str]) -> str:
+    """A pattern for RE2, which lets only ASCII punctuation be escaped."""
+    return "|".join(re.sub(r"[^\w\s\x80-\U0010ffff]", r"\\\g<0>", text) for text in texts)
 
 
 def _rows(result: duckdb.DuckDBPyConnection) -> Iterator[tuple[Any, ...]]:
@@ -87,7 +98,7 @@ def _first_sums(file: ExportFile, matcher: Matcher) -> str:
     column = file.column
     tag_columns = [name for name in TAG_COLUMNS if file.has(name)]
     has_word = " OR ".join(f"regexp_matches({_as_json(file, name)}, $words)" for name in tag_columns)
-    tags = ", ".join(f"nullif(trim({_as_json(file, name)}), 'NULL')" for name in tag_columns)
+    tags = ", ".join(_wanted_tags(_as_json(file, name)) for name in tag_columns)
     resource = f"{column('ResourceId')}::VARCHAR"
     is_listed = f"""lower({resource}) IN (SELECT unnest(from_json($resources, '["VARCHAR"]')))"""
     faults = [
@@ -105,17 +116,17 @@ def _first_sums(file: ExportFile, matcher: Matcher) -> str:
     return f"""
         WITH marked AS (
             SELECT *,
-                {has_word if has_word and matcher.words else "$words IS NULL AND false"} AS has_word,
-                {is_listed if matcher.resources else "$resources IS NULL"} AS is_listed,
+                {has_word if has_word and matcher.words else "false"} AS has_word,
+                {is_listed if matcher.resources else "false"} AS is_listed,
                 {_is_unused(file)} AS is_unused,
                 coalesce({column("ChargeClass")}::VARCHAR ILIKE '%correction%', false) AS is_correction
             FROM {file.source}
         ), typed AS (
             SELECT *,
                 coalesce(has_word OR is_listed OR is_unused OR is_correction, false) AS is_dated,
-                try_cast({column("EffectiveCost")} AS DOUBLE) AS cost,
-                CASE WHEN is_dated THEN try_cast({column("ConsumedQuantity")} AS DOUBLE) END AS consumed,
-                CASE WHEN is_dated THEN try_cast({column("PricingQuantity")} AS DOUBLE) END AS priced,
+                {_number(file, "EffectiveCost")} AS cost,
+                CASE WHEN is_dated THEN {_number(file, "ConsumedQuantity")} END AS consumed,
+                CASE WHEN is_dated THEN {_number(file, "PricingQuantity")} END AS priced,
                 CASE WHEN is_dated THEN {_in_utc(column("ChargePeriodStart"))} END AS starts,
                 CASE WHEN is_dated THEN {_in_utc(column("ChargePeriodEnd"))} END AS ends
             FROM marked
@@ -126,10 +137,10 @@ def _first_sums(file: ExportFile, matcher: Matcher) -> str:
             starts::DATE AS first_day, (ends - INTERVAL 1 MICROSECOND)::DATE AS final_day,
             CASE WHEN has_word THEN [{tags}]::VARCHAR[] END AS tags,
             CASE WHEN is_listed THEN lower({resource}) END AS resource,
-            count(*) AS row_count, min({column("ChargeDescription")}::VARCHAR) AS description,
+            {column("ChargeDescription")}::VARCHAR AS description, coalesce({", ".join(faults)}) AS fault,
             arg_max({resource}, cost) AS costliest_resource,
-            fsum(cost) AS total, fsum(consumed) AS all_consumed, fsum(priced) AS all_priced,
-            min(coalesce({", ".join(faults)})) AS fault
+            count(*) AS row_count,
+            fsum(cost) AS total, fsum(consumed) AS all_consumed, fsum(priced) AS all_priced
         FROM typed
         GROUP BY ALL
     """
@@ -150,6 +161,25 @@ def _as_json(file: ExportFile, name: str) -> str:
     """Parquet may hold tags as a map, a struct or a list of structs."""
     column = file.column(name)
     return column if file.type_of(name) == "VARCHAR" else f"to_json({column})::VARCHAR"
+
+
+def _wanted_tags(tags: str) -> str:
+    """The same JSON with only the keys that deployments ask for, since a tag such as a pod's name would make
+    every row a sum of its own. Tags with an escape, or of no known form, are left whole."""
+    return f"""
+        CASE WHEN contains({tags}, '\\') THEN {tags}
+        WHEN {tags} LIKE '{{"%}}' THEN '{{' || array_to_string(regexp_extract_all({tags}, $pair), ',') || '}}'
+        WHEN {tags} LIKE '[{{%}}]' THEN '[' || array_to_string(regexp_extract_all({tags}, $entry), ',') || ']'
+        ELSE nullif(trim({tags}), 'NULL') END
+    """
+
+
+def _number(file: ExportFile, name: str) -> str:
+    """Spreadsheets that save with semicolons may write either decimal mark, and the other for thousands."""
+    cell = file.column(name)
+    if file.delimiter == ";":
+        cell = f"if(regexp_full_match(trim({cell}), '{EITHER_MARK}'), NULL, replace({cell}, ',', '.'))"
+    return f"try_cast({cell} AS DOUBLE)"
 
 
 def _in_utc(moment: str) -> str:
