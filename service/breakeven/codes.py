@@ -168,6 +168,9 @@ class Code(StrEnum):
     WEIGHT_PRECISION_UNKNOWN = _decisive("The config names no single precision for the weights.")
 
     # Running fleets
+    FLEET_HAS_SLOWED = _decisive(
+        "The last observed day was slower than the earlier ones, so only it is fitted."
+    )
     LOAD_HARDLY_VARIED = _decisive("The observed load hardly varied, so the headroom is only a lower bound.")
     SLO_WAS_MISSED = _decisive("The engine's histograms show that too many requests missed the SLO.")
 

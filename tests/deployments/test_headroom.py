@@ -73,6 +73,32 @@ def test_an_incident_and_a_miscounted_window_do_not_move_the_headroom(status_of,
     assert 0.85 <= share_of_truth(status_of({"windows": windows}, **as_deployment(ENGINE)), safe) <= 1.03
 
 
+def test_an_engine_that_has_slowed_is_not_credited_with_its_earlier_days(status_of, safe, rising):
+    earlier = [w | {"start": w["start"].replace("11-02", f"11-0{day}")} for day in (1, 3, 5) for w in rising]
+    assert "fleet_has_slowed" not in codes(status_of({"windows": earlier}, **as_deployment(ENGINE)))
+    slower = replace(
+        ENGINE, decode_ms=lambda running: 1.3 * ENGINE.decode_ms(running), per_prompt_token_ms=0.065
+    )
+    status = status_of(
+        {"windows": ramp(slower, 0.15 * safe, 0.6 * safe, 2 * HOUR, after_s=120 * HOUR)},
+        **as_deployment(ENGINE),
+    )
+    assert 0.8 <= share_of_truth(status, slower.true_safe_rate()) <= 1.03
+    assert "fleet_has_slowed" in codes(status)
+
+
+@pytest.mark.parametrize(
+    "profile",
+    [
+        {"curve": {"type": "roofline"}, "model": "llama-3.1-8b", "accelerator": "h100-sxm"},
+        "llama-3.3-70b-h100x4-vllm-fp8",
+    ],
+)
+def test_a_stated_roofline_or_benchmark_gives_way_to_the_windows(status_of, safe, rising, profile):
+    status = status_of({"windows": rising}, **as_deployment(ENGINE) | {"profile": profile})
+    assert 0.8 <= share_of_truth(status, safe) <= 1.03
+
+
 def test_lengths_that_change_with_the_hour_are_sized_at_their_mean(status_of):
     """Nights have long prompts and days short ones. The truth is that of the mean, with both mixed."""
     night, day = replace(ENGINE, input_tokens=3000), replace(ENGINE, input_tokens=1000)

@@ -29,7 +29,13 @@ from breakeven.capacity.workload import Workload
 from breakeven.codes import Code
 from breakeven.deployments.fleet import RunningFleet
 from breakeven.deployments.history import Sums, workload_of
-from breakeven.deployments.points import fitted_profile, load_groups, stated_profile, weighted_quantile
+from breakeven.deployments.points import (
+    fitted_profile,
+    has_slowed,
+    load_groups,
+    stated_profile,
+    weighted_quantile,
+)
 from breakeven.values import Notice
 from breakeven.wording import figure
 
@@ -43,6 +49,12 @@ _REACH, _LEAST_REACH = 2, 0.2
 """A safe rate lies past the heaviest load by at most this many ranges of load, or this share of that load."""
 _QUANTILES = 0.1, 0.3, 0.5, 0.7, 0.9
 """The loads, by their share of the requests, at which the stated profile is held against the observed."""
+
+_SLOWED = Notice(
+    code=Code.FLEET_HAS_SLOWED,
+    detail="The last day was over 10% slower than earlier ones at the same loads, so the headroom rests "
+    "on that day alone. If the engine or the model changed, start the period after the change.",
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -155,7 +167,8 @@ class FleetSizing:
         if not self.is_fitted:
             return warnings
         about_runs = {Code.BEYOND_MEASURED_RANGE, *(each.code for each in self.replica.timing.warnings)}
-        return tuple(each for each in warnings if each.code not in about_runs)
+        kept = tuple(each for each in warnings if each.code not in about_runs)
+        return (_SLOWED, *kept) if has_slowed(self._fleet.history.cells) else kept
 
     def _latency_ratio(self) -> float | None:
         """The observed mean latency over the stated profile's, at the same loads and lengths.

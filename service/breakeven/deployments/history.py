@@ -133,6 +133,8 @@ class Cell(NamedTuple):
     lengths: tuple[int, ...]
     """Equal for cells whose lengths are alike."""
     load_step: int
+    is_recent: bool
+    """Whether they are within a day of the period's latest window."""
     sums: Sums
 
 

@@ -27,6 +27,8 @@ _BRIEF_SECONDS = 1800
 _WIDEST_GAP = 3
 """In steps of load, which makes 41%."""
 _NOISE = 0.92
+"""A heavier load may seem this much quicker than a lighter one by chance."""
+_SLOWED = 1.1
 _INCIDENT = 2
 """Windows this many times slower than is usual at their load show an incident, and not the engine."""
 
@@ -49,8 +51,24 @@ def fitted_profile(fleet: RunningFleet) -> Profile:
     return replace(profile, curve=MeasuredCurve(points=tuple(points)))
 
 
-def load_groups(cells: Iterable[Cell]) -> list[Sums]:
-    """The windows to fit, summed by lengths and load, lightest load first."""
+def has_slowed(cells: Iterable[Cell]) -> bool:
+    """Whether the last day was clearly slower than the days before, at the same lengths and loads."""
+    alike: dict[tuple[tuple[int, ...], int], tuple[list[Sums], list[Sums]]] = defaultdict(lambda: ([], []))
+    for cell in cells:
+        alike[cell.lengths, cell.load_step][cell.is_recent].append(cell.sums)
+    pairs = [[Sums.of(_without_incidents(each)) for each in both] for both in alike.values() if all(both)]
+    requests = sum(recent.requests for _, recent in pairs)
+    ratios = sum(recent.requests * _ms_per_token(recent) / _ms_per_token(before) for before, recent in pairs)
+    return requests >= _ENOUGH_REQUESTS and ratios > _SLOWED * requests
+
+
+def load_groups(cells: Sequence[Cell]) -> list[Sums]:
+    """The windows to fit, summed by lengths and load, lightest load first.
+
+    Once an engine has slowed, its earlier windows would promise what it no longer does.
+    """
+    if has_slowed(cells):
+        cells = [cell for cell in cells if cell.is_recent]
     by_lengths: dict[tuple[int, ...], list[Cell]] = defaultdict(list)
     for cell in cells:
         by_lengths[cell.lengths].append(cell)

@@ -194,6 +194,7 @@ _BY_HOUR = (
 _ANSWER = func.greatest(_w.output_tokens, 1, type_=Double)
 _CELL = (
     _LOAD_STEP,
+    (_w.start > bindparam("day_before_latest")).label("is_recent"),
     _whole(func.ln(_LATENCY / _ANSWER) / math.log(2)).label("speed_step"),
     _whole(func.ln(_w.input_tokens / _number("mean_input")) / math.log(_LENGTH_STEP)).label("input_step"),
     _whole(func.ln(_ANSWER / _number("mean_output")) / math.log(_LENGTH_STEP)).label("output_step"),
@@ -202,7 +203,7 @@ _CELL = (
     ),
 )
 _CELLS = select(*_CELL, *_SUMS).where(*_IN_PERIOD, _w.requests > 0, _LATENCY.is_not(None)).group_by(*_CELL)
-_LATEST_REPLICAS = select(_w.replicas).where(*_IN_PERIOD).order_by(_w.start.desc()).limit(1)
+_LATEST = select(_w.start, _w.replicas).where(*_IN_PERIOD).order_by(_w.start.desc()).limit(1)
 
 
 async def history(connection: AsyncConnection, deployment: str, period: Period, stated: Workload) -> History:
@@ -216,12 +217,14 @@ async def history(connection: AsyncConnection, deployment: str, period: Period, 
     ]
     if not days:
         return History(period=period, hours_of_week={})
+    latest = (await connection.execute(_LATEST, given)).one()
     whole, cells = Sums.of(day.sums for day in days), []
     if whole.latency_requests:
         given |= {"mean_input": whole.mean_input_tokens, "mean_output": max(1, whole.mean_output_tokens)}
         given |= {"cached_share": whole.mean_cache_read_tokens / whole.mean_input_tokens}
-        for load_step, _, prompt, answer, cached, *sums in await connection.execute(_CELLS, given):
-            cells.append(Cell((prompt, answer, cached), load_step, Sums(*sums)))
+        given |= {"day_before_latest": latest.start - timedelta(days=1)}
+        for load_step, is_recent, _, prompt, answer, cached, *sums in await connection.execute(_CELLS, given):
+            cells.append(Cell((prompt, answer, cached), load_step, is_recent, Sums(*sums)))
     stretches, hours = await connection.execute(_STRETCHES, given), await connection.execute(_BY_HOUR, given)
     return History(
         period=period,
@@ -230,5 +233,5 @@ async def history(connection: AsyncConnection, deployment: str, period: Period, 
         # Before 1970, PostgreSQL's remainder is negative.
         hours_of_week={hour % 168: (seconds, requests) for hour, seconds, requests in hours},
         cells=cells,
-        latest_replicas=await connection.scalar(_LATEST_REPLICAS, given),
+        latest_replicas=latest.replicas,
     )
