@@ -6,6 +6,7 @@ import pytest
 
 from breakeven.cost.billing.prices import OnDemandHardware
 from breakeven.planning.machines import servers_for
+from breakeven.planning.search import _Search
 
 LOAD = {"requests_per_s": 2, "input_tokens": 1000, "output_tokens": 200}
 FLAT = {"type": "step_model", "base_ms": 10, "per_token_ms": 0.02}
@@ -121,3 +122,11 @@ def test_a_model_that_shares_profiles_gets_their_fleets_with_its_own_weights_and
 
 def test_sharing_is_never_inferred_from_a_like_architecture(api):
     assert of_kind("self_hosted", search(api, "llama-3.1-70b", estimates="never")) == []
+
+
+@pytest.mark.parametrize(("model", "rate"), [("mixtral-8x7b", 20), ("gpt-oss-20b", 3)])
+def test_bounding_a_guess_by_the_top_of_its_range_changes_no_option(api, monkeypatch, model, rate):
+    load = LOAD | {"requests_per_s": rate, "slo": {"ttft_ms": 2000, "tpot_ms": 60}}
+    bounded = search(api, model, load=load)["options"]
+    monkeypatch.setattr(_Search, "_at_top_of_range", lambda *_: None)
+    assert search(api, model, load=load)["options"] == bounded != []

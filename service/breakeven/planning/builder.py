@@ -80,10 +80,12 @@ class PlanBuilder:
                 plan = replace(plan, warnings=[_SHARING_NOT_PRICED])
         return plan
 
-    def lowest_cost(self, asked: AskedFleet) -> float:
-        """A lower bound on the monthly cost of a fixed fleet. It simulates nothing."""
+    def lowest_cost(self, asked: AskedFleet, throughput: float = 1) -> float:
+        """A lower bound on a fixed fleet's monthly cost, at this share of its speed. It simulates nothing."""
         bounds = map(self._best_case, self._poolings(asked))
-        return min(float(bound.costs(Factors())[0]) if bound else 0.0 for bound in bounds)
+        return min(
+            float(bound.costs(Factors(throughput=throughput))[0]) if bound else 0.0 for bound in bounds
+        )
 
     def known_pools(self, asked: AskedFleet) -> SizedPools | None:
         """Its pools if they have been sized, or else their best case. None if they cannot serve."""

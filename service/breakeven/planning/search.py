@@ -11,7 +11,7 @@ from typing import Generic, TypeVar
 from msgspec.structs import replace
 
 from breakeven.budget import OverBudgetError
-from breakeven.capacity.latency.roofline import is_unscored_guess
+from breakeven.capacity.latency.roofline import is_unscored_guess, roofline
 from breakeven.capacity.profile import MeasuredCurve
 from breakeven.codes import Code
 from breakeven.cost.billing.prices import Quote
@@ -136,7 +136,11 @@ class _Search:
         with suppress(OverBudgetError), holding_back(budget, _BUDGET_HELD_BACK * budget.remaining):
             while bound := next((entry for entry in best() if entry.plan is None), None):
                 setup = ReplicaSetup.of(bound.asked)
-                entries[setup] = self._refined(setup, entries[setup], bound)
+                # Until the winner is known, any guess may be a bargain that the answer has to mention.
+                if best()[0].plan and (raised := self._at_top_of_range(bound)):
+                    entries[setup] = [raised if entry is bound else entry for entry in entries[setup]]
+                else:
+                    entries[setup] = self._refined(setup, entries[setup], bound)
         if any(entry.plan is None for entry in best()):
             unsized = [entry.cost for each in entries.values() for entry in each if entry.plan is None]
             detail = (
@@ -153,6 +157,15 @@ class _Search:
 
     def _free_to_choose(self, asked: _Asked) -> _Asked:
         return with_terms(asked, serves="best") if self.chooses_workloads else asked
+
+    def _at_top_of_range(self, bound: _Ranked[AskedFleet]) -> _Ranked[AskedFleet] | None:
+        """A higher bound for a guess that is ranked by the top of its range, which may save sizing it."""
+        profile = bound.asked.profile
+        guess = roofline(profile) if is_unscored_guess(profile) else None
+        if guess is None or bound.doubt or not bound.cost or bound.asked.terms.serves is not None:
+            return None
+        top = self._planner.builder.lowest_cost(bound.asked, throughput=1 / (1 + guess.relative_error))
+        return dataclasses.replace(bound, cost=top, doubt=top - bound.cost) if top > bound.cost else None
 
     def _refined(
         self, setup: ReplicaSetup, entries: list[_Ranked[AskedFleet]], bound: _Ranked[AskedFleet]
