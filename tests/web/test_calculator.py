@@ -173,8 +173,8 @@ def test_several_workloads_are_set_against_todays_bill_and_a_job_has_one_cost(ta
     today = TRAFFIC | {"current_price": {"input_per_million": 10, "output_per_million": 30}}
     tab.ask({"workloads": [today | {"name": "chat"}, today | {"name": "search"}], "self_hosted": [OURS]})
 
-    # Each workload pays $9,198 today, and needs a server of its own.
-    assert "15,476 USD (84%) less than today's bill" in tab.text("#headline")
+    # Each workload pays $9,198 today, and the two share a server.
+    assert "16,936 USD (92%) less than today's bill" in tab.text("#headline")
     tab.choose(routing="least_loaded")
     tab.control("scaling")
     tab.field("Move search").uncheck()

@@ -11,10 +11,14 @@ import { bullets, note, section } from "./section.js";
  * @type {Record<string, (value: any) => string>}
  */
 const MEANINGS = {
-  input_tokens_cv: () => "Every prompt is the same length.",
-  output_tokens_cv: () => "Every reply is the same length.",
+  input_tokens_cv: (cv) =>
+    cv ? `Prompt lengths vary as in a typical chat, with a CV of ${cv}.` : "Every prompt is the same length.",
+  output_tokens_cv: (cv) =>
+    cv ? `Reply lengths vary as in a typical chat, with a CV of ${cv}.` : "Every reply is the same length.",
   arrival_cv: () => "Requests arrive independently, with no bursts.",
-  hourly_shape: () => "Traffic is the same in every hour.",
+  hourly_shape: (day) => (day ? `Traffic follows ${day}.` : "Traffic is the same in every hour."),
+  billings: () => "Spot servers are searched only for offline work.",
+  weight_precisions: () => "4-bit weights are searched only if the model was published so.",
   peak_factor: () => "There are no peaks within an hour.",
   kind: (kind) => `The work is ${kind}.`,
   steps: () => "An agent's task is one call.",

@@ -86,6 +86,13 @@ export const FIELDS = {
   cache_write_1h_tokens: count("Hour-long cache writes", ZERO),
   cache_reads_are_hits: flag("The cache reads are hits seen on a fleet"),
   shared_prefix_tokens: count("Shared prefix tokens", ZERO),
+  assumed: choice("Assumed by the import", {
+    choices: {
+      input_tokens_cv: "The spread of prompt lengths",
+      output_tokens_cv: "The spread of reply lengths",
+      hourly_shape: "The hourly weights",
+    },
+  }),
   team: text("Team"),
   current_price: choice("The API that serves it today"),
   "trace.request_count": count("Recorded requests"),
