@@ -51,7 +51,7 @@ def test_an_unknown_cost_is_an_empty_cell_with_a_reason(result):
         ("cheap", "394.20", "true", ""),
         ("short", "", "false", "request_does_not_fit"),
     ]
-    assert "staff_left_out" in table("options", result)[0]["warnings"].split()
+    assert "accelerator_unknown" in table("options", result)[0]["warnings"].split()
 
 
 def test_lines_add_up_with_no_total_row_and_no_exponent(result):

@@ -7,7 +7,6 @@ from tests.cost.cases import (
     PROFILE,
     api,
     ask,
-    codes,
     costs,
     job,
     load,
@@ -65,7 +64,6 @@ def test_near_parallel_costs_leave_a_stated_range_unresolved():
     assert entry.unresolved.from_requests_per_s == pytest.approx(200 * 0.9999)
     assert edges(entry)[-1] == (entry.unresolved.to_requests_per_s, None)
     assert entry.unresolved.to_requests_per_s == pytest.approx(9999, rel=1e-3)
-    assert "break_even_unresolved" in codes(answer.warnings)
 
 
 def test_static_batches_grow_with_the_volume():

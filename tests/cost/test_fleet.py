@@ -110,7 +110,7 @@ def test_owning_costs_more_than_depreciation():
         "extra_cost": 900,
     }
     assert option.fleet_utilization == 0.25
-    assert not {"power_left_out", "ownership_costs_left_out", "staff_left_out"} & codes(option.warnings)
+    assert not {"power_left_out", "ownership_costs_left_out"} & codes(option.warnings)
 
 
 @pytest.mark.parametrize(

@@ -139,13 +139,14 @@ def test_different_models_are_flagged(hosted, differ):
 
 
 @pytest.mark.parametrize(
-    ("unstaffed", "subject"),
+    ("old", "subject"),
     [(1, "a"), (2, "a and b"), (3, "a and 2 more"), (4, "Every self-hosted option")],
 )
-def test_a_shared_warning_is_given_once_with_a_short_subject(unstaffed, subject):
-    fleets = [ours(name=name, extra_costs=staff(1) * (n >= unstaffed)) for n, name in enumerate("abcd")]
+def test_a_shared_warning_is_given_once_with_a_short_subject(old, subject):
+    stale = SERVER | {"valid_from": "2020-01-01"}
+    fleets = [ours(name=name, hardware=stale if n < old else SERVER) for n, name in enumerate("abcd")]
     warnings = ask(load(1), self_hosted=fleets, hosted=[api()]).warnings
-    assert [w.detail.partition(":")[0] for w in warnings if w.code == "staff_left_out"] == [subject]
+    assert [w.detail.partition(":")[0] for w in warnings if w.code == "stale_price"] == [subject]
 
 
 def test_the_chart_passes_through_what_comparisons_give():

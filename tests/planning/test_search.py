@@ -92,14 +92,19 @@ def test_a_profile_that_cannot_make_the_shortlist_is_not_sized(sized):
     assert sized == ["p400"]
 
 
-def test_a_search_that_runs_out_of_budget_says_that_it_may_have_missed_something(sized):
+def test_a_search_that_runs_out_of_budget_notes_the_runners_up_that_it_left_out(sized):
     fleets = [candidate("a", 1, profile(f"p{speed}", speed)) for speed in (50, 100, 400, 200)]
     answer = search(fleets, limit=4, workloads=[load(8)], budget=Budget(3e6))
     assert list(costs(answer)) == ["p400 on a-1", "p200 on a-1"]
-    [warning] = [warning for warning in answer.warnings if warning.code == "search_cut_short"]
+    [warning] = [warning for warning in answer.warnings if warning.code == "search_left_out"]
     assert "left out 2" in warning.detail
     third = costs(search(fleets, limit=4, workloads=[load(8)]))["p100 on a-1"]
     assert f"under {int(third):,} a month" in warning.detail
+
+
+def test_a_search_that_runs_out_of_budget_before_it_is_sure_of_the_cheapest_says_so(sized):
+    answer = search([candidate("a", 1, profile("p", 100))], limit=1, workloads=[load(8)], budget=Budget(1e6))
+    assert "search_cut_short" in [each.code for each in answer.warnings if each.severity == "decisive"]
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -69,16 +69,22 @@ class PlanBuilder:
 
     def self_hosted(self, asked: AskedFleet) -> FleetPlan:
         """With `pooling` of `best`, it shares replicas only if that is cheaper than keeping them apart."""
-        first, *others = self._poolings(asked)
-        plan = self._sized_plan(first)
-        for shared in others:
-            if self._cannot_beat(shared, plan):
-                break
-            try:
-                plan = min(plan, self._shared_plan(shared), key=self._ranking_cost)
-            except OverBudgetError:
-                plan = replace(plan, warnings=[_SHARING_NOT_PRICED])
-        return plan
+        ways = self._poolings(asked)
+        if len(ways) == 1:
+            return self._sized_plan(ways[0])
+        separate, shared = ways
+        # Sizing is the slow part, so a way whose best case cannot win is never sized.
+        least_separate, least_shared = map(self._least_ranking_cost, ways)
+        apart = self._sized_plan(separate) if least_separate <= least_shared else None
+        if apart and self._ranking_cost(apart) <= least_shared:
+            return apart
+        try:
+            together = self._shared_plan(shared)
+        except OverBudgetError:
+            return replace(apart or self._sized_plan(separate), warnings=[_SHARING_NOT_PRICED])
+        if self._ranking_cost(together) < least_separate:
+            return together
+        return min(apart or self._sized_plan(separate), together, key=self._ranking_cost)
 
     def lowest_cost(self, asked: AskedFleet, throughput: float = 1) -> float:
         """A lower bound on a fixed fleet's monthly cost, at this share of its speed. It simulates nothing."""
@@ -123,10 +129,10 @@ class PlanBuilder:
             self._best_cases[setup] = setup.best_case(self.mix, self.budget, self._whole._capacities)
         return self._best_cases[setup]
 
-    def _cannot_beat(self, asked: AskedFleet, rival: FleetPlan) -> bool:
-        """Whether even its best case costs as much, which saves sizing it. Only fixed fleets have one."""
-        bound = self._best_case(asked) if asked.terms.scaling == "fixed" and not rival.reasons else None
-        return bound is not None and self._ranking_cost(bound) >= self._ranking_cost(rival)
+    def _least_ranking_cost(self, asked: AskedFleet) -> float:
+        """That of its best case, which only a fixed fleet has."""
+        bound = self._best_case(asked) if asked.terms.scaling == "fixed" else None
+        return self._ranking_cost(bound) if bound and not bound.reasons else 0
 
     def _ranking_cost(self, plan: FleetPlan) -> float:
         """A month's cost to the cent or, where traffic grows or shrinks, its mean over the horizon."""

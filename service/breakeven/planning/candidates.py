@@ -187,11 +187,9 @@ class ModelRecords:
 
     def _fleet_warnings(self) -> Iterator[Notice]:
         search, model, day = self.search, self.model.id, self.day
-        if not self.profiles:
+        if not self.profiles and not self.to_estimate:
             cure = "Import a benchmark of that model"
-            if self.to_estimate:
-                detail = f"No profile names {model}, so its fleets are estimates. {cure} before you buy."
-            elif search.estimates == "never":
+            if search.estimates == "never":
                 detail = f"No profile names {model}. {cure}, or allow estimated setups."
             else:
                 detail = f"No profile names {model}. {cure}."

@@ -116,7 +116,7 @@ def _answer(planner: Planner, found: Shortlist) -> Comparison:
                 else ()
             ),
             *planner.warnings,
-            *overall_warnings(question, mix, options, pairs),
+            *overall_warnings(question, mix, options),
             *found.warnings,
             *analyses.warnings,
         ),

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from breakeven.codes import Code
-from breakeven.cost.comparison import BreakEven, Option, Projection, Verdict
+from breakeven.cost.comparison import Option, Projection, Verdict
 from breakeven.cost.option import WorkloadMix
 from breakeven.planning.question import Question
 from breakeven.values import Notice, some_of, split_reference
@@ -45,9 +45,7 @@ def horizon_warnings(
             yield Notice(code=Code.COMMITMENT_OUTLASTS_HORIZON, detail=detail, field="horizon.months")
 
 
-def overall_warnings(
-    question: Question, mix: WorkloadMix, options: Sequence[Option], intervals: Sequence[BreakEven]
-) -> Iterator[Notice]:
+def overall_warnings(question: Question, mix: WorkloadMix, options: Sequence[Option]) -> Iterator[Notice]:
     yield from _unpriced_warnings(question, mix)
     models = sorted({option.model for option in options if option.model})
     current = {
@@ -63,10 +61,6 @@ def overall_warnings(
             detail = "Offline work with no deadline is served as it comes: no idle hours, no batch price."
             notice = Notice(code=Code.NO_DEADLINE, detail=detail, field=f"workloads[{index}].deadline_hours")
             yield from mix.about(index, [notice])
-    titles = {option.name: option.title for option in options}
-    if pairs := [f"{titles[p.self_hosted]} against {titles[p.hosted]}" for p in intervals if p.unresolved]:
-        detail = f"{_some_of(pairs)}: the costs run so close that one range of volume is left unresolved."
-        yield Notice(code=Code.BREAK_EVEN_UNRESOLVED, detail=detail)
 
 
 def _unpriced_warnings(question: Question, mix: WorkloadMix) -> Iterator[Notice]:

@@ -147,7 +147,10 @@ class _Search:
                 f"None of them costs under {math.floor(min(unsized)):,} a month, but sizing them all takes "
                 "too much simulation for one request. Give fewer workloads, a lower limit, or filters."
             )
-            self._left_out[Notice(code=Code.SEARCH_CUT_SHORT, detail=detail)] = len(unsized)
+            # If a fleet that was sized beats them all, only runners-up are missing.
+            could_win = not any(entry.plan and entry.cost <= min(unsized) for entry in best())
+            code = Code.SEARCH_CUT_SHORT if could_win else Code.SEARCH_LEFT_OUT
+            self._left_out[Notice(code=code, detail=detail)] = len(unsized)
             entries = {setup: [entry for entry in each if entry.plan] for setup, each in entries.items()}
         chosen = sorted(best(), key=lambda entry: entry.billed_cost)
         for entry in (entry for each in entries.values() for entry in each):

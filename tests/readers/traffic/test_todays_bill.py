@@ -250,3 +250,26 @@ def test_a_log_states_only_the_classes_of_tokens_that_it_has():
     stated = reading.stated_fields(reading.items[0])
     assert {"cache_read_tokens", "input_tokens_cv", "requests_per_month"} <= stated
     assert stated.isdisjoint({"reasoning_tokens", "slo", "kind", "name", "hourly_shape", "team"})
+
+
+@pytest.mark.parametrize(
+    ("titles", "cells", "is_read"),
+    [
+        (["Cost"], ["$1.50"], True),
+        (["Cost (US $)"], ["1.5"], True),
+        (["Cost (EUR)", "Cost (USD)"], ["9", "1.5"], True),
+        (["Cost", "Currency"], ["1.5", "usd"], True),
+        (["Cost", "Currency"], ["1.5", "EUR"], False),
+        (["Cost (EUR)"], ["1.5"], False),
+        (["Cost (cents)"], ["150"], False),
+        (["Cost"], ["€1.50"], False),
+    ],
+)
+def test_a_spend_in_another_unit_is_never_taken_for_dollars(titles, cells, is_read):
+    """A day's tokens cost 3 at the list price."""
+    rows = ([MONDAY + day * DAY, "gpt-9", 1000, 10**6, 10**5, *cells] for day in range(2))
+    head = ["date", "model", "requests", "total input tokens", "total output tokens", *titles]
+    reading = billed(as_csv(head, *rows), group_by="model")
+    found = reading.items[0].current_price
+    assert found.input_per_million == 1 if is_read else found == "openai_gpt-9"
+    assert codes(reading) == ["price_scaled_to_spend" if is_read else "spend_not_read"]

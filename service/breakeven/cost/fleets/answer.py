@@ -159,9 +159,6 @@ def _warnings(plan: FleetPlan) -> Iterator[Notice]:
         yield from hardware_warnings(asked.profile, hardware, mix.as_of)
     yield from warnings_of(mix, plan.sized.pools)
     yield from plan.warnings
-    if not plan.monthly_extras:
-        detail = "Nobody is paid to run the servers. Add staff to the extra costs."
-        yield Notice(code=Code.STAFF_LEFT_OUT, detail=detail, field="extra_costs")
     if plan.is_sized_for_today:
         detail = (
             "The safe rate was found for today's volume, so the figures for other volumes are "

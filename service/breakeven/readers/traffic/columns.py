@@ -21,7 +21,7 @@ from breakeven.readers.reading import Skips
 from breakeven.readers.traffic.layout import TIME_FIELDS, Arrays, Clock, Layout
 from breakeven.readers.traffic.origins import Origins, counts_something, dollars, request_ids
 from breakeven.readers.traffic.times import read_time, take_minutes
-from breakeven.readers.traffic.titles import leaf
+from breakeven.readers.traffic.titles import leaf, means_dollars
 from breakeven.readers.traffic.token_classes import one_array_for_each_class
 
 _Slot = tuple[str, int]
@@ -71,13 +71,20 @@ class ColumnReader:
         self._scales = {slot: self._scale(slot) for slot in self._columns if slot[0] not in TIME_FIELDS}
         self.filled_unread: dict[str, None] = {}
         """The titles of the layout's unread columns that turned out to hold a count."""
+        self.has_unread_spend = False
 
     def read(self, skips: Skips) -> Iterator[Arrays]:
         """The rows that read, in batches. The others go to `skips`."""
         # Not kept on self: the cycle would hold the whole file until the next full garbage collection.
         readers = {slot: self._reader(slot) for slot in self._columns}
         layout = self._layout
-        others = (*chain(*layout.labels.values()), layout.request_id, layout.spend, *layout.unread)
+        others = (
+            *chain(*layout.labels.values()),
+            layout.request_id,
+            layout.spend,
+            layout.currency,
+            *layout.unread,
+        )
         columns = list(dict.fromkeys(filter(None, (*self._columns.values(), *others))))
         for batch in self._table.column_blocks(columns):
             cells = dict(zip(columns, batch.columns, strict=True))
@@ -135,12 +142,24 @@ class ColumnReader:
                 cells[column], is_named=is_named, file_number=self._file_number
             )
         if column := layout.spend:
-            has_comma = b"," in cells[column].tobytes() and self._table.decimal_mark(column) == "comma"
-            arrays["spend"] = dollars(cells[column], has_decimal_comma=has_comma)
+            arrays["spend"] = self._spend(column, cells)
         for column in layout.unread:
             if column.title not in self.filled_unread and counts_something(cells[column]):
                 self.filled_unread[column.title] = None
         return arrays
+
+    def _spend(self, column: TableColumn, cells: Mapping[TableColumn, Cells]) -> Floats:
+        """In US dollars. It is NaN where the title, the cell or a column of currencies names another unit."""
+        has_comma = b"," in cells[column].tobytes() and self._table.decimal_mark(column) == "comma"
+        amounts = dollars(cells[column], has_decimal_comma=has_comma)
+        if not means_dollars(column.unit):
+            amounts[:] = nan
+        elif currency := self._layout.currency:
+            units, which = np.unique(cells[currency], return_inverse=True)
+            are_dollars = np.array([means_dollars(unit.decode(errors="replace")) for unit in units.tolist()])
+            amounts[~are_dollars[which]] = nan
+        self.has_unread_spend |= bool(re.search(b"[1-9]", cells[column][np.isnan(amounts)].tobytes()))
+        return amounts
 
     def _reader(self, slot: _Slot) -> _Reader:
         """A function that reads a cell, or gives NaN. It caches, since token counts and hours repeat."""

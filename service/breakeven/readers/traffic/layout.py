@@ -60,7 +60,8 @@ class Layout:
     """The provider that bills every row, if the format says."""
     request_id: TableColumn | None = None
     spend: TableColumn | None = None
-    """In US dollars."""
+    currency: TableColumn | None = None
+    """Of the spend, which counts only if it is in US dollars."""
     unread: tuple[TableColumn, ...] = ()
     """Columns whose titles say that they count tokens of no known class."""
 

@@ -49,6 +49,13 @@ class Log:
     arrays: Arrays
 
 
+_SPEND_NOT_READ = Notice(
+    code=Code.SPEND_NOT_READ,
+    detail="Some of the spend is not an amount in US dollars, so today's bill does not follow it. "
+    "Convert it, or give each workload the price that you pay.",
+)
+
+
 class LogReader:
     """Reads the tables of one import, which share their limits."""
 
@@ -77,6 +84,8 @@ class LogReader:
             columns = ColumnReader(table, layouts[-1], self.slow_cells, self.origins, self._tables_read)
             batches += columns.read(self.skips)
             self.unread_titles |= columns.filled_unread
+            if columns.has_unread_spend:
+                self.warnings.append(_SPEND_NOT_READ)
         if not batches:
             return None
         if len({(each.time.title, each.count is None, each.date is None) for each in layouts}) > 1:

@@ -92,6 +92,7 @@ _TITLES = {
         *_spell("spend|cost total|total cost|calculated total cost|response cost|cost", "|usd"),
         "cost details total",
     ),
+    "currency": _spell("|cost|spend|billing", "currency"),
     "model": (
         *("model", "model name", "provided model name", "model version", "model permaslug", "model id"),
         "response model",
@@ -138,6 +139,7 @@ _CUMULATIVE = re.compile(r"\b(?:cumulative|cum|accumulated|running (?:total|sum)
 # Prometheus puts an engine's name before a metric, and its labels after it.
 _METRIC_DECORATION = re.compile(r"^[a-z_]+:(?=[a-z])|\{.*\}$")
 _OF_TIMES = ("time", "times", "timing", "timestamp", "timestamps")
+_US_DOLLARS = re.compile(r"(?:in)?(?:usd?|\$|dollars?)*")
 _OF_USAGE = re.compile("usage|token")
 _NOT_COUNTS = frozenset(
     (
@@ -184,9 +186,15 @@ def layout_of(header: Header) -> Layout | None:
         totals=totals,
         labels={role: tuple(found[role][: 1 if role == "team" else None]) for role in _LABELS if found[role]},
         request_id=None if count else next(iter(found["request_id"]), None),
-        spend=next((each for each in found["spend"] if key(each.unit) in ("", "$", "usd")), None),
+        spend=min(found["spend"], key=lambda column: not means_dollars(column.unit), default=None),
+        currency=next(iter(found["currency"]), None),
         unread=tuple(column for column in header if column not in read and _counts_tokens(column)),
     )
+
+
+def means_dollars(unit: str) -> bool:
+    """Whether a spend with this unit, or with none, is in US dollars."""
+    return _US_DOLLARS.fullmatch(key(unit)) is not None
 
 
 def has_times(header: Header) -> bool:
