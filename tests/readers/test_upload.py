@@ -75,7 +75,8 @@ def test_a_character_may_straddle_two_pieces_of_a_large_file(monkeypatch, encodi
     text = "prompt,tokens\n" + "é😀€😀,1234\n" * 9
     for size in range(5, 12):
         monkeypatch.setattr(decoding, "_PIECE_BYTES", size)
-        assert opened(text.encode(encoding)).text == text
+        for end in "\n", "\r\n", "\r", "\r\r\n":
+            assert opened(text.replace("\n", end).encode(encoding)).text == text
 
 
 def test_files_joined_with_their_byte_order_marks_read_as_one():

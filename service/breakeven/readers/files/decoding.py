@@ -16,7 +16,7 @@ from breakeven.values import MAX_UPLOAD_BYTES
 _PIECE_BYTES = 2**20
 _MAX_GZIP_MEMBERS = 100_000
 _GZIP = b"\x1f\x8b\x08"
-_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+_ENCODINGS = ["ascii", "utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _NOT_TEXT = "the file is not text in one encoding: save it as UTF-8"
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an old or encrypted Excel workbook: save it as CSV, or as xlsx with no password",
@@ -52,28 +52,34 @@ def to_utf8(data: bytes, room: Allowance) -> bytes:
     for signature, advice in _OTHER_FORMATS.items():
         if data.startswith(signature):
             raise InvalidError(f"the file is {advice}")
-    if data.isascii() and b"\0" not in data:
-        room.spend(len(data))  # It is UTF-8 already.
-    else:
-        utf8 = io.BytesIO()
-        for text in _decoded(data):
-            room.spend(utf8.write(text.replace("\ufeff", "").encode()))
-        data = utf8.getvalue()
-        if data.count(0, 0, 4096) > 8:  # A piece of UTF-16 was appended to other text.
-            raise InvalidError(_NOT_TEXT)
-        data = data.replace(b"\0", b" ")
-    if b"\r" in data and not re.search(rb"\r[^\n]", data):
-        data = data.replace(b"\r", b"")
-    elif b"\r" in data:
-        # Text mode on Windows turns a \r\n that a program wrote into \r\r\n.
-        data = data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    return data
+    if data.isascii() and b"\0" not in data and b"\r" not in data:
+        room.spend(len(data))
+        return data
+    utf8, unended = io.BytesIO(), b""
+    for piece in _as_utf8(data):
+        piece = unended + piece
+        unended = piece[-2:][len(piece[-2:].rstrip(b"\r")) :]  # The next piece may start with its `\n`.
+        room.spend(utf8.write(_with_plain_line_ends(piece.removesuffix(unended))))
+    utf8.write(_with_plain_line_ends(unended))
+    data = utf8.getvalue()
+    if data.count(0, 0, 4096) > 8:  # A piece of UTF-16 was appended to other text.
+        raise InvalidError(_NOT_TEXT)
+    return data.replace(b"\0", b" ")
 
 
-def _decoded(data: bytes) -> Iterator[str]:
+def _with_plain_line_ends(utf8: bytes) -> bytes:
+    """Text mode on Windows turns a `\\r\\n` that a program wrote into `\\r\\r\\n`."""
+    if not re.search(rb"\r(?!\n)", utf8):
+        return utf8.replace(b"\r", b"")
+    return utf8.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+
+
+def _as_utf8(data: bytes) -> Iterator[bytes]:
     """The text in pieces, since one emoji makes a whole Python string take four bytes a character."""
+    pieces = (data[start : start + _PIECE_BYTES] for start in range(0, len(data), _PIECE_BYTES))
+    if data.isascii() and b"\0" not in data:
+        return pieces
     encoding = chardet.detect(data, max_bytes=MAX_UPLOAD_BYTES, include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
         raise InvalidError(_NOT_TEXT)
-    pieces = (data[start : start + _PIECE_BYTES] for start in range(0, len(data), _PIECE_BYTES))
-    return codecs.iterdecode(pieces, encoding, "replace")
+    return (text.replace("\ufeff", "").encode() for text in codecs.iterdecode(pieces, encoding, "replace"))

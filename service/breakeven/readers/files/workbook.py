@@ -7,7 +7,7 @@ import zipfile
 from collections.abc import Iterator
 from datetime import date, time, timedelta
 from decimal import Decimal
-from typing import Any
+from typing import IO, Any
 
 from breakeven.errors import BreakevenError, InvalidError, TooLargeError
 from breakeven.readers.files.allowance import Allowance, Allowances
@@ -16,6 +16,7 @@ from breakeven.readers.files.sheets import Exact, Grid, NumberedRow, RowBlock
 _MAX_PARTS = 1000
 _MAX_SHEETS = 100
 _BLOCK_ROWS = 4096
+_PIECE_BYTES = 2**20
 _CURRENCY = re.compile(r'\[\$([^-\]]+)|"\s*([A-Z]{3}|[A-Z]{1,2}\$)\s*"|(?<!\[)([$€£¥₹₩])')
 # A cell that does not state its reference stays, since the cells after it are placed by counting.
 _EMPTY_CELLS = re.compile(rb'(?:<c r="[^<>]{0,200}?(?:/>|></c>))++')
@@ -63,15 +64,21 @@ def _without_empty_cells(archive: zipfile.ZipFile, tags: Allowance) -> io.BytesI
             if part.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
                 raise _damaged()
             with archive.open(part) as file:
-                content = file.read(part.file_size)
+                is_sheet = part.filename.startswith("xl/worksheets/")
+                content = b"".join(_filled_rows(file, tags)) if is_sheet else file.read(part.file_size)
             if b"<!DOCTYPE" in content.replace(b"\0", b""):
                 raise _damaged()
-            if part.filename.startswith("xl/worksheets/"):
-                content = _EMPTY_ROW.sub(b"", _EMPTY_CELLS.sub(b"", content))
             if "calcChain" not in part.filename:
                 tags.spend(_cost_in_tags(part.filename, content))
             filled.writestr(part.filename, content)
     return copy
+
+
+def _filled_rows(sheet: IO[bytes], tags: Allowance) -> Iterator[bytes]:
+    """A sheet's XML in pieces, less its empty cells and rows. The few that straddle two pieces stay."""
+    while piece := sheet.read(_PIECE_BYTES):
+        tags.spend(0)  # This stops the work if the caller has left.
+        yield _EMPTY_ROW.sub(b"", _EMPTY_CELLS.sub(b"", piece))
 
 
 def _cost_in_tags(name: str, content: bytes) -> int:
