@@ -26,6 +26,9 @@ class PromptWriter:
     """
 
     cached_share: float = 0
+    miss_chance: float = 0
+    """This share of the prompts stand for cache misses, and have only the `shared_share` in common."""
+    shared_share: float = 0
     template_tokens: float = 0
     tokens_per_word: float = 1
     _dice: random.Random = field(default_factory=random.Random)
@@ -37,8 +40,8 @@ class PromptWriter:
     def write(self, tokens: float) -> str:
         words = self.words_for(tokens)
         common = 0
-        if self.cached_share:
-            common = min(self.words_for(tokens * self.cached_share), words - _FEWEST_NEW_WORDS)
+        if share := self.shared_share if self._dice.random() < self.miss_chance else self.cached_share:
+            common = min(self.words_for(tokens * share), words - _FEWEST_NEW_WORDS)
             self._common_prefix += self._dice.choices(_WORDS, k=max(0, common - len(self._common_prefix)))
         return " ".join([*self._common_prefix[:common], self.new_text(words - common)])
 

@@ -61,10 +61,23 @@ class Bounds(NamedTuple):
 
 
 async def offer_peak(
-    generator: LoadGenerator, announce: Callable[[str], None], share_of: int, predicted_latency_ms: float
+    generator: LoadGenerator,
+    announce: Callable[[str], None],
+    share_of: int,
+    predicted_latency_ms: float,
+    cache_hit_share: float | None = None,
 ) -> Run:
-    """Offer the peak rate, or what one of `share_of` replicas would get of it, for the time that is left."""
-    rate = generator.workload.peak_rate / share_of
+    """Offer the peak rate, or what one of `share_of` replicas would get of it, for the time that is left.
+
+    A common prefix would always hit the cache, so prompts miss it as often as real ones are predicted to.
+    """
+    workload, prompts = generator.workload, generator.prompts
+    if workload.conversation_tokens and cache_hit_share is not None:
+        prompts.miss_chance = (
+            (1 - cache_hit_share) * workload.cache_read_tokens / workload.conversation_tokens
+        )
+        prompts.shared_share = workload.shared_prefix_tokens / workload.input_tokens
+    rate = workload.peak_rate / share_of
     announce("Warming up")
     lone = await generator.warm_up()
     latency_s = max(predicted_latency_ms, _LOADED_LATENCY * lone.latency_ms) / 1000

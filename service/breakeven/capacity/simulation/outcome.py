@@ -90,12 +90,13 @@ class Outcome:
     """Entry n counts the requests that started as one of at most n running."""
     scaling: TailScaling = NO_SCALING
     _spreads: dict[Metric, Spread | None] = field(default_factory=dict, init=False)
+    _sorted: dict[int, Floats] = field(default_factory=dict, init=False)
 
     @property
     def calls_per_task(self) -> int:
         return self.workload.calls_per_task
 
-    @cached_property
+    @property
     def busiest(self) -> int:
         """The most requests that ran at once."""
         return self.batch_exceeded_by(0.0)
@@ -143,7 +144,7 @@ class Outcome:
         metric = self._measured_as(metric)
         if metric not in self._spreads:
             times_ms = self.latency_ms if metric == "latency" else self._times_ms(metric)
-            found = self.scaling.spread(metric, _spread(times_ms)) if len(times_ms) else None
+            found = self.scaling.spread(metric, _spread(self._in_order(times_ms))) if len(times_ms) else None
             for floor in self._with_floor(metric)[1:]:
                 if found and (least := self.spread(floor)):
                     found = Spread(
@@ -154,7 +155,7 @@ class Outcome:
 
     @property
     def task_latency(self) -> Spread:
-        return self.scaling.spread("task", _spread(self.task_latency_ms))
+        return self.scaling.spread("task", _spread(self._in_order(self.task_latency_ms)))
 
     def percentile_ms(self, metric: Metric, percentile: float) -> float:
         """The time that an SLO's limit is compared with, or 0 if no request has this metric."""
@@ -201,9 +202,14 @@ class Outcome:
         times_ms = self._times_ms(metric)
         if not len(times_ms):
             return 0
-        rank = _rank(percentile, len(times_ms))
-        simulated_ms = float(np.partition(times_ms, rank)[rank])
+        simulated_ms = self._in_order(times_ms).item(_rank(percentile, len(times_ms)))
         return self.scaling.scaled(self._scaled_as(metric), percentile, simulated_ms)
+
+    def _in_order(self, times_ms: Floats) -> Floats:
+        """One of this run's own arrays, sorted once for all its percentiles."""
+        if id(times_ms) not in self._sorted:
+            self._sorted[id(times_ms)] = np.sort(times_ms)
+        return self._sorted[id(times_ms)]
 
     def _only(self, chosen: NDArray[np.bool_], part: Workload) -> "Outcome":
         return replace(
@@ -236,9 +242,8 @@ class Outcome:
         return times_ms
 
 
-def _spread(times_ms: Floats) -> Spread:
+def _spread(ordered: Floats) -> Spread:
     """Percentiles by nearest rank: the least time that this share of requests stays within."""
-    ordered = np.sort(times_ms)
     p50, p90, p95, p99 = (ordered.item(_rank(percentile, len(ordered))) for percentile in (50, 90, 95, 99))
     return Spread(mean=float(ordered.sum()) / len(ordered), p50=p50, p90=p90, p95=p95, p99=p99)
 

@@ -35,8 +35,8 @@ _FEWEST_WINDOWS = 40
 _THINNED_SAMPLE = 32_768
 """Shorter runs all take their gaps from one sample of this size, so that they agree with one another."""
 
-_CACHED_VALUES = 500_000
-"""Most questions draw the same few samples, above all Poisson gaps. This keeps 4 MB of them."""
+_CACHED_VALUES = 1_500_000
+"""Most questions draw the same few samples, above all Poisson gaps. This keeps 12 MB of them."""
 
 _GOLDEN_RATIO, _SILVER_RATIO = (math.sqrt(5) - 1) / 2, math.sqrt(2) - 1
 """The multiples of these irrational numbers cover the unit square most evenly."""

@@ -133,11 +133,17 @@ class ContinuousSizeSearch(SizeSearch):
         size = self._smallest_quick_size(sizes, Load(largest, best.rate, replicas), least_rate)
         # If full runs reject it, the search gallops towards the best size, as the safe rate rises that way.
         at, best_at, leap = self.sizes.all.index(size), self.sizes.all.index(best.batch_size), 1
-        while at != best_at and self.fleets.exact(self.sizes.all[at]).rate < least_rate * (
-            1 - ROUNDING_NOISE
-        ):
+        while at != best_at and not self._serves_nearly_as_much(self.sizes.all[at]):
             at, leap = at + max(-leap, min(leap, best_at - at)), 2 * leap
         return self.sizes.all[at]
+
+    def _serves_nearly_as_much(self, size: int) -> bool:
+        """Whether full runs put this size within 2% of the best one, on the replicas that the best needs."""
+        own, best = self.fleets.exact(size), self.best
+        if not (own.safe_rates and best.safe_rates and best.replicas and own.fits(best.replicas)):
+            return False
+        served, most = (float(each.served_by(best.replicas)) for each in (own.safe_rates, best.safe_rates))
+        return served >= _NEARLY_AS_MUCH * most
 
     def _smallest_quick_size(self, sizes: list[int], roomiest: Load, least_rate: float) -> int:
         """If the sizes stop short of the ceiling, their batches often fill. Each slot then moves TTFT so

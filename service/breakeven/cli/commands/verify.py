@@ -72,7 +72,12 @@ def verify(url: str, key: str | None, as_json: bool, **flags: Any) -> None:
     check_enough_time(workload.peak_rate / share_of, flags["max_seconds"])
     predicted = _predict(service, workload, flags)
     seconds, latency_ms = flags["max_seconds"], predicted.latency_ms.p95 if predicted.latency_ms else 0
-    offer = partial(offer_peak, share_of=share_of, predicted_latency_ms=latency_ms)
+    offer = partial(
+        offer_peak,
+        share_of=share_of,
+        predicted_latency_ms=latency_ms,
+        cache_hit_share=predicted.cache_hit_share,
+    )
     # A long wait for a first token is the overload that is being looked for, and not a failure.
     run = load_test(target, workload, seconds, first_token_s=seconds, work=offer)
     verdict, figures = judge(run, workload), list(_figures(run, workload, predicted))
