@@ -86,10 +86,11 @@ def test_a_replayed_day_never_overloads_a_replica_and_wastes_little(autoscaler, 
     assert worst_load_and_cost(in_flight_at(safe))[0] > 1
 
 
-def test_the_threshold_and_the_bounds_by_hand(autoscaler):
+@pytest.mark.parametrize("rates", [[8] * 12 + [20] * 12, [8, 20, 20]])
+def test_the_threshold_and_the_bounds_by_hand(autoscaler, rates):
     """A replica safely takes 2 requests a second, of a second each and never queued. From 8 a second to 20
     in an hour, the load grows by a quarter in 10 minutes, so 2 / 1.25 / 1.1 may be in flight."""
-    scaled = autoscaler(hours([8] * 12 + [20] * 12), batch_size=40, max_utilization=0.05)
+    scaled = autoscaler(hours(rates), batch_size=40, max_utilization=0.05)
     assert float(trigger_of(scaled)["threshold"]) == pytest.approx(2 / 1.25 / 1.1, rel=0.01)
     assert scaled["spec"]["minReplicaCount"] == 4
     assert 20 / (2 / 1.25 / 1.1) < scaled["spec"]["maxReplicaCount"] <= 20

@@ -10,7 +10,7 @@ There is no `fallback`, since KEDA before 2.17 can only fall back to a fixed siz
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import ROUND_DOWN, Context
 from typing import Any
@@ -25,7 +25,7 @@ from breakeven.deployments.headroom import FleetSizing
 from breakeven.deployments.windows import MetricNames
 from breakeven.engines import ENGINES
 from breakeven.errors import InvalidError
-from breakeven.values import Value
+from breakeven.values import HOURS_PER_WEEK, Value
 
 KUBERNETES_NAME = "[a-z0-9]([a-z0-9.-]*[a-z0-9])?"
 _LONGEST_NAME = 54
@@ -95,8 +95,8 @@ def scaled_object(
         why = " ".join(reason.detail for reason in sizing.headroom.reasons)
         raise InvalidError(f"no load on a replica is safe, so there is no threshold. {why}", field="workload")
 
-    rates = workload.hourly_rates
-    fewest = _fewest_replicas(safe_rates, min(rates), workload.peak_rate)
+    rates = _rates_by_hour(fleet)
+    fewest = _fewest_replicas(safe_rates, min(rates.values()), workload.peak_rate)
     # A larger fleet may take more on each replica, so the smallest one sets the threshold.
     least_served = float(safe_rates.served_by(fewest))
     growth = _growth(rates, least_served, cluster.scale_up_minutes)
@@ -138,6 +138,13 @@ def _query(fleet: RunningFleet, names: MetricNames | None, matchers: Sequence[st
     return engine.METRICS.in_flight_query(names.prefix if names else engine.METRICS.prefix, matchers)
 
 
+def _rates_by_hour(fleet: RunningFleet) -> dict[int, float]:
+    """The mean rate in each hour of the week that was seen, or else the expected one in every hour."""
+    if not fleet.history.sums.requests:
+        return dict(enumerate(fleet.workload.hourly_rates))
+    return {hour: requests / seconds for hour, (seconds, requests) in fleet.history.hours_of_week.items()}
+
+
 def _fewest_replicas(safe_rates: SafeRates, quietest: float, peak: float) -> int:
     """Enough for the quietest hour. Under bursts a very small fleet takes far less on each replica, and would
     drag down the threshold of every larger one, so the fleet does not shrink that far."""
@@ -147,14 +154,14 @@ def _fewest_replicas(safe_rates: SafeRates, quietest: float, peak: float) -> int
     return min(sizes[int(np.argmax(each >= _SMALL_FLEETS_SHARE * each[-1]))], _MOST_REPLICAS)
 
 
-def _growth(hourly_rates: Sequence[float], least_served: float, minutes: float) -> float:
+def _growth(rates: Mapping[int, float], least_served: float, minutes: float) -> float:
     """The most that the load is multiplied by in these minutes, as it rises evenly from one hour to the next.
 
     Growth within what the smallest fleet serves waits for no replica, and so does not count.
     """
     steepest = max(
-        (rate - before) / max(before, least_served)
-        for before, rate in zip(hourly_rates, (*hourly_rates[1:], hourly_rates[0]), strict=True)
+        (rates.get((hour + 1) % HOURS_PER_WEEK, rate) - rate) / max(rate, least_served)
+        for hour, rate in rates.items()
     )
     return min(max(1 + steepest * minutes / 60, _LEAST_GROWTH), _MOST_GROWTH)
 
