@@ -21,7 +21,7 @@ BY_ID = {collection: {record.id: record for record in records} for collection, r
 PRICES = RECORDS["hardware-prices"] + RECORDS["hosted-prices"]
 
 # Add a line for each new edition. Never change one: databases hold that edition.
-DIGESTS = {1: "e24909cd0804035f", 2: "c99fdd224db21c3d", 3: "60ae29b4c8af2c1a"}
+DIGESTS = {1: "e24909cd0804035f", 2: "c99fdd224db21c3d", 3: "d70e18e151f969a5"}
 
 
 def resolved(record):
@@ -114,6 +114,7 @@ def test_the_hosted_prices_hold_what_the_installed_genai_prices_says():
         ("google_gemini-2.5-pro", {"input_per_million": Decimal("1.25"), "output_per_million": 10}),
         ("aws_meta.llama3-3-70b-instruct-v1-0", {"batch_discount": Decimal("0.5")}),
         ("together_openai-gpt-oss-120b", {"model": "gpt-oss-120b", "withdrawn_on": date(2026, 12, 9)}),
+        ("together_meta-llama-llama-2-7b-chat-hf", {"max_context_tokens": 4096}),
         ("fireworks_gemma-3-27b-it", {"model": None}),
         ("deepseek_deepseek-v4-flash", {"model": None, "withdrawn_on": date(2026, 9, 10)}),
         ("huggingface-novita_deepseek-ai-deepseek-v3", {"input_per_million": Decimal("0.4")}),

@@ -160,7 +160,7 @@ def merged(first: list[HostedPrice], litellm: list[tuple[HostedPrice, bool]]) ->
         if is_wanted and _offer(price) not in listed and _deal(price) not in sold:
             prices.append(price)
             sold.add(_deal(price))
-    return prices
+    return [_with_its_models_context(price) for price in prices]
 
 
 def _reconciled(timeline: list[HostedPrice], other: HostedPrice) -> list[HostedPrice]:
@@ -208,6 +208,19 @@ def _last_day(offers: list[HostedPrice]) -> date | None:
 def _with_openais_rule(price: HostedPrice) -> HostedPrice:
     is_cached = price.provider == "openai" and price.cache_read_per_million
     return replace(price, min_cache_tokens=_OPENAI_MIN_CACHE_TOKENS) if is_cached else price
+
+
+def _with_its_models_context(price: HostedPrice) -> HostedPrice:
+    """Where neither list has a limit, the model's own holds. Hosts often stretch Qwen's with YaRN."""
+    if (
+        not price.model
+        or price.model.startswith("qwen")
+        or price.max_context_tokens
+        or price.max_input_tokens
+    ):
+        return price
+    [model] = (each for each in starter.records_of("models") if each.id == price.model)
+    return replace(price, max_context_tokens=model.max_context_tokens)
 
 
 def _without_repeated_routes(prices: list[HostedPrice]) -> list[HostedPrice]:

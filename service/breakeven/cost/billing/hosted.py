@@ -199,10 +199,10 @@ def _withdrawal_warnings(price: HostedPrice, as_of: date) -> list[Notice]:
     """A withdrawn offer still bills, so that old usage has a price, but nobody should plan on it."""
     if price.withdrawn_on is None:
         return []
+    # The option may be a fleet, which leaves some workloads at this price, so the message names the model.
+    model = price.provider_model or price.name or "the API's model"
     if price.is_sold_on(as_of):
-        detail = f"The provider withdraws this model on {price.withdrawn_on}. Price its successor too."
+        detail = f"The provider withdraws {model} on {price.withdrawn_on}. Price its successor too."
         return [Notice(code=Code.DEPRECATED_MODEL, detail=detail)]
-    detail = (
-        f"The provider withdrew this model on {price.withdrawn_on}. Plan with an offer that is still sold."
-    )
+    detail = f"The provider withdrew {model} on {price.withdrawn_on}. Plan with an offer that is still sold."
     return [Notice(code=Code.OFFER_WITHDRAWN, detail=detail)]
