@@ -17,6 +17,7 @@ from breakeven.codes import Code
 from breakeven.errors import InvalidError, TooLargeError
 from breakeven.readers.benchmarks.points import CAVEATS, CheckedRun, check_run
 from breakeven.readers.benchmarks.run import BenchmarkRun, BenchmarkSetup, KvMemory
+from breakeven.readers.benchmarks.sweeps import sweeps_in
 from breakeven.readers.checkpoints import last_part, precision_in
 from breakeven.readers.ids import make_id
 from breakeven.readers.options import ProfileOptions
@@ -57,9 +58,10 @@ def to_profiles(runs: Iterable[BenchmarkRun], options: ProfileOptions, skips: Sk
         with skips.at(run.where):
             usable.append(check_run(run, options))
     groups = _grouped(usable, skips)
-    if len(groups) > _MAX_PROFILES or any(len(group) > MAX_POINTS for group in groups.values()):
-        raise TooLargeError(f"an import takes {_MAX_PROFILES} profiles of {MAX_POINTS:,} runs each: split it")
-    warnings = (*_overrides(list(groups), options), *_caveats(list(groups.values())))
+    _check_size(groups)
+    groups, splits = _by_sweep(groups, skips)
+    _check_size(groups)
+    warnings = (*_overrides(list(groups), options), *splits, *_caveats(list(groups.values())))
     profiles = [(_profile(setup, group, options), setup) for setup, group in groups.items()]
     given = {name for name in _OPTIONS if getattr(options, name) is not None}
     # The limits on memory are of one start of the server, so none of the stored ones stays beside new ones.
@@ -77,6 +79,11 @@ def to_profiles(runs: Iterable[BenchmarkRun], options: ProfileOptions, skips: Sk
         },
         placeholders=frozenset({"name"}),
     )
+
+
+def _check_size(groups: dict[BenchmarkSetup, list[CheckedRun]]) -> None:
+    if len(groups) > _MAX_PROFILES or any(len(group) > MAX_POINTS for group in groups.values()):
+        raise TooLargeError(f"an import takes {_MAX_PROFILES} profiles of {MAX_POINTS:,} runs each: split it")
 
 
 def _with_one_spelling(runs: Sequence[BenchmarkRun]) -> list[BenchmarkRun]:
@@ -138,6 +145,27 @@ def _grouped(usable: Sequence[CheckedRun], skips: Skips) -> dict[BenchmarkSetup,
             same_figures[setup] = each.run.where
             groups[setup].append(each)
     return groups
+
+
+def _by_sweep(
+    groups: dict[BenchmarkSetup, list[CheckedRun]], skips: Skips
+) -> tuple[dict[BenchmarkSetup, list[CheckedRun]], list[Notice]]:
+    """Sweeps that disagree become setups of their own, which are numbered from the fastest."""
+    apart, warnings = {}, []
+    for setup, group in groups.items():
+        sweeps, unplaced = sweeps_in(group)
+        if len(sweeps) == 1:
+            apart[setup] = group
+            continue
+        for number, sweep in enumerate(sweeps, 1):
+            variant = " ".join(filter(None, (setup.variant, f"sweep {number}")))
+            apart[replace(setup, variant=variant)] = sweep
+        for each in unplaced:
+            skips.add(each.run.where, "could belong to any of the sweeps that disagree: import them apart")
+        listed = " ".join(f"Sweep {number}: {_places(sweep)}." for number, sweep in enumerate(sweeps, 1))
+        detail = f"The runs differ too much for one server, so they are {len(sweeps)} setups, fastest first."
+        warnings.append(Notice(code=Code.RUNS_DISAGREE, detail=f"{detail} {listed}"))
+    return apart, warnings
 
 
 def _is_subset(setup: BenchmarkSetup, other: BenchmarkSetup) -> bool:
