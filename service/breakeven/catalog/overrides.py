@@ -1,8 +1,9 @@
 """Changes to a workload that hold for one request, so that a stored workload can be asked about "what if"."""
 
+from collections.abc import Container, Iterable
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from msgspec import defstruct
+from msgspec import Struct, defstruct
 from msgspec.structs import asdict, fields, replace
 
 from breakeven.capacity.workload import VOLUME_FIELDS, Slo, Workload
@@ -18,14 +19,13 @@ _SET_BY_A_TRACE = {
 }
 
 
-def _overrides_of(shape: type[Value], description: str, **other_types: Any) -> type:
-    """A shape with the same fields, bounds and descriptions, in which every field is optional."""
-    optional: Any = [
-        (field.name, other_types.get(field.name, field.type) | None, None)
-        for field in fields(shape)
-        if field.name not in _NEVER_OVERRIDDEN
-    ]
-    name, namespace = f"{shape.__name__}Overrides", {"__doc__": description}
+def overrides_of(
+    name: str, shapes: Iterable[type[Value]], description: str, left_out: Container[str], **other_types: Any
+) -> type:
+    """A shape with the fields, bounds and descriptions of these, in which every field is optional."""
+    types = {field.name: field.type for shape in shapes for field in fields(shape)} | other_types
+    optional: Any = [(key, kind | None, None) for key, kind in types.items() if key not in left_out]
+    name, namespace = f"{name}Overrides", {"__doc__": description}
     return defstruct(name, optional, bases=(Value,), module=__name__, namespace=namespace, kw_only=True)
 
 
@@ -33,10 +33,12 @@ if TYPE_CHECKING:  # A type checker cannot follow a class that is made as the pr
     SloOverrides = Any
     WorkloadOverrides = Any
 else:
-    SloOverrides = _overrides_of(Slo, "Each field that is given replaces the SLO's own.")
-    WorkloadOverrides = _overrides_of(
-        Workload,
+    SloOverrides = overrides_of("Slo", [Slo], "Each field that is given replaces the SLO's own.", ())
+    WorkloadOverrides = overrides_of(
+        "Workload",
+        [Workload],
         "Each field that is given replaces the workload's own. New lengths or bursts replace its trace.",
+        _NEVER_OVERRIDDEN,
         slo=SloOverrides,
     )
 
@@ -45,9 +47,9 @@ def overridden(workload: _W, overrides: WorkloadOverrides | None) -> _W:
     """The workload with these changes. Apply it before the trace is loaded, since it may drop the trace."""
     if overrides is None:
         return workload
-    changes = _given(overrides)
+    changes = given_fields(overrides)
     if overrides.slo:
-        changes["slo"] = replace(workload.slo or Slo(), **_given(overrides.slo))
+        changes["slo"] = replace(workload.slo or Slo(), **given_fields(overrides.slo))
     if _SET_BY_A_TRACE & changes.keys():
         changes["trace"] = None  # A replayed trace would ignore the change.
     if changes.keys() & VOLUME_FIELDS:
@@ -61,5 +63,5 @@ def overridden(workload: _W, overrides: WorkloadOverrides | None) -> _W:
         raise InvalidError(error.detail, field=field) from error
 
 
-def _given(overrides: Value) -> dict[str, Any]:
+def given_fields(overrides: Struct) -> dict[str, Any]:
     return {name: value for name, value in asdict(overrides).items() if value is not None}

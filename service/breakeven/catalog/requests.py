@@ -7,6 +7,7 @@ from msgspec import Meta
 from breakeven.capacity.sizing.constraints import DEFAULT_MAX_UTILIZATION
 from breakeven.capacity.workload import ListedRequest
 from breakeven.catalog.overrides import WorkloadOverrides
+from breakeven.catalog.price_overrides import HardwareOverrides, HostedPriceOverrides
 from breakeven.catalog.records import ProfileRecord, WorkloadRecord
 from breakeven.cost.billing.prices import Hardware, HostedPrice
 from breakeven.cost.billing.terms import HostedTerms
@@ -50,9 +51,14 @@ class SizingRequest(Value, frozen=True, kw_only=True):
     workload: Reference | WorkloadRecord
     workload_overrides: WorkloadOverrides | None = None
     hardware: Reference | Hardware | None = None
+    hardware_overrides: HardwareOverrides | None = None
     max_wait_ms: _MaxWait | None = None
     routing: Routing | None = None
     as_of: AsOf | None = None
+
+    def __post_init__(self) -> None:
+        if self.hardware_overrides and self.hardware is None:
+            raise InvalidError("name the server whose figures these replace", field="hardware_overrides")
 
 
 class EstimateRequest(SizingRequest, frozen=True, kw_only=True):
@@ -92,14 +98,17 @@ class SimulationRequest(Value, frozen=True, kw_only=True):
 class SelfHostedChoice(FleetTerms, frozen=True, kw_only=True):
     profile: Reference | ProfileRecord
     hardware: Reference | Hardware
+    hardware_overrides: HardwareOverrides | None = None
     peak_hardware: (
         Annotated[Reference | Hardware, Meta(description="What a blend rents by the hour above its base.")]
         | None
     ) = None
+    peak_hardware_overrides: HardwareOverrides | None = None
 
 
 class HostedChoice(HostedTerms, frozen=True, kw_only=True):
     price: Reference | HostedPrice
+    price_overrides: HostedPriceOverrides | None = None
 
 
 class ComparisonRequest(ComparisonTerms, frozen=True, kw_only=True):

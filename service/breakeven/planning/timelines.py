@@ -17,13 +17,15 @@ class Timelines:
 
     hosted: Mapping[str, Sequence[Quote]] = field(default_factory=dict)
     hardware: Mapping[str, Sequence[Quote]] = field(default_factory=dict)
-    versioned_fields: frozenset[str] = frozenset()
-    """The request's fields that name one version of a price, which therefore stays."""
+    by_field: Mapping[str, Sequence[Quote]] = field(default_factory=dict)
+    """For the request's fields that name one version of a price, or that override some of its figures."""
 
     def entries(self, quote: _Q, field: str) -> Sequence[_Q]:
         """The entries that follow from the price in this field of the request."""
-        if quote.id is None or field in self.versioned_fields:
+        if quote.id is None:
             return [quote]
+        if field in self.by_field:
+            return cast(Sequence[_Q], self.by_field[field])
         by_id = self.hosted if isinstance(quote, HostedPrice) else self.hardware
         return cast(Sequence[_Q], by_id.get(quote.id, [quote]))
 

@@ -7,7 +7,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from breakeven.capacity.conversations import routing_for
-from breakeven.catalog.collections import COLLECTIONS, PriceCollection
+from breakeven.catalog.collections import COLLECTIONS, SCENARIOS, PriceCollection
 from breakeven.catalog.requests import ComparisonRequest
 from breakeven.catalog.scenario import Scenario
 from breakeven.cost.analysis.terms import TRENDS
@@ -57,6 +57,15 @@ async def compare(
             with_estimates = replace(request, search=replace(search, estimates="always"))
             answer, question, resolver = await answered(with_estimates)
     return with_provenance(answer, context, resolver, _assumptions(request, question)), resolver.pins
+
+
+async def compare_as_saved(context: Context, request: ComparisonRequest, scenario: str) -> Comparison:
+    """Answer another question from the records that a scenario pinned. Its search finds only those."""
+    async with resolving(context.database, context.today) as resolver:
+        saved = await resolver.get(SCENARIOS, scenario, "scenario")
+    dated = replace(request, as_of=request.as_of or saved.result.as_of)
+    result, _ = await compare(context, dated, pins_of(saved.pins, COLLECTIONS))
+    return result
 
 
 async def recompute(

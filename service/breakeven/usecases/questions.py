@@ -1,8 +1,10 @@
 """Looks up everything that a comparison refers to, with the prices announced for its horizon."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace as with_fields
 from typing import TypeVar
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from breakeven.capacity.profile import Profile
@@ -16,6 +18,7 @@ from breakeven.catalog.collections import (
     Collection,
     V,
 )
+from breakeven.catalog.price_overrides import overridden_price, overridden_timeline
 from breakeven.catalog.records import ProfileRecord, WorkloadRecord
 from breakeven.catalog.requests import ComparisonRequest, HostedChoice, SelfHostedChoice
 from breakeven.catalog.scenario import Scenario
@@ -42,7 +45,10 @@ class QuestionResolver:
         self._resolver, self._before = resolver, before
         self._used_before = pins_of(before.pins if before else (), COLLECTIONS)
         self._gone: dict[str, str] = {}
-        self._versioned_fields: set[str] = set()
+        self._fixed: dict[str, Quote] = {}
+        """By the request's field, the prices that follow no timeline."""
+        self._overridden: dict[str, tuple[Quote, Struct]] = {}
+        """By the request's field, the other prices that have overrides, as they are stored."""
 
     async def question(self, request: ComparisonRequest) -> Question:
         resolver, workloads, current_prices = self._resolver, [], {}
@@ -119,28 +125,45 @@ class QuestionResolver:
         return price
 
     async def _fleet(self, choice: SelfHostedChoice, path: str) -> AskedFleet:
-        peak = choice.peak_hardware
+        peak, peak_overrides = choice.peak_hardware, choice.peak_hardware_overrides
+        if peak_overrides and peak is None:
+            detail = "name the server whose figures these replace"
+            raise InvalidError(detail, field=f"{path}.peak_hardware_overrides")
         return AskedFleet(
             profile=await self._profile(choice.profile, f"{path}.profile"),
-            hardware=await self._hardware(choice.hardware, path, "hardware"),
-            peak_hardware=None if peak is None else await self._hardware(peak, path, "peak_hardware"),
+            hardware=await self._hardware(choice.hardware, path, "hardware", choice.hardware_overrides),
+            peak_hardware=None
+            if peak is None
+            else await self._hardware(peak, path, "peak_hardware", peak_overrides),
             terms=choice,
         )
 
-    async def _hardware(self, given: str | Hardware, path: str, name: str) -> Hardware:
-        price = await self._price(HARDWARE_PRICES, given, path, name)
+    async def _hardware(
+        self, given: str | Hardware, path: str, name: str, overrides: Struct | None
+    ) -> Hardware:
+        price = await self._price(HARDWARE_PRICES, given, path, name, overrides)
         return await self._resolver.hardware(price, f"{path}.{name}")
 
     async def _host(self, choice: HostedChoice, path: str) -> AskedApi:
-        price = await self._price(HOSTED_PRICES, choice.price, path, "price")
+        price = await self._price(HOSTED_PRICES, choice.price, path, "price", choice.price_overrides)
         with within(path):
             return AskedApi(price=price, terms=choice)
 
-    async def _price(self, prices: Collection[_Q], given: str | _Q, path: str, name: str) -> _Q:
+    async def _price(
+        self, prices: Collection[_Q], given: str | _Q, path: str, name: str, overrides: Struct | None = None
+    ) -> _Q:
+        field = f"{path}.{name}"
+        stored = await self._stored_price(prices, given, path, field)
+        price = overridden_price(stored, overrides, f"{field}_overrides")
+        if not isinstance(given, str) or "@" in given:
+            self._fixed[field] = price
+        elif overrides:
+            self._overridden[field] = stored, overrides
+        return price
+
+    async def _stored_price(self, prices: Collection[_Q], given: str | _Q, path: str, field: str) -> _Q:
         """A price that has ended is returned as if it had not, so that its option keeps its name."""
-        resolver, field = self._resolver, f"{path}.{name}"
-        if isinstance(given, str) and "@" in given:
-            self._versioned_fields.add(field)
+        resolver = self._resolver
         price, has_ended = await self._standing_or_last(prices, given, field)
         if has_ended:
             self._gone[path] = f"The {prices.noun} {given} is not in force on {resolver.day}."
@@ -164,11 +187,17 @@ class QuestionResolver:
     async def _timelines(self, months: int) -> Timelines:
         resolver, days = self._resolver, month_days(self._resolver.day, months)
         servers = await resolver.timelines(HARDWARE_PRICES, days)
-        return Timelines(
+        timelines = Timelines(
             hosted=await resolver.timelines(HOSTED_PRICES, days),
             hardware={
                 record_id: [await resolver.hardware(entry, "horizon") for entry in entries]
                 for record_id, entries in servers.items()
             },
-            versioned_fields=frozenset(self._versioned_fields),
+        )
+        overridden = {
+            field: overridden_timeline(timelines.entries(stored, field), overrides, f"{field}_overrides")
+            for field, (stored, overrides) in self._overridden.items()
+        }
+        return with_fields(
+            timelines, by_field={field: [price] for field, price in self._fixed.items()} | overridden
         )

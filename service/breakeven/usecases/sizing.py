@@ -11,6 +11,7 @@ from breakeven.capacity.simulate import simulate as simulate_workload
 from breakeven.capacity.simulate import simulate_requests
 from breakeven.capacity.sizing.constraints import Constraints
 from breakeven.capacity.workload import Workload
+from breakeven.catalog.price_overrides import overridden_price
 from breakeven.catalog.requests import (
     CurveRequest,
     EstimateRequest,
@@ -104,12 +105,13 @@ async def _resolve(
     context: Context, request: SizingRequest, constraints: Constraints
 ) -> tuple[planning.SizingQuestion, Resolver]:
     async with resolving_one_by_one(context.database, request.as_of or context.today) as resolver:
+        profile = await resolver.profile(request.profile, "profile")
+        workload = await resolver.workload(request.workload, "workload", request.workload_overrides)
+        server = None if request.hardware is None else await resolver.hardware(request.hardware, "hardware")
         question = planning.SizingQuestion(
-            profile=await resolver.profile(request.profile, "profile"),
-            workload=await resolver.workload(request.workload, "workload", request.workload_overrides),
-            hardware=None
-            if request.hardware is None
-            else await resolver.hardware(request.hardware, "hardware"),
+            profile=profile,
+            workload=workload,
+            hardware=server and overridden_price(server, request.hardware_overrides, "hardware_overrides"),
             as_of=resolver.day,
             constraints=constraints,
         )

@@ -1,7 +1,10 @@
 """The five questions. Each stores nothing, so it answers 200 and needs only a read key."""
 
+from typing import Annotated
+
 from litestar import Controller, post
 from litestar.params import JSONBody
+from msgspec import Meta
 
 from breakeven.api.dependencies import Injected
 from breakeven.api.operations import Terms
@@ -17,6 +20,14 @@ from breakeven.catalog.requests import (
 from breakeven.cost.comparison import Comparison
 from breakeven.usecases import comparing, sizing
 from breakeven.usecases.context import Context
+from breakeven.values import Reference, Value
+
+
+class ComparisonQuery(Value, frozen=True, kw_only=True):
+    scenario: (
+        Annotated[Reference, Meta(description="Use the records that this scenario pinned, and its date.")]
+        | None
+    ) = None
 
 
 class ComputingController(Controller):
@@ -42,7 +53,14 @@ class ComputingController(Controller):
         status_code=200,
         opt=Terms(example=examples.COMPARISON),
     )
-    async def compare(self, context: Injected[Context], data: JSONBody[ComparisonRequest]) -> Comparison:
+    async def compare(
+        self,
+        context: Injected[Context],
+        parameters: Injected[ComparisonQuery],
+        data: JSONBody[ComparisonRequest],
+    ) -> Comparison:
+        if parameters.scenario:
+            return await comparing.compare_as_saved(context, data, parameters.scenario)
         comparison, _ = await comparing.compare(context, data)
         return comparison
 
