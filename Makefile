@@ -1,12 +1,12 @@
-# Needs Python 3.11+ and make; setup, test and lint also need Node, for the tools that check the pages.
-# Each target first installs what it needs, into .venv and node_modules.
+# Needs Python 3.11+ and make. Only lint also needs Node, for the tools that check the pages.
+# Each target first installs what it needs, into .venv and tests/node_modules.
 # ARGS reaches the command behind run, test and fuzz: make run ARGS="--port 9000"
 
 PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.11; do \
 	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$python && break; done)
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
-NODE_TOOLS := node_modules/.package-lock.json
+NODE_TOOLS := tests/node_modules/.package-lock.json
 BENCHMARKS := $(filter-out long_fuzz,$(basename $(notdir $(wildcard tests/benchmarks/*.py))))
 
 .PHONY: help setup run test lint contract bench fuzz real-engine check-engines replies
@@ -14,14 +14,16 @@ BENCHMARKS := $(filter-out long_fuzz,$(basename $(notdir $(wildcard tests/benchm
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /make \1	/p' Makefile | expand -t 18
 
-setup: .venv/.dev $(NODE_TOOLS) ## Install the service and the tools that test it
+setup: .venv/.dev ## Install the service and the tools that test it
+	@command -v npm >/dev/null && $(MAKE) --silent $(NODE_TOOLS) \
+		|| echo "Node's tools are not installed, so the tests of the pages' accessibility will be skipped."
 
 run: .venv/.service ## Serve on http://127.0.0.1:8000
 	exec $(BIN)/breakeven serve $(ARGS)
 
 # The simulator is compiled once, into a cache that every test worker and every service under test reads.
 test: export NUMBA_CACHE_DIR := $(CURDIR)/.venv/numba
-test: .venv/.dev $(NODE_TOOLS) ## Run the tests, and print the slowest
+test: setup ## Run the tests, and print the slowest
 	$(BIN)/python -c 'from breakeven.capacity.simulate import warm_up; warm_up()'
 	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder --durations 15 $(ARGS)
 
@@ -30,7 +32,7 @@ lint: .venv/.dev $(NODE_TOOLS) ## Check style, types and the direction of import
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	npm run --silent lint
+	npm --prefix tests run --silent lint
 
 contract: .venv/.service ## Write openapi/openapi.json from the code
 	$(BIN)/python -m breakeven.api.openapi > .venv/openapi.json
@@ -72,7 +74,7 @@ $(BIN)/pip:
 	$(INSTALL) --editable '.[dev]'
 	@touch .venv/.service $@
 
-$(NODE_TOOLS): package.json package-lock.json
-	@echo "Installing the tools that check the pages into node_modules"
-	npm ci --no-audit --no-fund --silent
+$(NODE_TOOLS): tests/package.json tests/package-lock.json
+	@echo "Installing the tools that check the pages into tests/node_modules"
+	npm --prefix tests ci --no-audit --no-fund --silent
 	@touch $@

@@ -2,14 +2,14 @@
 
 import json
 import re
-from pathlib import Path
 from urllib.parse import urlencode
+
+from tests.support.programs import require_node_file
 
 PATIENCE_MS = 20_000
 SMALL_PHONE = {"width": 320, "height": 640}
 PHONE = {"width": 390, "height": 720}
 LAPTOP = {"width": 1280, "height": 800}
-AXE = Path(__file__).parents[2] / "node_modules/axe-core/axe.min.js"
 MARKUP = """<img src=x onerror="alert(1)"> & it's $(echo) `x`"""
 
 _REFUSAL = re.compile(r"Failed to load resource: the server responded with a status of (\d+)")
@@ -112,7 +112,7 @@ class Tab:
         )
 
     def accessibility_faults(self):
-        self.page.evaluate(AXE.read_text())
+        self.page.evaluate(require_node_file("axe-core/axe.min.js"))
         return self.page.evaluate(
             """async () => (await axe.run({ resultTypes: ["violations"] })).violations
                 .map(({ id, nodes }) => `${id}: ${nodes[0].html} ${nodes[0].failureSummary}`)"""

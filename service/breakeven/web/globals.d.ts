@@ -1,7 +1,7 @@
 // The types that the pages' JSDoc comments share. Only `tsc` reads this file.
 
-/** The contract's schemas. `npm run types` writes them out from openapi/openapi.json. */
-type Api = Closed<import("../../../node_modules/.cache/contract").components["schemas"]>;
+/** The contract's schemas. `make lint` writes them out from openapi/openapi.json. */
+type Api = Closed<import("../../../tests/node_modules/.cache/contract").components["schemas"]>;
 
 /** The contract lets an answer gain fields. Without that allowance, a misspelt field is an error. */
 type Closed<T> = T extends (infer Item)[]
