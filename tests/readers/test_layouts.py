@@ -167,7 +167,7 @@ def test_each_table_on_a_page_is_a_profile_unless_it_only_continues_a_sweep(page
 def test_a_heading_may_name_the_gpu_of_its_table():
     table = "| Provider | On-demand $/GPU-hr |\n|-|-|\n| Acme | {} |\n"
     page = f"# GPU prices\n\n## NVIDIA H100 SXM 80GB\n\n{table.format('$2.50 *')}"
-    page += f"\n## L40S\n\n{table.format('$0.90¹')}"
+    page += f"\n## L40S\n\nCheapest first.\n\n{table.format('$0.90¹')}"
     prices = imported("hardware-prices", page).items
     assert [(price.accelerator, str(price.price_per_hour)) for price in prices] == [
         ("h100-sxm", "2.5"),
@@ -219,3 +219,15 @@ def test_a_name_that_is_typed_as_a_number_is_text():
         "hardware-prices", '[{"provider": 1.5, "gpu": "L4", "gpus": 1, "price_per_hour": 1}]'
     ).items
     assert price.provider == "1.5"
+
+
+def test_a_price_beside_the_one_for_each_gpu_shows_that_it_is_the_servers():
+    [price] = imported("hardware-prices", "GPU,GPUs,$/hr,$/GPU-hr\nH200,4,12.4,3.1").items
+    assert str(price.price_per_hour) == "12.4"
+
+
+def test_a_notice_in_a_box_under_aiperfs_table_is_no_part_of_it():
+    notice = "\n╭── Token Count Warning ──╮\n"
+    notice += "│ Counts differ (12 of 80) │\n╰─────────────────────────╯\nSee the log, too.\n"
+    plain = samples.point(samples.BOXED_SUMMARY, concurrency=4)
+    assert samples.point(samples.BOXED_SUMMARY + notice, concurrency=4) == plain

@@ -1,5 +1,6 @@
 """One uploaded file, and the ways to look at it."""
 
+import codecs
 import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
@@ -45,7 +46,8 @@ class Upload(Generic[Options]):
         self.allowances = allowances = allowances or Allowances()
         self._date_reader = DateReader(allowances.dates_in_words)
         self._documents: dict[bool, list[Document]] = {}
-        data = decoding.unpack(data, allowances.bytes)
+        # The mark goes first, so that the rest of a large file may pass as ASCII and need no decoding.
+        data = decoding.unpack(data, allowances.bytes).removeprefix(codecs.BOM_UTF8)
         self._workbook = data if workbook.is_zip(data) else None
         self.utf8 = b"" if self._workbook else decoding.to_utf8(data, allowances.utf8_bytes)
         """Valid UTF-8 with `\\n` line ends. Searching it is the cheapest test of a format."""

@@ -168,5 +168,5 @@ def test_a_scheduled_change_that_has_come_replaces_the_listed_rates():
 def test_off_peak_rates_are_noted_and_not_used():
     off_peak = {"hours_utc": "13:00-00:00", "input_cost_per_token": 5e-08, "output_cost_per_token": 1e-06}
     reading = hosted({"m": entry(off_peak_pricing=off_peak)})
-    assert (token_rates(only(reading)), codes(reading)) == (("0.11", "2.9"), {"off_peak_price_not_used"})
+    assert (token_rates(only(reading)), codes(reading)) == (("0.11", "2.9"), {"time_of_day_price"})
     assert "0.05 in and 1 out" in only(reading).notes

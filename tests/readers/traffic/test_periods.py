@@ -89,3 +89,13 @@ def test_one_figure_is_refused_for_several_models(given):
     with pytest.raises(InvalidError, match="claude-opus-4-5=") as refusal:
         imported("workloads", ANTHROPIC, group_by="model", input_tokens=given)
     assert refusal.value.field == "input_tokens"
+
+
+@pytest.mark.parametrize(("tokens", "is_doubted"), [((9000, 21_000, 4900), False), ((900, 950, 880), True)])
+def test_tokens_that_follow_the_count_of_requests_are_known_to_be_totals(tokens, is_doubted):
+    rows = (
+        f"2026-03-0{day},{n},{each},{each // 9}\n"
+        for day, n, each in zip((2, 3, 4), (10, 20, 5), tokens, strict=True)
+    )
+    reading = imported("workloads", "date,requests,input tokens,output tokens\n" + "".join(rows))
+    assert ("tokens_read_as_totals" in {warning.code for warning in reading.warnings}) == is_doubted

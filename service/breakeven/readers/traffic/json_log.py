@@ -26,7 +26,7 @@ _BLOCK_RECORDS = 8192
 # The nested fields that may be of use. Others, such as those of a prompt, never become titles.
 _WANTED = re.compile(
     r"token|usage|metrics\.|cost|\.(?:model(?:_?version)?|(?:\w*request_?|response_?)?id|team_id|service_tier)$"
-    r"|^time(?:stamps?|s|ing)?\.|\.(?:timestamp|created(?:_at)?|createtime)$",
+    r"|(?:^|\.)time(?:stamps?|s|ing)?\.|\.(?:timestamp|created(?:_at)?|createtime)$",
     re.IGNORECASE,
 )
 # Exports from a database write these objects as text.

@@ -190,7 +190,7 @@ class LogReader:
         if layout.count and layout.totals is False:
             for name in arrays.keys() & TOKEN_FIELDS:
                 arrays[name] *= arrays["count"]
-        elif layout.count and layout.totals is None:
+        elif layout.count and layout.totals is None and not _shows_totals(arrays):
             detail = (
                 f"Each row's tokens were read as totals over {layout.count.label}. "
                 "If they are means, start their titles with `Mean`."
@@ -210,6 +210,15 @@ def _ends_of_months(times: Floats) -> Floats:
     months = np.nan_to_num(times).astype(np.int64).astype("datetime64[us]").astype("datetime64[M]")
     lengths = (months + 1).astype("datetime64[us]") - months.astype("datetime64[us]")
     return np.asarray(times + lengths.astype(float))
+
+
+def _shows_totals(arrays: Arrays) -> bool:
+    """Whether the tokens must be totals: they are too many for one request, or rise with the requests."""
+    is_busy = (arrays["count"] > 0) & (arrays["input"] > 0)
+    tokens, counts = np.log(arrays["input"][is_busy]), np.log(arrays["count"][is_busy])
+    if (arrays["input"] > MAX_INPUT_TOKENS).any():
+        return True
+    return bool(len(tokens) > 2 and (tokens - counts).std() < tokens.std() / 2)
 
 
 def selected(arrays: Arrays, rows: NDArray[np.bool_]) -> Arrays:

@@ -228,7 +228,7 @@ def _matches(column: TableColumn) -> Iterator[Match]:
     steps = path_of(column)
     for depth in range(len(steps)):
         parents, rest = " ".join(steps[:depth]), " ".join(steps[depth:])
-        is_a_time = parents.lower() in _OF_TIMES
+        is_a_time = depth and steps[depth - 1].lower() in _OF_TIMES
         if not (is_a_time or _NOT_COUNTS.isdisjoint(words(parents))):
             return
         plain = _CUMULATIVE.sub("", " ".join(words(rest)))

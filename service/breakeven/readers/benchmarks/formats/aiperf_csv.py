@@ -47,16 +47,19 @@ def _metrics(upload: Upload, first: Table) -> Iterator[tuple[str, str, Row]]:
     """The name, unit and row of each wanted metric, in the first table and in those under it."""
     table = first
     labelled: list[tuple[str, Row]] = []
+    last_line = 0
     for line, cells in islice(first.sheet.rows(), _MAX_LINES):
         row = Row(table, line, cells)
         if not set(_LABEL_TITLES).isdisjoint(map(key, cells[:50])) and _is_summary(Header(cells)):
             table = upload.table_under(first.sheet, (line, cells))
         elif (column := table.header.find(*_LABEL_TITLES)) and (label := row.cell(column)):
-            if labelled and column.index and sum(map(bool, cells)) == 1:
-                # A narrow terminal wraps a label over the following lines.
-                labelled[-1] = f"{labelled[-1][0]} {label}", labelled[-1][1]
-            else:
+            if sum(map(bool, cells)) > 1:
                 labelled.append((label, row))
+                last_line = line
+            elif labelled and column.index and line == last_line + 1:
+                # A narrow terminal wraps a label over the next lines. A notice in a box stands apart.
+                labelled[-1] = f"{labelled[-1][0]} {label}", labelled[-1][1]
+                last_line = line
     for label, row in labelled:
         if name := _NAMES.get(key(label.partition("(")[0])):
             yield name, TableColumn(0, label[:200]).unit, row

@@ -133,7 +133,10 @@ def _captioned_tables(upload: Upload) -> list[Table]:
 
 
 def _gpu_in_caption(table: Table) -> str | None:
-    return gpu_counts.gpu_named_in("".join(table.titles_above[-1:]))
+    """The GPU in the nearest Markdown heading or, on a page with none, in the line above the table."""
+    above = table.titles_above
+    nearest = [line for line in above if line.startswith("#")] or above
+    return gpu_counts.gpu_named_in("".join(nearest[-1:]))
 
 
 def _is_upfront(column: TableColumn) -> bool:
@@ -266,6 +269,7 @@ def _inferred_basis(quotes: QuoteTable, offers: list[_PaymentOption]) -> str | N
 def _hardware(quotes: QuoteTable, offer: _PaymentOption, basis: str | None) -> Server:
     row, amounts = offer.row, offer.amounts
     fields: dict[str, Any] = offer.server | {"gpus": _gpus(quotes, offer)}
+    amounts = [_with_basis_shown(amount, amounts, fields["gpus"]) for amount in amounts]
     factors = [_per_server(quotes, row, amount, fields["gpus"], basis) for amount in amounts]
     if offer.billing == "owned":
         owned, others = ownership.fields(
@@ -293,6 +297,21 @@ def _hardware(quotes: QuoteTable, offer: _PaymentOption, basis: str | None) -> S
             "has an upfront price, which only reserved hardware has: give the term that it pays for"
         )
     return OnDemandHardware(**fields)
+
+
+def _with_basis_shown(amount: Amount, of_row: list[Amount], gpus: int) -> Amount:
+    """A price that is the row's price per GPU times its GPUs is the server's, whatever its title omits."""
+    per_gpu = [
+        each.value for each in of_row if (each.unit.basis, each.unit.period) == ("gpu", amount.unit.period)
+    ]
+    is_total = any(
+        1 / _SAME_PRICE_RATIO <= amount.value / (value * gpus) <= _SAME_PRICE_RATIO for value in per_gpu
+    )
+    return (
+        amount._replace(unit=replace(amount.unit, basis="server"))
+        if is_total and not amount.unit.basis
+        else amount
+    )
 
 
 def _gpus(quotes: QuoteTable, offer: _PaymentOption) -> int:

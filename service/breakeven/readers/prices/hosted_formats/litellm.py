@@ -134,7 +134,7 @@ def _off_peak_caveat(entry: dict[str, Any], prices: PriceList, where: str) -> st
     if not isinstance(off_peak := entry.get("off_peak_pricing"), dict) or not off_peak:
         return ""
     detail = "The provider has off-peak rates, but every hour is priced here at the standard ones."
-    rates.caveat(prices, where, Code.OFF_PEAK_PRICE_NOT_USED, detail)
+    rates.caveat(prices, where, Code.TIME_OF_DAY_PRICE, detail)
     cheaper = rates.rates_in(off_peak, {"in": _KEYS[rates.INPUT], "out": _KEYS[rates.OUTPUT]}, rates.MILLION)
     listed = " and ".join(f"{rate} {direction}" for direction, rate in cheaper.items())
     return f"{detail} The off-peak rates are {listed}." if listed else detail
