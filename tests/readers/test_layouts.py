@@ -90,6 +90,9 @@ def test_records_read_as_the_same_rows_of_a_csv_file_do(collection, layout):
 def test_one_object_and_a_list_of_its_keys_and_values_are_one_row():
     record = RECORDS["profiles"][1]
     listed = [{"key": name, "value": value} for name, value in record.items()]
+    assert samples.point(record) == samples.point(
+        "".join(f"{value};{name}\n" for name, value in record.items()), decimal_mark="point"
+    )
     assert samples.point(record) == samples.point(listed) == samples.point(list(record.items()))
     assert (
         samples.point(

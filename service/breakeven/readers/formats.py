@@ -71,7 +71,7 @@ class Formats(Generic[Source, Content]):
             return [need for need in needs if not need.is_met(header)]
 
         with suppress(BreakevenError):
-            for table in upload.tables(lambda header: len(unmet(header)) == 1):
+            for table in upload.tables(lambda header: len(list(header)) > 1 and len(unmet(header)) == 1):
                 [need] = unmet(table.header)
                 return f"has no column for {need.what}: add one, with a title such as `{need.example}`"
         return self._list_of_formats

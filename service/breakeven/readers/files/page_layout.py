@@ -48,12 +48,19 @@ def turned_parts(sheet: Grid) -> Iterator[Grid]:
         is_prose = len(cells) == 1 and not _is_rule(cells)
         is_interrupted = sheet.delimiter == "|" and (line > last_line + 1 or is_prose)
         if part and (is_interrupted or (is_listed and _key(cells) == _key(part[0][1]))):
-            yield sheet.with_rows(part).transposed()
+            yield _turned(sheet, part)
             part = []
         part += [(line, cells)] if is_listed else []
         last_line = line
     if part:
-        yield sheet.with_rows(part).transposed()
+        yield _turned(sheet, part)
+
+
+def _turned(sheet: Grid, rows: Sequence[NumberedRow]) -> Grid:
+    """The keys come first, also where they were typed after their values."""
+    if 2 * sum(bool(_FIGURE.fullmatch(_key(cells))) for _, cells in rows) > len(rows):
+        rows = [(line, cells[::-1]) for line, cells in rows]
+    return sheet.with_rows(rows).transposed()
 
 
 def _typed_rows(sheet: Grid) -> list[NumberedRow]:

@@ -93,10 +93,9 @@ def without_columns(layout: Layout, titles: set[str]) -> Layout:
     )
 
 
-def repeated_rows(arrays: Arrays) -> NDArray[np.bool_]:
-    """Rows that leave the running sum where it was, and so only repeat the last call's usage."""
-    running = arrays.pop("running_input", np.zeros(len(arrays["time"])))
-    return np.asarray((np.diff(running, prepend=0) == 0) & (running > 0))
+def advancing_rows(running: Floats) -> NDArray[np.bool_]:
+    """All but the rows that leave the running sum where it was, which only repeat the last call's usage."""
+    return np.asarray((np.diff(running, prepend=0) != 0) | (running == 0))
 
 
 def differenced(arrays: Arrays, layout: Layout, warnings: list[Notice]) -> tuple[Arrays, Layout]:

@@ -96,7 +96,8 @@ class LogReader:
         layout = replace(layouts[0], tokens=tokens)
         arrays = join(batches)
         clock = self._convert_times(arrays, layout)
-        arrays = selected(arrays, ~counters.repeated_rows(arrays))
+        if "running_input" in arrays:
+            arrays = selected(arrays, counters.advancing_rows(arrays.pop("running_input")))
         arrays, layout = counters.differenced(arrays, layout, self.warnings)
         if (
             clock == Clock.CALENDAR
