@@ -52,6 +52,8 @@ def overridden(workload: _W, overrides: WorkloadOverrides | None) -> _W:
         changes["slo"] = replace(workload.slo or Slo(), **given_fields(overrides.slo))
     if _SET_BY_A_TRACE & changes.keys():
         changes["trace"] = None  # A replayed trace would ignore the change.
+    if "peak_factor" in changes and "hourly_shape" in workload.assumptions:
+        changes["hourly_shape"] = None  # A stated peak replaces the assumed one, and does not multiply it.
     if changes.keys() & VOLUME_FIELDS:
         changes = dict.fromkeys(VOLUME_FIELDS) | changes
     if overrides.total_requests:

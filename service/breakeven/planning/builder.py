@@ -112,10 +112,14 @@ class PlanBuilder:
         return self.on(self._sized[setup], asked)
 
     def _shared_plan(self, asked: AskedFleet) -> FleetPlan:
-        """Nobody asked for this sizing, so it may take only a part of the budget."""
+        """Nobody asked for this sizing, so it may take only a part of the budget.
+
+        A search keeps its own part back for the bills, so its sizings need no limit on their sum.
+        """
         budget, before, whole = self.budget, self.budget.spent, self._whole
+        allowed = min(np.inf if asked.found_by_search else whole._work_for_sharing, budget.remaining / 2)
         try:
-            with holding_back(budget, budget.remaining - min(whole._work_for_sharing, budget.remaining / 2)):
+            with holding_back(budget, budget.remaining - allowed):
                 return self._sized_plan(asked)
         finally:
             whole._work_for_sharing -= budget.spent - before

@@ -5,6 +5,7 @@ import random
 import pytest
 
 from breakeven.capacity.long_requests import share_too_long
+from breakeven.catalog.overrides import WorkloadOverrides, overridden
 from breakeven.catalog.records import WorkloadRecord
 from breakeven.readers.traffic.typical import with_typical_lengths, within_limits
 from tests.readers.saved_files import imported
@@ -39,6 +40,11 @@ def test_only_what_the_totals_hide_is_assumed(hours, counts, peak, assumes_a_day
     assert workload.peak_rate / workload.mean_rate == pytest.approx(peak, rel=1e-5)
     assert (workload.input_tokens_cv, workload.output_tokens_cv) == (0.96, 0.77)
     assert ("hourly_shape" in workload.assumptions) == assumes_a_day
+
+
+def test_a_peak_that_is_asked_for_replaces_the_assumed_day():
+    workload = overridden(totals(24, [100, 100]), WorkloadOverrides(peak_factor=3))
+    assert workload.peak_rate / workload.mean_rate == pytest.approx(3)
 
 
 @pytest.mark.parametrize("seed", range(30))
