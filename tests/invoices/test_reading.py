@@ -58,6 +58,9 @@ SPELLINGS = {
     "semicolons": lambda: as_csv(ROWS, delimiter=";"),
     "decimal commas": lambda: as_csv(ROWS, delimiter=";").replace(b"26.4", b"26,4"),
     "a title and empty rows": lambda: b"November\r\n\r\n" + as_csv(ROWS) + b"\r\n" + b"," * 18 + b"\r\n",
+    "mixed line ends": lambda: as_csv(ROWS).replace(b"\r\n", b"\n", 2),
+    "lines of spaces": lambda: spelled(ROWS, b"\r\n", b"\r\n \t \r\n") + b"  ",
+    "UTF-16": lambda: as_csv(ROWS).decode().encode("utf-16"),
     "titles in lower case": lambda: as_csv([{k.lower(): v for k, v in each.items()} for each in ROWS]),
     "no seconds": lambda: spelled(ROWS, b"T00:00:00.000Z", b"T00:00Z"),
     "no zone": lambda: spelled(ROWS, b"T00:00:00.000Z", b" 00:00:00"),
@@ -204,6 +207,12 @@ def test_each_month_shares_by_its_own_use_and_not_by_corrections_of_earlier_ones
     assert totals(export, "unused_commitment") == {"chat": 2, "code": 8}
 
 
+def test_a_correction_of_an_unused_commitment_is_shared_by_the_use_in_the_month_that_it_corrects():
+    late = unused(9, -6, ChargeClass="Correction", BillingPeriodStart="2026-12-01")
+    rows = [used(1, 10, 1), used(1, 5, 1, Tags=None), used(1, 5, 1, month=12, Tags={"fleet": "code"}), late]
+    assert totals(read(as_csv(rows)), "unused_commitment") == {"chat": -4}
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_each_deployments_total_is_that_of_a_plain_loop_in_fractions(seed):
     draw, rows = random.Random(seed), []
@@ -267,8 +276,7 @@ REFUSED = {
     "a header and no rows": lambda: as_csv(ROWS).splitlines(keepends=True)[0],
     "fewer cells in line 6": lambda: as_csv(ROWS)[:-20],
     "more cells in line 2": lambda: spelled(ROWS, b"26.4", b"26,4"),
-    "not in UTF-8 in line 6": lambda: spelled(ROWS, b"small", b"sm\xe4ll"),
-    "is in UTF-16": lambda: as_csv(ROWS).decode().encode("utf-16"),
+    "not in UTF-8 in line 6": lambda: gzip.compress(spelled(ROWS, b"small", b"sm\xe4ll")),
     "gzip data that is damaged or cut short": lambda: gzip.compress(as_csv(ROWS))[:-9],
     "gzip data that is damaged": lambda: with_wrong_checksum(gzip.compress(as_csv(ROWS))),
     "is damaged or cut short": lambda: as_parquet(ROWS)[:-9],

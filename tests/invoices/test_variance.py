@@ -52,6 +52,36 @@ def test_a_month_counts_the_real_hours_of_the_days_that_the_invoice_covers(fleet
     assert (months(to="2026-12-01"), months(to="2026-12-01T00:01")) == (["02", "11"], ["02", "11", "12"])
 
 
+def test_a_month_is_whole_if_the_export_is_though_the_fleet_rested_on_its_first_and_last_days(fleet, api):
+    fleet.plan()
+    fleet.bill([*month_of(5, 24, Tags=None), *month_of(384, 128)[1:-1]])
+    assert fleet.causes() == {"planned": 8640, "fleet": 28 * 384 - 8640}
+    assert invoke(api.url, "check", "--deployment", fleet.name, "--max-increase", 10).exit_code == 3
+
+
+def test_charges_made_ahead_or_late_and_other_accounts_do_not_make_a_month_whole(fleet):
+    fleet.plan()
+    others = [
+        row(1, 9, 1, days=30, Tags=None, **DISK),
+        row(30, 0, ChargeCategory="Purchase", Tags=None),
+        unused(30, 7),
+        row(30, 5, 24, Tags=None, BillingAccountId="456"),
+        row(12, 5, 24, Tags=None),
+    ]
+    late = {"month": 10, "BillingPeriodStart": "2026-11-01T00:00:00Z"}
+    fleet.bill([*month_of(288, 96)[:10], *others, row(1, 5, 24, Tags=None, **late), row(31, 288, 96, **late)])
+    assert fleet.causes() == {"planned": 12 * 288, "fleet": -2 * 288}
+    assert fleet.causes("2026-10-01") == {"planned": 288}
+    assert fleet.rows(whole_months=True) == []
+
+
+def test_rows_with_no_sku_are_told_apart_by_their_descriptions(fleet):
+    fleet.plan()
+    nameless = {"SkuId": None, "ChargeDescription": "GPU server"}
+    fleet.bill([row(1, 288, 96, **nameless), row(1, 4.8, 48, **nameless | {"ChargeDescription": "CPU node"})])
+    assert fleet.causes() == {"planned": 288, "other": 4.8}
+
+
 def test_a_correction_belongs_to_the_month_of_its_charge_and_outlives_that_months_restatement(fleet):
     fleet.plan()
     late = {"ChargeClass": "Correction", "BillingPeriodStart": "2026-12-01T00:00:00Z"}
@@ -103,6 +133,23 @@ def test_traffic_is_what_the_plan_needs_for_the_observed_rates_and_lengths(fleet
     fleet.bill(month_of(288, 96))
     causes = fleet.causes()
     assert causes.get("traffic", 0) == -causes.get("fleet", 0) == (servers - 4) * 2160
+
+
+@pytest.mark.parametrize("prompts", [[1000], [100, 1900]], ids=["one workload", "two"])
+@pytest.mark.parametrize("planned_share", [0, 0.5])
+def test_observed_cache_hits_count_in_full_whatever_the_plan_expected(fleet, prompts, planned_share):
+    """A token that is not cached takes 1 ms of a server that may be busy half the time. The plan does not
+    cache, so 8 × 1,000 tokens a second need 16 servers. With 880 of each 1,000 cached, 2 are enough."""
+    profile = {"curve": {"type": "step_model", "base_ms": 0.001, "per_token_ms": 1}, "max_batch_size": 1}
+    workloads = [
+        {"name": f"w{n}", "requests_per_s": 7.9 / len(prompts), "input_tokens": n, "output_tokens": 1}
+        | {"cache_read_tokens": planned_share * n * (n <= 1000)}
+        for n in prompts
+    ]
+    fleet.plan({"profile": profile, "pooling": "shared"}, workloads=workloads)
+    fleet.observe([7.9] * 24, output_tokens=1, cache_read_tokens=880)
+    fleet.bill([row(1, 144, 48)])
+    assert fleet.causes() == {"planned": 16 * 72, "traffic": -14 * 72}
 
 
 def test_traffic_outside_the_covered_days_does_not_count(fleet):

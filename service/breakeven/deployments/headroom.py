@@ -29,13 +29,7 @@ from breakeven.capacity.workload import Workload
 from breakeven.codes import Code
 from breakeven.deployments.fleet import RunningFleet
 from breakeven.deployments.history import Sums, workload_of
-from breakeven.deployments.points import (
-    fitted_profile,
-    has_slowed,
-    load_groups,
-    stated_profile,
-    weighted_quantile,
-)
+from breakeven.deployments.points import fitted_profile, has_slowed, load_groups, weighted_quantile
 from breakeven.values import Notice
 from breakeven.wording import figure
 
@@ -79,7 +73,7 @@ class FleetSizing:
     def __init__(self, fleet: RunningFleet, budget: Budget) -> None:
         self._fleet, self._budget, deployment = fleet, budget, fleet.deployment
         self.workload = fleet.workload
-        self._stated, self.profile = stated_profile(fleet), fitted_profile(fleet)
+        self._stated, self.profile = fleet.history.profile(fleet.stated_profile), fitted_profile(fleet)
         self.is_fitted = self.profile.curve is not self._stated.curve
         self._groups = load_groups(fleet.history.cells)
         self.replica = self._replica_of(self.profile, self.workload)

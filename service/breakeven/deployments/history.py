@@ -10,8 +10,9 @@ from datetime import date, datetime, timedelta
 from functools import cached_property
 from typing import NamedTuple
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
+from breakeven.capacity.profile import Profile
 from breakeven.capacity.workload import Workload
 from breakeven.values import HOURS_PER_WEEK, MAX_CV
 
@@ -20,7 +21,7 @@ DEFAULT_SPAN = timedelta(days=30)
 LOAD_STEPS_A_DOUBLING = 6
 """Windows are grouped by their requests a second for each replica, in steps of 12%."""
 
-_LEAST_RATE, _MOST_PEAK_FACTOR = 1e-7, 10_000
+LEAST_RATE, _MOST_PEAK_FACTOR = 1e-7, 10_000
 """A workload's own bounds."""
 
 
@@ -157,6 +158,10 @@ class History:
     def peak_rate(self) -> float:
         return max((day.peak_rate for day in self.days), default=0)
 
+    def profile(self, stated: Profile) -> Profile:
+        """Observed cache hits prove that the engine caches prefixes, whatever its profile says."""
+        return replace(stated, prefix_caching=True) if self.sums.cache_read_tokens else stated
+
     def workload(self, stated: Workload) -> Workload:
         """The traffic that was observed, with its week and its peak. With no requests, the stated one."""
         if not self.sums.requests:
@@ -190,7 +195,7 @@ def workload_of(
     as_stated = "arrival_cv", "kind", "steps", "think_time_s", "deadline_hours", "slo", "team"
     return Workload(
         **{name: value for name, value in asdict(stated).items() if name in as_stated},
-        requests_per_s=max(_LEAST_RATE, sums.rate),
+        requests_per_s=max(LEAST_RATE, sums.rate),
         hourly_shape=hourly_shape,
         peak_factor=peak_factor,
         input_tokens=prompt,

@@ -33,18 +33,12 @@ _INCIDENT = 2
 """Windows this many times slower than is usual at their load show an incident, and not the engine."""
 
 
-def stated_profile(fleet: RunningFleet) -> Profile:
-    """Observed cache hits prove that the engine caches prefixes, whatever its profile says."""
-    has_hits = fleet.history.sums.cache_read_tokens > 0
-    return replace(fleet.stated_profile, prefix_caching=True) if has_hits else fleet.stated_profile
-
-
 def fitted_profile(fleet: RunningFleet) -> Profile:
     """The stated profile with the windows as its curve, if they tell one.
 
     A static batch's latency includes its wait to fill, so it tells no point of the curve.
     """
-    profile, groups = stated_profile(fleet), load_groups(fleet.history.cells)
+    profile, groups = fleet.history.profile(fleet.stated_profile), load_groups(fleet.history.cells)
     if not groups or profile.batching == "static":
         return profile
     points = (_point_of(each, fleet.workload.arrival_cv, fleet.deployment.routing) for each in groups)

@@ -34,6 +34,9 @@ class InvoiceLine:
     """The first day of the charges, which decides their month."""
     last_day: date
     """It is later than `day` only where a provider gives one row for several days."""
+    export_first_day: date
+    export_last_day: date
+    """The first and the last day on which anything in the same billing period began to be used."""
     sku: str
     description: str
     meter: Meter

@@ -19,15 +19,13 @@ from breakeven.cost.analysis.projection import Forecast
 from breakeven.cost.billing.money import to_decimal
 from breakeven.cost.comparison import Line, Option
 from breakeven.cost.fleets.plan import FleetPlan
+from breakeven.cost.fleets.terms import AskedFleet
 from breakeven.cost.option import Factors
-from breakeven.deployments.history import History, workload_of
+from breakeven.deployments.history import LEAST_RATE, History, Sums, workload_of
 from breakeven.errors import InvalidError
 from breakeven.planning.names import moved_workloads, workload_names
 from breakeven.planning.planner import Planner
 from breakeven.planning.question import Question
-
-_NO_TRAFFIC = 1e-7
-"""The lowest rate that a workload may have."""
 
 
 class ServerBill(NamedTuple):
@@ -94,7 +92,11 @@ class FleetForecast:
     def needed(self, history: History) -> Decimal:
         """The server-hours in 730 hours, at the observed traffic. It raises if the plan cannot serve that."""
         question = replace(self._question, workloads=tuple(self._observed(history)))
-        return self._anchored(ServerBill.of(self._plan(self._planner_for(question)).lines(Factors())).hours)
+        asked = replace(self._asked, profile=history.profile(self._asked.profile))
+        [plan] = self._planner_for(question, asked).plans
+        if plan.reasons:
+            raise InvalidError(plan.reasons[0].detail)
+        return self._anchored(ServerBill.of(plan.lines(Factors())).hours)
 
     def _month_of(self, month_start: date) -> int:
         as_of, horizon = self._question.as_of, self._question.horizon
@@ -112,20 +114,12 @@ class FleetForecast:
 
     @cached_property
     def _planner(self) -> Planner:
-        return self._planner_for(self._question)
+        return self._planner_for(self._question, self._asked)
 
-    def _planner_for(self, question: Question) -> Planner:
+    def _planner_for(self, question: Question, asked: AskedFleet) -> Planner:
         planner = Planner(question, self._budget)
-        planner.add(self._asked)
+        planner.add(asked)
         return planner
-
-    @staticmethod
-    def _plan(planner: Planner) -> FleetPlan:
-        [plan] = planner.plans
-        if plan.reasons:
-            raise InvalidError(plan.reasons[0].detail)
-        assert isinstance(plan, FleetPlan)
-        return plan
 
     def _bill_in(self, month: int) -> ServerBill | None:
         """Servers under contract are paid for at the contract's price, even once traffic has fallen."""
@@ -153,18 +147,17 @@ class FleetForecast:
         moved = [workloads[index] for index in indexes]
         names, sums = workload_names(workloads), history.sums
         seen = history.workload(moved[0])
-        for index, workload in zip(indexes, moved, strict=True):
+        for index, workload, hits in zip(indexes, moved, _hits(moved, sums), strict=True):
             if not sums.requests:
-                part = msgspec.structs.replace(workload, requests_per_s=_NO_TRAFFIC, requests_per_month=None)
+                part = msgspec.structs.replace(workload, requests_per_s=LEAST_RATE, requests_per_month=None)
             elif len(moved) == 1:
                 part = seen
             else:
-                prompts = _share(workload, moved, "input_tokens")
                 its_sums = sums._replace(
                     requests=sums.requests * _share(workload, moved),
-                    input_tokens=sums.input_tokens * prompts,
+                    input_tokens=sums.input_tokens * _share(workload, moved, "input_tokens"),
                     output_tokens=sums.output_tokens * _share(workload, moved, "output_tokens"),
-                    cache_read_tokens=sums.cache_read_tokens * _share(workload, moved, "cache_read_tokens"),
+                    cache_read_tokens=hits,
                 )
                 part = msgspec.structs.replace(
                     workload_of(its_sums, workload, seen.hourly_shape, seen.peak_factor),
@@ -175,8 +168,22 @@ class FleetForecast:
         return workloads
 
 
+def _hits(moved: Sequence[Workload], seen: Sums) -> list[float]:
+    """Each workload's part of the observed cache hits, which its prompts can always hold.
+
+    The plan's own cache reads are filled first, and the hits beyond them are spread over the other input.
+    """
+    prompts = [seen.input_tokens * _share(each, moved, "input_tokens") for each in moved]
+    reads = [n * each.cache_read_tokens / each.input_tokens for n, each in zip(prompts, moved, strict=True)]
+    beyond = seen.cache_read_tokens - sum(reads)
+    if beyond <= 0:
+        return [read and read * seen.cache_read_tokens / sum(reads) for read in reads]
+    share = beyond / max(beyond, sum(prompts) - sum(reads))
+    return [read + share * (prompt - read) for read, prompt in zip(reads, prompts, strict=True)]
+
+
 def _share(workload: Workload, among: Sequence[Workload], tokens: str | None = None) -> float:
-    """Its planned share of the requests, or of one kind of token if the plan has any of that kind."""
+    """Its planned share of the requests, or of input or output tokens if the plan has any."""
     if tokens and (whole := sum(each.mean_rate * getattr(each, tokens) for each in among)):
         return float(workload.mean_rate * getattr(workload, tokens) / whole)
     return workload.mean_rate / sum(each.mean_rate for each in among)

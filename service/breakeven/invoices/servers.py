@@ -81,7 +81,7 @@ def by_month(lines: Iterable[InvoiceLine]) -> dict[date, list[InvoiceLine]]:
 
 
 def covered_days(lines: Sequence[InvoiceLine]) -> range:
-    """The days of one month, from the deployment's first use in it to its last.
+    """The days of one month that its exports cover, whether or not the deployment ran on each.
 
     A correction covers no day. A row for a whole month's storage can come before the month is over, so
     beside rows in hours it counts only for its first day.
@@ -90,9 +90,14 @@ def covered_days(lines: Sequence[InvoiceLine]) -> range:
     if not used:
         return range(0)
     timed = [line for line in used if line.meter != "usage"]
-    last = max(*(line.day for line in used), *(line.last_day for line in timed or used))
-    month_end = used[0].day.replace(day=_days_in_month(used[0].day))
-    return range(min(line.day for line in used).day, min(last, month_end).day + 1)
+    days = [line.day for line in used] + [line.last_day for line in timed or used]
+    for line in used:
+        # A charge that is billed a period late says nothing of how much of its own month was exported.
+        if line.export_first_day <= line.day <= line.export_last_day:
+            days += line.export_first_day, line.export_last_day
+    start = used[0].month_start
+    end = start.replace(day=_days_in_month(start))
+    return range(max(min(days), start).day, min(max(days), end).day + 1)
 
 
 def is_whole_month(lines: Sequence[InvoiceLine]) -> bool:

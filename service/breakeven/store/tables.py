@@ -183,6 +183,7 @@ invoice_lines = Table(
     *(Column(field, Text, nullable=False) for field in ("sku", "description", "meter", "currency")),
     *(Column(field, Boolean, nullable=False) for field in ("is_compute", "is_correction")),
     *(Column(field, Numeric, nullable=False) for field in ("hours", "cost")),
+    *(Column(field, Date, nullable=False) for field in ("export_first_day", "export_last_day")),
     Index("invoice_lines_days", "deployment", "day"),
     Index("invoice_lines_periods", "period_start", "account"),
 )

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from datetime import date
 from decimal import Decimal
 
 from breakeven.errors import InvalidError, TooLargeError
@@ -28,11 +29,12 @@ class Allocation:
         self._currency = ""
         self._rows = self._sums = 0
         self._periods: set[BillingPeriod] = set()
-        self._lines: list[InvoiceLine] = []
+        self._days_of_use: dict[tuple[str, date | None], set[date]] = defaultdict(set)
+        self._matched: list[tuple[Charges, str]] = []
         self._unmatched: list[Charges] = []
         self._unused: list[Charges] = []
         # The cost of each commitment's use in each billing month, by deployment. None is everyone else.
-        self._uses: dict[tuple[str, object], dict[str | None, Decimal]] = defaultdict(
+        self._uses: dict[tuple[str, date | None], dict[str | None, Decimal]] = defaultdict(
             lambda: defaultdict(Decimal)
         )
 
@@ -46,15 +48,19 @@ class Allocation:
                 continue
             if is_usage and charges.commitment and not charges.is_unused and not _is_late(charges):
                 self._uses[_commitment(charges)][charges.deployment] += _exact(charges.cost)
+            if is_usage and not (charges.is_unused or charges.is_correction):
+                days = filter(None, (charges.earliest_start, charges.latest_start))
+                self._days_of_use[_billing_period(charges)].update(days)
             if charges.deployment is None:
                 self._unmatched.append(charges)
             else:
-                self._lines.append(_line(charges, charges.deployment))
+                self._matched.append((charges, charges.deployment))
 
     def export(self, lacking: dict[str, str]) -> Export:
         if not self._rows:
             raise InvalidError("the export has a header and no rows: send one that holds charges")
-        lines, unmatched = list(self._lines), [(each, _exact(each.cost)) for each in self._unmatched]
+        lines = [self._line(charges, deployment) for charges, deployment in self._matched]
+        unmatched = [(each, _exact(each.cost)) for each in self._unmatched]
         for charges in self._unused:
             shares = list(self._shares(charges))
             lines += shares
@@ -70,12 +76,42 @@ class Allocation:
         )
 
     def _shares(self, unused: Charges) -> Iterator[InvoiceLine]:
-        """A share = the unused cost × the deployment's use ÷ all use of the commitment in that period."""
-        uses = {user: cost for user, cost in self._uses.get(_commitment(unused), {}).items() if cost > 0}
+        """A share = the unused cost × the deployment's use ÷ all use of the commitment in that period.
+
+        A correction goes by the use in the month that it corrects, if the export holds that month.
+        """
+        commitment, period_start = _commitment(unused)
+        if unused.day and _is_late(unused) and (commitment, unused.day.replace(day=1)) in self._uses:
+            period_start = unused.day.replace(day=1)
+        users = self._uses.get((commitment, period_start), {})
+        uses = {user: cost for user, cost in users.items() if cost > 0}
         for user, cost in uses.items():
             if user is not None:
-                line = _line(unused, user)
+                line = self._line(unused, user)
                 yield replace(line, cost=line.cost * cost / sum(uses.values()))
+
+    def _line(self, charges: Charges, deployment: str) -> InvoiceLine:
+        if not (charges.period_start and charges.day and charges.last_day):
+            raise AssertionError("the scan gives dates to every row that may be kept")
+        meter, hours = _meter_and_hours(charges)
+        days_of_use = self._days_of_use.get(_billing_period(charges)) or {charges.day}
+        return InvoiceLine(
+            deployment=deployment,
+            account=charges.account,
+            period_start=charges.period_start,
+            day=charges.day,
+            last_day=max(charges.day, charges.last_day),
+            export_first_day=max(min(days_of_use), charges.period_start),
+            export_last_day=max(days_of_use),
+            sku=charges.sku,
+            description=charges.description,
+            meter=meter,
+            is_compute=is_compute(charges.service),
+            is_correction=charges.is_correction,
+            hours=hours,
+            cost=_exact(charges.cost),
+            currency=charges.currency.upper(),
+        )
 
     def _check(self, charges: Charges) -> None:
         self._sums += 1
@@ -117,35 +153,20 @@ def _check_count(sums: int, subject: str = "") -> None:
         raise TooLargeError(subject + detail)
 
 
-def _line(charges: Charges, deployment: str) -> InvoiceLine:
-    if not (charges.period_start and charges.day and charges.last_day):
-        raise AssertionError("the scan gives dates to every row that may be kept")
-    meter: Meter
+def _meter_and_hours(charges: Charges) -> tuple[Meter, Decimal]:
     if charges.category.casefold() != "usage":
-        meter, hours = "not_usage", Decimal(0)
-    elif charges.is_unused:
-        meter, hours = "unused_commitment", Decimal(0)
-    else:
-        consumed = _exact(charges.consumed), charges.consumed_unit
-        meter, hours = metered(charges.description, consumed, (_exact(charges.priced), charges.pricing_unit))
-    return InvoiceLine(
-        deployment=deployment,
-        account=charges.account,
-        period_start=charges.period_start,
-        day=charges.day,
-        last_day=max(charges.day, charges.last_day),
-        sku=charges.sku,
-        description=charges.description,
-        meter=meter,
-        is_compute=is_compute(charges.service),
-        is_correction=charges.is_correction,
-        hours=hours,
-        cost=_exact(charges.cost),
-        currency=charges.currency.upper(),
-    )
+        return "not_usage", Decimal(0)
+    if charges.is_unused:
+        return "unused_commitment", Decimal(0)
+    consumed = _exact(charges.consumed), charges.consumed_unit
+    return metered(charges.description, consumed, (_exact(charges.priced), charges.pricing_unit))
 
 
-def _commitment(charges: Charges) -> tuple[str, object]:
+def _billing_period(charges: Charges) -> tuple[str, date | None]:
+    return charges.account.casefold(), charges.period_start
+
+
+def _commitment(charges: Charges) -> tuple[str, date | None]:
     """Azure does not keep to one letter case in an id."""
     return charges.commitment.casefold(), charges.period_start
 
@@ -166,7 +187,7 @@ def _by_sku(costs: list[tuple[Charges, Decimal]]) -> list[UnmatchedCost]:
     return [
         UnmatchedCost(
             sku=sku,
-            description=largest[sku].description,
+            description="" if largest[sku].description == sku else largest[sku].description,
             resource_id=largest[sku].costliest_resource or None,
             cost=total,
         )

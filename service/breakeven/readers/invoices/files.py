@@ -11,6 +11,8 @@ from pathlib import Path
 from duckdb import DuckDBPyConnection
 
 from breakeven.errors import InvalidError, TooLargeError
+from breakeven.readers.files.allowance import Allowances
+from breakeven.readers.files.decoding import to_utf8
 
 MAX_ROWS = 20_000_000
 MAX_UNPACKED_BYTES = 8 * 2**30
@@ -40,10 +42,11 @@ _FEWEST_NEEDED_IN_FOCUS = 4
 _GZIP, _PARQUET = b"\x1f\x8b", b"PAR1"
 _HEAD_BYTES = 2**16
 _PIECE_BYTES = 2**20
+_LINE_OF_SPACES = re.compile(rb"\n[ \t]++(?![^\n])")
 _DELIMITERS = ",;\t|"
 _NOT_FOCUS = (
     "is not a FOCUS export: it has no header with columns such as BillingPeriodStart and EffectiveCost. "
-    "Send the cloud's FOCUS export as CSV in UTF-8, gzipped CSV or Parquet"
+    "Send the cloud's FOCUS export as CSV, gzipped CSV in UTF-8, or Parquet"
 )
 
 
@@ -76,8 +79,8 @@ class ExportFile:
 def open_file(connection: DuckDBPyConnection, path: Path) -> ExportFile:
     """Tell the file's format, and check that it has the needed columns."""
     with path.open("rb") as opened:
-        head = opened.read(_HEAD_BYTES)
-    file = _parquet(connection, path) if head.startswith(_PARQUET) else _csv(head, path)
+        mark = opened.read(len(_PARQUET))
+    file = _parquet(connection, path) if mark == _PARQUET else _csv(path, is_packed=mark.startswith(_GZIP))
     missing = _missing(file.titles)
     if not _is_focus(file.titles):
         raise InvalidError(_NOT_FOCUS)
@@ -98,12 +101,8 @@ def _parquet(connection: DuckDBPyConnection, path: Path) -> ExportFile:
     return ExportFile(source, path, [column[0] for column in columns], [column[1] for column in columns])
 
 
-def _csv(head: bytes, path: Path) -> ExportFile:
-    if is_packed := head.startswith(_GZIP):
-        head = _checked_head(path)
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        raise InvalidError("is in UTF-16: save it as CSV in UTF-8")
-    lines_above, delimiter, titles = _header(head)
+def _csv(path: Path, *, is_packed: bool) -> ExportFile:
+    lines_above, delimiter, titles = _header(_checked_head(path) if is_packed else _cleaned_head(path))
     columns = ", ".join(f"c{place}: 'VARCHAR'" for place in range(len(titles)))
     source = (
         f"read_csv($path, auto_detect = false, columns = {{{columns}}}, header = true, skip = {lines_above}, "
@@ -112,6 +111,17 @@ def _csv(head: bytes, path: Path) -> ExportFile:
         "buffer_size = 4194304)"
     )
     return ExportFile(source, path, titles, ["VARCHAR"] * len(titles), delimiter)
+
+
+def _cleaned_head(plain: Path) -> bytes:
+    """The start of the text, once the file has been rewritten as DuckDB takes it: in UTF-8, with one kind of
+    line end and no line of only spaces. Gzip may be too large for that, and is as the cloud wrote it."""
+    try:
+        text = _LINE_OF_SPACES.sub(b"\n", to_utf8(plain.read_bytes(), Allowances().utf8_bytes))
+    except InvalidError as error:
+        raise InvalidError(_NOT_FOCUS) from error
+    plain.write_bytes(text)
+    return text[:_HEAD_BYTES]
 
 
 def _checked_head(packed: Path) -> bytes:

@@ -58,7 +58,7 @@ def sandbox(folder: Path, budget: Budget) -> Iterator[duckdb.DuckDBPyConnection]
 
 def _is_cancelled(budget: Budget) -> bool:
     try:
-        budget.spend(0)
+        budget.stop_if_cancelled()
     except UnavailableError:
         return True
     return False

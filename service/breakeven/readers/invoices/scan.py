@@ -32,6 +32,7 @@ class Charges(NamedTuple):
     category: str
     service: str
     sku: str
+    """AWS and Azure give some rows no SKU. Their description then stands for it."""
     consumed_unit: str
     pricing_unit: str
     commitment: str
@@ -42,6 +43,9 @@ class Charges(NamedTuple):
     """It is found only for a deployment's rows, corrections and unused commitments."""
     last_day: date | None
     rows: int
+    earliest_start: date | None
+    latest_start: date | None
+    """The days on which the first and the last of the rows began. They are found for every row."""
     description: str
     costliest_resource: str
     cost: float
@@ -85,7 +89,7 @@ _TEXTS = {
     "currency": ("BillingCurrency",),
     "category": ("ChargeCategory",),
     "service": ("ServiceCategory", "ServiceName"),
-    "sku": ("SkuId", "ChargeDescription"),
+    "sku": ("SkuId",),
     "consumed_unit": ("ConsumedUnit",),
     "pricing_unit": ("PricingUnit",),
     "commitment": ("CommitmentDiscountId",),
@@ -140,6 +144,7 @@ def _first_sums(file: ExportFile, matcher: Matcher) -> str:
             {column("ChargeDescription")}::VARCHAR AS description, coalesce({", ".join(faults)}) AS fault,
             arg_max({resource}, cost) AS costliest_resource,
             count(*) AS row_count,
+            min({column("ChargePeriodStart")}) AS earliest, max({column("ChargePeriodStart")}) AS latest,
             fsum(cost) AS total, fsum(consumed) AS all_consumed, fsum(priced) AS all_priced
         FROM typed
         GROUP BY ALL
@@ -187,6 +192,10 @@ def _in_utc(moment: str) -> str:
     return f"try(make_timestamp(epoch_us(try_cast({moment} AS TIMESTAMPTZ))))"
 
 
+def _day(moment: str) -> str:
+    return f"CASE WHEN year({_in_utc(moment)}) BETWEEN 2000 AND 2999 THEN {_in_utc(moment)}::DATE END"
+
+
 def _fault(file: ExportFile, name: str, is_good: str, is_needed: str) -> str:
     value = f"nullif(nullif(trim({file.column(name)}::VARCHAR), ''), 'NULL')"
     return f"""
@@ -207,10 +216,10 @@ _SUMS_BY_DEPLOYMENT = f"""
         SELECT unnest(names) AS deployment, unnest(range(len(names))) AS label
         FROM (SELECT from_json($owners, '["VARCHAR"]') AS names)
     ), dated AS (
-        SELECT sums.*, deployment,
+        SELECT sums.* REPLACE (coalesce(nullif({_cleaned("sku")}, ''), description) AS sku), deployment,
             fault IS NULL AND (deployment IS NOT NULL OR is_unused OR is_correction) AS needs_day,
-            {_in_utc("period_start")} AS opens, {_in_utc("period_end")} AS closes,
-            year(opens) BETWEEN 2000 AND 2999 AS has_period,
+            {_in_utc("period_end")} AS closes,
+            {_day("period_start")} AS first_of_period,
             CASE WHEN closes > closes::DATE AND day(closes) = 1 THEN closes::DATE END AS spare_day
         FROM sums
         JOIN labels ON sums.tags IS NOT DISTINCT FROM labels.tags
@@ -218,12 +227,13 @@ _SUMS_BY_DEPLOYMENT = f"""
         JOIN owners ON labels.rowid = label
     )
     SELECT deployment, {", ".join(map(_cleaned, _TEXTS))},
-        CASE WHEN has_period THEN opens::DATE END, is_unused, is_correction,
+        first_of_period, is_unused, is_correction,
         CASE WHEN needs_day THEN first_day - coalesce(first_day = spare_day, false)::INTEGER END,
         CASE WHEN needs_day THEN final_day - coalesce(final_day = spare_day, false)::INTEGER END,
-        sum(row_count), {_cleaned("min(description)")}, {_cleaned("arg_max(costliest_resource, total)")},
+        sum(row_count), min({_day("earliest")}), max({_day("latest")}),
+        {_cleaned("min(description)")}, {_cleaned("arg_max(costliest_resource, total)")},
         coalesce(fsum(total), 0), coalesce(fsum(all_consumed), 0), coalesce(fsum(all_priced), 0),
-        min(CASE WHEN has_period THEN fault ELSE 'BillingPeriodStart:' || {_cleaned("period_start")} END)
+        min(if(first_of_period IS NULL, 'BillingPeriodStart:' || {_cleaned("period_start")}, fault))
     FROM dated
     WHERE account IS NOT NULL OR total IS NOT NULL  -- A spreadsheet may save rows of nothing but commas.
     GROUP BY ALL
