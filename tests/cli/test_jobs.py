@@ -154,6 +154,18 @@ def test_the_saving_on_todays_bill_is_in_the_verdict(run, stored):
     )  # 52,560 less three servers of 1,460
 
 
+def test_a_pattern_stands_for_the_stored_workloads_and_only_what_pays_moves(run, api, stored):
+    for team, price in ("dear", stored), ("cheap", {"input_per_million": 0.001, "output_per_million": 0.001}):
+        traffic = {"requests_per_s": 20, "input_tokens": 1000, "output_tokens": 100, "current_price": price}
+        api.ok("PUT", f"/v1/workloads/{stored}-{team}", traffic | {"team": team})
+    asked = "compare", "--profile", stored, "--hardware", stored, "--workload", f"{stored}-*"
+    for serves in "best", f"{stored}-d*":
+        words = " ".join(run(*asked, "--workload", f"{stored}-dear", "--serves", serves).stdout.split())
+        assert f"if {stored}-dear moves to it and {stored}-cheap stays" in words
+        assert "52,560.00 4,380.00 -48,180.00" in words
+    assert "no stored workload matches" in run("compare", "--workload", "nothing-*", status=2).stderr
+
+
 def test_check_fails_on_a_rise_past_the_limit_or_a_new_winner_and_stores_nothing(run, api, stored):
     run("compare", "--profile", stored, "--hardware", stored, "--hosted", stored, *LOAD, "--save", stored)
     path = f"/v1/hardware-prices/{stored}"

@@ -69,7 +69,7 @@ def random_question(rng, kind, count, pooling="best"):
 
 def chosen_and_least(question):
     """The monthly total of the set that is chosen for the first option, and the least of any set."""
-    planner = Planner(question := with_names(question), Budget(math.inf))
+    planner = Planner(question := with_names(question), Budget())
     option, names = (*question.self_hosted, *question.hosted)[0], planner.builder.mix.names
 
     def total(asked):
@@ -77,4 +77,5 @@ def chosen_and_least(question):
         return math.inf if plan.reasons else float(plan.costs(Factors())[0])
 
     sets = (each for size in range(len(names)) for each in itertools.combinations(names, size + 1))
-    return total(option), min(total(with_terms(option, serves=each)) for each in sets)
+    chosen, planner.budget.limit = total(option), math.inf
+    return chosen, min(total(with_terms(option, serves=each)) for each in sets)

@@ -99,6 +99,9 @@ class PlanBuilder:
         pools = self._sized.get(setup) or self._best_pools(setup)
         return pools if pools and pools.demand else None
 
+    def busiest_load(self, asked: AskedFleet) -> float | None:
+        return ReplicaSetup.of(asked).busiest_load(self.mix, self.budget, self._whole._capacities)
+
     def _poolings(self, asked: AskedFleet) -> list[AskedFleet]:
         """The option in each way of pooling that is to be priced."""
         if asked.terms.pooling != "best":

@@ -2,8 +2,9 @@
 
 import dataclasses
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property, partial
+from itertools import compress
 from typing import Any, TypeVar
 
 import msgspec
@@ -11,6 +12,7 @@ import numpy as np
 
 from breakeven.arrays import Floats
 from breakeven.capacity.profile import MeasuredCurve
+from breakeven.codes import Code
 from breakeven.cost.billing.hosted import HostedBill
 from breakeven.cost.billing.terms import AskedApi, HostedTerms
 from breakeven.cost.billing.tokens import as_billed_today
@@ -22,16 +24,28 @@ from breakeven.cost.option import Factors
 from breakeven.cost.plans import Asked, HostedPlan, Plan
 from breakeven.errors import InvalidError
 from breakeven.planning.builder import PlanBuilder
+from breakeven.planning.interference import load_factors
 from breakeven.planning.names import moved_workloads
 from breakeven.planning.replica_setup import ReplicaSetup
 from breakeven.planning.subsets import CheapestSet, RoughCosts, Sets, likely_sets
+from breakeven.values import Notice
 
 _Asked = TypeVar("_Asked", bound=Asked)
 
-_MOST_SETS_PRICED = 64
-_WORK_FOR_ANY_CHOICE = 200_000
-"""About 50 ms, which a choice may take however little its workloads took to size."""
+_BUDGET_FOR_CHOICES = 0.3
+"""The share of a request's budget that may go on simulating sets of workloads, beyond one set an option."""
+_SHARE_IF_NAMED, _SHARE_IF_FOUND = 0.75, 0.3
+"""What one option may take of what is left of that. A search has many, and the likeliest winners first."""
+_BUDGET_KEPT = 0.4
+"""Once only this share of the budget is left, a choice sizes no shared replicas that were not asked for."""
 _EMBEDDING_WORDS = re.compile("embed|rerank", re.IGNORECASE)
+
+_CUT_SHORT = Notice(
+    code=Code.CUT_SHORT,
+    detail="Sizing every likely set of workloads takes too long for one request, so moving others may be "
+    "cheaper. Ask for this option by itself, or say which workloads move.",
+    field="serves",
+)
 
 
 class Moves:
@@ -41,13 +55,15 @@ class Moves:
         self._builder, self._question = builder, builder.question
         self._last_bounded: tuple[object, dict[int, SizedPools], RoughDemand | None] = None, {}, None
         """A search asks about one setup on many servers in a row, and its demand is the same on them all."""
+        self._work_left = _BUDGET_FOR_CHOICES * builder.budget.limit
 
-    def decided(self, asked: Asked) -> Asked:
-        """The option with the names of the best workloads in place of `best`."""
+    def decided(self, asked: Asked) -> tuple[Asked, list[Notice]]:
+        """The option with the names of the best workloads in place of `best`, and warnings on that choice."""
         if asked.terms.serves != "best":
-            return asked
-        names = tuple(self._builder.mix.names[index] for index in self._best(asked))
-        return with_terms(asked, serves=names)
+            return asked, []
+        indexes, is_sure = self._best(asked)
+        names = tuple(self._builder.mix.names[index] for index in indexes)
+        return with_terms(asked, serves=names), [] if is_sure else [_CUT_SHORT]
 
     def size_each_alone(self, asked: AskedFleet) -> None:
         """`lowest_cost` is then close, for any option with this setup."""
@@ -123,33 +139,69 @@ class Moves:
             )
         return allowed
 
-    def _best(self, asked: Asked) -> Sequence[int]:
-        """If no set can be served, it gives one whose reasons say why."""
+    def _best(self, asked: Asked) -> tuple[Sequence[int], bool]:
+        """The best set, and whether all that could beat it were priced.
+
+        If no set can be served, it gives one whose reasons say why. Separate pools are tried first, since
+        they take no further simulation, and give a total that sharing must beat.
+        """
         allowed, must_move = self._allowed(asked), self._must_move(asked)
         if len(allowed) == 1 or must_move >= set(allowed):
-            return allowed
-        budget, start = self._builder.budget, self._builder.budget.spent
-        plans = {index: plan for index in allowed if not (plan := self._plan(asked, [index])).reasons}
-        if not plans or not must_move <= plans.keys():
-            return sorted(must_move) or allowed
-        indexes, alone = np.array(list(plans)), np.array([_moved_cost(plan) for plan in plans.values()])
-        todays_costs = self._todays_costs[indexes]
-        sizes, rough = _rough_costs(asked, plans.values())
-        sets = self._sets(asked, list(plans), sizes, rough)
-        choice = CheapestSet(sets, todays_costs, rough(sets), alone)
-        if isinstance(asked, AskedFleet) and asked.terms.pooling == "best":
-            # Separate pools take no more simulation, and give a total that sharing must beat.
-            apart = with_terms(asked, pooling="separate")
-            moved = sets[np.argmin(_rough_costs(apart, plans.values())[1](sets) + ~sets @ todays_costs)]
-            choice.offer(moved, _moved_cost(self._plan(apart, indexes[moved].tolist())))
-        most_spent = np.inf
-        for _ in range(_MOST_SETS_PRICED):
-            if (moved := choice.next_to_price()) is None or budget.spent > most_spent:
-                break
-            choice.learn(moved, _moved_cost(self._plan(asked, indexes[moved].tolist())))
-            # After one set it has done about the work of moving them all, and it may do as much again.
-            most_spent = min(most_spent, start + 2 * max(budget.spent - start, _WORK_FOR_ANY_CHOICE))
-        return list(plans) if choice.best is None else indexes[choice.best].tolist()
+            return allowed, True
+        alone = {index: plan for index in allowed if not (plan := self._plan(asked, [index])).reasons}
+        if not alone or not must_move <= alone.keys():
+            return sorted(must_move) or allowed, True
+        choice = CheapestSet(self._todays_costs[list(alone)])
+        if isinstance(asked, AskedApi) or asked.terms.pooling == "separate":
+            self._try_sets(asked, alone, choice)
+        else:
+            if asked.terms.pooling == "best":
+                self._try_sets(with_terms(asked, pooling="separate"), alone, choice)
+            self._try_shared_sets(with_terms(asked, pooling="shared"), alone, choice)
+        return list(alone if choice.best is None else compress(alone, choice.best)), choice.is_near_enough
+
+    def _consider(
+        self, asked: Asked, alone: Mapping[int, Plan], choice: CheapestSet
+    ) -> tuple[Sets, RoughCosts]:
+        sizes, rough = _rough_costs(asked, alone.values())
+        sets, costs_alone = self._sets(asked, list(alone), sizes, rough), [*map(_moved_cost, alone.values())]
+        choice.consider(sets, np.maximum(rough(sets), (sets * costs_alone).max(axis=1)))
+        return sets, rough
+
+    def _try_sets(self, asked: Asked, alone: Mapping[int, Plan], choice: CheapestSet) -> None:
+        """Price the sets that could beat the choice's best, where that takes no simulation."""
+        self._consider(asked, alone, choice)
+        for moved in choice.worth_pricing():
+            choice.learn(moved, _moved_cost(self._plan(asked, list(compress(alone, moved)))))
+
+    def _try_shared_sets(self, asked: AskedFleet, alone: Mapping[int, Plan], choice: CheapestSet) -> None:
+        """Each set takes a simulation of its own, so this stops when its share of the budget is spent.
+
+        Where the mix changes by the hour, a set's busiest hour is sized first, which often rules it out.
+        """
+        sets, rough = self._consider(asked, alone, choice)
+        pools = [plan.sized for plan in alone.values() if isinstance(plan, FleetPlan)]
+        demand, slos = _rough_demand(asked, pools), [each.mix.workloads[0].slo for each in pools]
+        stop_at = self._work_left * (1 - (_SHARE_IF_FOUND if asked.found_by_search else _SHARE_IF_NAMED))
+        budget, probed, has_priced_one = self._builder.budget, set(), False
+        for moved in choice.worth_pricing():
+            is_spent = has_priced_one and self._work_left < stop_at
+            if choice.best is not None and (is_spent or budget.remaining < _BUDGET_KEPT * budget.limit):
+                return
+            builder, before, excess = self._builder.part(tuple(compress(alone, moved))), budget.spent, 0.0
+            if demand.mix_changes(moved) and moved.tobytes() not in probed and self._work_left >= stop_at:
+                probed.add(moved.tobytes())
+                if load := builder.busiest_load(asked):
+                    excess = load / demand.busiest_load(moved) - 1
+            else:
+                choice.learn(moved, _moved_cost(plan := builder.self_hosted(asked)))
+                excess = demand.excess_of(plan.sized.demand, moved) if plan.sized.demand else 0
+                has_priced_one = True
+            self._work_left -= budget.spent - before
+            if excess > 0:
+                choice.expect(
+                    rough(sets * load_factors(sets, moved, excess, slos, demand.peak_loads)[:, None])
+                )
 
     def _plan(self, asked: Asked, indexes: Sequence[int]) -> FleetPlan | HostedPlan:
         builder = self._builder.part(tuple(indexes))

@@ -54,8 +54,13 @@ class Planner:
 
     def plan(self, asked: Asked | None) -> Plan:
         """At today's prices. The best workloads are chosen once, for every month and analysis."""
-        asked = asked and self.moves.decided(asked)
-        return self._plan(asked, self._prices(asked))
+        asked, warnings = self.moves.decided(asked) if asked else (None, [])
+        plan = self._plan(asked, self._prices(asked))
+        return (
+            replace(plan, warnings=[*plan.warnings, *warnings])
+            if warnings and isinstance(plan, FleetPlan)
+            else plan
+        )
 
     def add_found(self, found: Sequence[Plan]) -> None:
         """Add what a search built. Fleets come before hosts, and today's bill comes last."""

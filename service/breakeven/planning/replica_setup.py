@@ -72,9 +72,7 @@ class ReplicaSetup:
         )
 
         def sized(workload: Workload, members: tuple[Member, ...]) -> SizedPool:
-            if (key := self._key(workload)) not in known.sized:
-                known.sized[key] = self.capacity(workload, budget)
-            return self._pool(workload, known.sized[key], members, budget)
+            return self._pool(workload, self._known_capacity(workload, budget, known), members, budget)
 
         def sharing(together: dict[int, Workload]) -> SizedPools:
             pools = [SharedPoolSizing(together, most_rates, sized).pool()] if together else []
@@ -115,6 +113,18 @@ class ReplicaSetup:
             self._pool(each, _at_best(rate), _alone(index, each), budget) for index, each, rate in bounds
         ]
         return SizedPools(mix, pools, budget)
+
+    def busiest_load(self, mix: WorkloadMix, budget: Budget, known: Capacities) -> float | None:
+        """The shared replicas that the busiest hour fills. It is quicker to find than a week's pools."""
+        workloads = self._served(mix)
+        hour = busiest_hour(workloads, [self._most_requests_per_s(each, known) for each in workloads])
+        safe_rates = hour and self._known_capacity(hour, budget, known).safe_rates
+        return float(safe_rates.replicas_used_by(hour.peak_rate)) if hour and safe_rates else None
+
+    def _known_capacity(self, workload: Workload, budget: Budget, known: Capacities) -> PoolCapacity:
+        if (key := self._key(workload)) not in known.sized:
+            known.sized[key] = self.capacity(workload, budget)
+        return known.sized[key]
 
     def _key(self, workload: Workload) -> _Key:
         return self.profile, self.constraints, replace(workload, id=None, name=None)

@@ -5,8 +5,9 @@ of what stays. A rough cost, which is known for many sets at once and is seldom 
 worth pricing.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,12 +15,15 @@ from numpy.typing import NDArray
 from breakeven.arrays import Floats
 
 Sets = NDArray[np.bool_]
-RoughCosts = Callable[[Sets], Floats]
+RoughCosts = Callable[[Any], Floats]
+"""Of each of many sets."""
 
 _TRIED_IN_EVERY_WAY = 10
 """This many workloads make 1,024 sets, whose rough costs take about a millisecond."""
-_CLOSE_ENOUGH = 0.002
-"""A set is not priced unless it might save this share of the best total so far."""
+_WORTH_PRICING, _PROMISED_WITHIN = 0.005, 0.02
+"""A set is priced if it might save the first of these shares. The manual promises the second."""
+_MOST_SETS_PRICED = 200
+"""Each takes a millisecond or two, if it needs no simulation."""
 _NO_SIZE = 1e-30
 """Stands for the size of a workload that is free to move, which cannot be divided by."""
 
@@ -53,32 +57,36 @@ def _every_set(count: int) -> Sets:
 
 
 class CheapestSet:
-    """A branch and bound over the given sets. `alone` is what each workload costs if it alone moves.
+    """A branch and bound. It says which set to price next, and keeps the best that it is told of."""
 
-    Moving more never costs less, so each set that is priced raises the bounds of those that hold it.
-    """
-
-    def __init__(self, sets: Sets, todays_costs: Floats, rough_costs: Floats, alone: Floats) -> None:
-        self._sets, self._todays_costs = sets, todays_costs
-        self._staying = ~sets @ todays_costs
-        self._lowest = np.maximum(rough_costs, (sets * alone).max(axis=1))
+    def __init__(self, todays_costs: Floats) -> None:
+        self._todays_costs = todays_costs
         self.best: Sets | None = None
         self._best_total = np.inf
 
-    def next_to_price(self) -> Sets | None:
-        """The set with the lowest bound, unless not even that could beat the best."""
-        totals = self._lowest + self._staying
-        index = int(totals.argmin())
-        return self._sets[index] if totals[index] < self._best_total * (1 - _CLOSE_ENOUGH) else None
+    def consider(self, sets: Sets, lowest_costs: Floats) -> None:
+        """Choose among these from now on. They must beat the best so far."""
+        self._sets, self._lowest, self._staying = sets, lowest_costs, ~sets @ self._todays_costs
 
-    def offer(self, moved: Sets, cost: float) -> None:
-        """This set can be moved at this cost, or perhaps at less."""
-        if (total := cost + float(~moved @ self._todays_costs)) < self._best_total:
-            self.best, self._best_total = moved, total
+    @property
+    def is_near_enough(self) -> bool:
+        return bool((self._lowest + self._staying).min() * (1 + _PROMISED_WITHIN) >= self._best_total)
+
+    def worth_pricing(self) -> Iterator[Sets]:
+        """Again and again, the set with the lowest bound, until not even that could beat the best."""
+        for _ in range(_MOST_SETS_PRICED):
+            totals = self._lowest + self._staying
+            if not totals.min() * (1 + _WORTH_PRICING) < self._best_total:
+                return
+            yield self._sets[totals.argmin()]
 
     def learn(self, moved: Sets, cost: float) -> None:
-        """This set costs exactly this much, which is infinite if it cannot be served."""
-        self.offer(moved, cost)
+        """This set costs this much, or infinity if it cannot be served. Moving more never costs less."""
+        if (total := cost + float(~moved @ self._todays_costs)) < self._best_total:
+            self.best, self._best_total = moved, total
         if cost < np.inf:
-            self._lowest = np.maximum(self._lowest, cost * self._sets[:, moved].all(axis=1))
+            self.expect(np.where(self._sets[:, moved].all(axis=1), cost, 0))
         self._lowest[(self._sets == moved).all(axis=1)] = np.inf
+
+    def expect(self, lowest_costs: Floats) -> None:
+        self._lowest = np.maximum(self._lowest, lowest_costs)

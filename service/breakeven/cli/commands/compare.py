@@ -1,6 +1,8 @@
 """`breakeven compare`."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -52,13 +54,19 @@ _SEARCH = Flags(
     limit=(int, "The options of each kind that the search adds: 10 by default."),
 )
 _FILTERS = "accelerator", "provider", "billing", "weight_precision"
+_PAGE = 100
 
 
 @click.command()
 @click.option("--profile", metavar="ID", help="The profile to host.")
 @click.option("--hardware", metavar="ID", multiple=True, help="A hardware price to host it on. Repeatable.")
 @click.option("--hosted", metavar="ID", multiple=True, help="A hosted price. Repeatable.")
-@click.option("--search", metavar="MODEL", help="Add the catalog's best options for this model.")
+@click.option(
+    "--search",
+    metavar="MODEL",
+    multiple=True,
+    help="Add the catalog's best options for this model. Repeatable.",
+)
 @_SEARCH
 @click.option("--accelerator", metavar="ID", multiple=True, help="Search only this GPU. Repeatable.")
 @click.option("--provider", metavar="NAME", multiple=True, help="Search only this seller. Repeatable.")
@@ -76,7 +84,13 @@ _FILTERS = "accelerator", "provider", "billing", "weight_precision"
     "--workload",
     metavar="ID",
     multiple=True,
-    help="A stored workload. Repeatable. The flags below change it.",
+    help="A stored workload, or a pattern such as 'bill-*'. Repeatable. The flags below change it.",
+)
+@click.option(
+    "--serves",
+    metavar="ID",
+    multiple=True,
+    help="A workload or pattern that moves, or may in a search. Repeatable. `best` moves those that pay.",
 )
 @click.option("--current-price", metavar="ID", help="The hosted price that the flags' workload pays today.")
 @request_options
@@ -92,18 +106,47 @@ def compare(url: str, key: str | None, as_json: bool, save: str | None, details:
     request = request_from(flags["request"]) | given(
         self_hosted=[{"profile": flags["profile"], "hardware": hardware} for hardware in flags["hardware"]],
         hosted=[{"price": price} for price in flags["hosted"]],
-        search=given(model=flags["search"]),
+        search=given(model=flags["search"][0] if len(flags["search"]) == 1 else flags["search"]),
         horizon=given(months=flags["months"]),
         as_of=flags["as_of"],
     )
-    request = _with_terms(_with_workloads(request, flags), flags)
     service = Service(url, key, as_json)
+    flags |= {name: _expanded(service, name, flags[name]) for name in ("workload", "serves")}
+    request = _with_terms(_with_workloads(request, flags), flags)
     if save is None:
         reply = service.send("POST", "/v1/comparisons", request)
         service.show(reply, Comparison, lambda answer: print_comparison(answer, details))
     else:
         reply = _save(service, save, {"sensitivity": {}} | request)
         service.show(reply, Scenario, lambda scenario: _print_saved(scenario, service.url, details))
+
+
+def _expanded(service: Service, name: str, given_ids: Sequence[str]) -> list[str]:
+    """Each pattern gives way to the stored workloads that it matches. No id has a pattern's characters."""
+    ids: list[str] = []
+    for each in given_ids:
+        is_pattern = any(character in each for character in "*?[")
+        found = (
+            [match for match in _stored_ids(service, each) if fnmatchcase(match, each)]
+            if is_pattern
+            else [each]
+        )
+        if not found:
+            detail = f"no stored workload matches {each!r}: `breakeven list workloads` shows them all"
+            raise click.BadParameter(detail, param_hint=flag_of(name))
+        ids += [match for match in found if not (is_pattern and match in (*ids, *given_ids))]
+    return ids
+
+
+def _stored_ids(service: Service, pattern: str) -> Iterator[str]:
+    """At least the workloads that match: those that hold the pattern's fixed start."""
+    query = given(q=re.split(r"[*?\[]", pattern)[0] or None, limit=_PAGE)
+    while True:
+        page = service.get("/v1/workloads", **query).json()
+        yield from (item["id"] for item in page["items"])
+        if page["next_cursor"] is None:
+            return
+        query["cursor"] = page["next_cursor"]
 
 
 def _with_workloads(request: dict[str, Any], flags: Mapping[str, Any]) -> dict[str, Any]:
@@ -138,10 +181,13 @@ def _with_terms(request: dict[str, Any], flags: Mapping[str, Any]) -> dict[str, 
         any_fleet["extra_costs"] = [{"name": "Staff", "per_month": flags["staff_per_month"]}]
     host = {name.removeprefix("hosted_"): value for name, value in _HOST.given(flags).items()}
     searched = any_fleet | _SEARCH.given(flags) | {f"{name}s": values for name, values in filters.items()}
+    # A search chooses the best workloads anyway.
+    is_best = flags["serves"] == ["best"]
+    serves = given(serves="best" if is_best else flags["serves"])
     return request | given(
-        self_hosted=_changed(fleets, any_fleet | _NAMED_FLEET.given(flags)),
-        hosted=_changed(hosts, host),
-        search=_changed(search, searched),
+        self_hosted=_changed(fleets, any_fleet | _NAMED_FLEET.given(flags) | serves),
+        hosted=_changed(hosts, host | serves),
+        search=_changed(search, searched | ({} if is_best else serves)),
     )
 
 

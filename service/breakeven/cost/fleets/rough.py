@@ -1,6 +1,7 @@
 """What a fleet would roughly cost for many sets of workloads at once, from what each needs by itself.
 
 It takes loads to add up, and leaves out the time that servers take to start, so it is seldom too high.
+Sets have a row each, with a column for each workload: 1 if it moves, or more to scale its load, and else 0.
 """
 
 from collections.abc import Sequence
@@ -10,11 +11,11 @@ from numpy.typing import NDArray
 
 from breakeven.arrays import Floats
 from breakeven.capacity.safe_rates import ROUNDING_NOISE
+from breakeven.cost.fleets.demand import Demand
 from breakeven.cost.fleets.fleet import Fleet
 from breakeven.cost.fleets.pool import TODAY, PoolDemand
 
-_Sets = NDArray[np.bool_]
-"""A row for each set, and a column for each workload."""
+_Sets = NDArray[np.bool_] | Floats
 
 
 class RoughDemand:
@@ -30,57 +31,83 @@ class RoughDemand:
             [np.resize(pool.safe_rates.replicas_used_by(pool.peak_rates), period) for pool in pools]
         )
         self._hourly_loads = loads * ~self._may_wait[:, None]
+        self._waiting_loads = self.mean_loads * self._may_wait
         self._hourly_replicas = self._hourly_loads if is_shared else _whole(self._hourly_loads)
         self._peaks: dict[bytes, Floats] = {}
+
+    def busiest_load(self, moved: NDArray[np.bool_]) -> float:
+        """Of the work in one set that cannot wait."""
+        return float((moved @ self._hourly_loads).max())
+
+    def mix_changes(self, moved: NDArray[np.bool_]) -> bool:
+        """Whether the proportions of one set's workloads differ from hour to hour."""
+        return bool(np.linalg.matrix_rank(self._hourly_loads[moved]) > 1)
+
+    def excess_of(self, real: Demand, moved: NDArray[np.bool_]) -> float:
+        """The share by which one set's real demand is higher than its rough one."""
+        hourly = real.immediate_load()
+        return float(max(hourly.max(), hourly.mean() + real.deferred_load()) / self._peak(moved[None])[0] - 1)
+
+    def _peak(self, sets: _Sets) -> Floats:
+        """The replicas to keep all month, as a fraction.
+
+        Work that may wait fills the idle ones, and needs at least those that it would alone.
+        """
+        if (key := sets.tobytes()) not in self._peaks:
+            hourly = sets @ self._hourly_replicas
+            filled = hourly.mean(axis=1) + sets @ self._waiting_loads
+            alone = (sets * (self.peak_loads * self._may_wait)).max(axis=1)
+            self._peaks[key] = np.max([hourly.max(axis=1), filled, alone], axis=0)
+        return self._peaks[key]
 
     def costs(self, fleet: Fleet, sets: _Sets, hosted_costs: Floats | None = None) -> Floats:
         """`fleet` says how servers are run and priced. `hosted_costs` are by workload, for an overflow."""
         hour, _, busy = fleet.servers.monthly_prices
-        energy = busy * (sets @ self.mean_loads) / fleet.group.replicas
-        kept_all_month: Floats = hour * fleet.groups_for(self._peak(sets)) + energy
+        groups = fleet.groups_for(_whole(self._peak(sets)))
+        kept_all_month: Floats = hour * groups + busy * (sets @ self.mean_loads) / fleet.group.replicas
         if fleet.terms.scaling == "fixed":
             return kept_all_month
         if hosted_costs is None or not fleet.sends_away:
             rented = fleet.peak_servers or fleet.servers
-            prices = np.full(len(sets), rented.monthly_prices[0] / rented.group.replicas)
+            layers, prices = sets[None], np.array([rented.monthly_prices[0] / rented.group.replicas])
         else:
-            prices = np.where(sets, hosted_costs / self.mean_loads, np.inf).min(axis=1)
-        return np.minimum(self._with_a_base(fleet, sets, prices), kept_all_month)
-
-    def _peak(self, sets: _Sets) -> Floats:
-        """Work that may wait fills the idle replicas, and needs at least those that it would alone."""
-        if (key := sets.tobytes()) not in self._peaks:
-            hourly, waiting = sets @ self._hourly_replicas, sets & self._may_wait
-            filled = hourly.mean(axis=1) + waiting @ self.mean_loads
-            self._peaks[key] = _whole(
-                np.max([hourly.max(axis=1), filled, (waiting * self.peak_loads).max(axis=1)], axis=0)
+            # The base keeps the workloads that are dearest to send. A layer is the dearest few of a set, and
+            # what the base cannot take of it costs the step in price down to the next workload.
+            values = hosted_costs / (self._hourly_loads.mean(axis=1) + self._waiting_loads)
+            dearest_first = np.sort(values)[::-1]
+            layers, prices = (
+                sets * (values >= dearest_first[:, None, None]),
+                -np.diff(dearest_first, append=0),
             )
-        return self._peaks[key]
+        return np.minimum(self._with_a_base(fleet, layers, prices, groups), kept_all_month)
 
-    def _with_a_base(self, fleet: Fleet, sets: _Sets, prices: Floats) -> Floats:
-        """A base is kept all month, and what it cannot take costs `prices` for a replica's month.
+    def _with_a_base(self, fleet: Fleet, layers: _Sets, prices: Floats, most: Floats) -> Floats:
+        """A base of up to `most` groups is kept, and each layer pays its price for each replica beyond it.
 
-        One more replica in the base pays if it is used in over (its price / that price) of the hours.
+        That cost is convex in the base, but for rounding up to whole servers, so bisection finds its least.
         """
-        hour, per_group = fleet.servers.monthly_prices[0], fleet.group.replicas
-        hourly = np.sort(sets @ (self._hourly_loads if fleet.sends_away else self._hourly_replicas), axis=1)
-        idle_share = np.clip(1 - hour / per_group / np.maximum(prices, ROUNDING_NOISE), 0, 1)
-        worth_keeping = hourly[np.arange(len(sets)), (idle_share * (hourly.shape[1] - 1)).astype(int)]
-        more, waiting = fleet.groups_for(_whole(worth_keeping)), (sets & self._may_wait) @ self.mean_loads
-        costs = []
-        for base in (
-            np.zeros(len(sets)),
-            np.maximum(more - 1, 0),
-            more,
-            fleet.groups_for(_whole(hourly.mean(axis=1) + waiting)),
-        ):
-            excess = np.maximum(hourly - fleet.room(base)[:, None], 0)
-            if not fleet.sends_away and not fleet.sleeps:
+        hourly = layers @ (self._hourly_loads if fleet.sends_away else self._hourly_replicas)
+        steady = hourly.mean(axis=2) + layers @ self._waiting_loads
+
+        def cost(base: Floats, *, rounds_up: bool = False) -> Floats:
+            room = np.maximum(fleet.room(base), 0) if fleet.sends_away else fleet.room(base)
+            excess = np.maximum(hourly - room[:, None], 0)
+            if rounds_up and not (fleet.sends_away or fleet.sleeps):
                 size = (fleet.peak_servers or fleet.servers).group.replicas
                 excess = _whole(excess / size) * size
-            beyond = np.maximum(excess.mean(axis=1), hourly.mean(axis=1) + waiting - fleet.room(base))
-            costs.append(hour * base + prices * beyond)
-        lowest: Floats = np.min(costs, axis=0)
+            beyond = np.maximum(excess.mean(axis=2), steady - room)
+            total: Floats = fleet.servers.monthly_prices[0] * base + prices @ beyond
+            return total
+
+        low, high = np.zeros_like(most), most
+        for _ in range(int(most.max()).bit_length()):
+            middle = np.floor((low + high) / 2)
+            is_enough = cost(middle) <= cost(middle + 1)
+            low, high = (
+                np.where(is_enough, low, np.minimum(middle + 1, high)),
+                np.where(is_enough, middle, high),
+            )
+        lowest: Floats = np.min([cost(base, rounds_up=True) for base in (0 * low, low, low + 1)], axis=0)
         return lowest
 
 
