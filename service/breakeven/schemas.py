@@ -28,6 +28,7 @@ _ECHOED_LIST: Schema = {"type": "array", "items": {}, "maxItems": 100_000, "desc
 _ECHOED_WHOLE = {
     "fit": _ECHOED_OBJECT,
     "result": _ECHOED_OBJECT,
+    "causes": _ECHOED_LIST,
     "changes": _ECHOED_LIST,
     "pins": _ECHOED_LIST,
 }

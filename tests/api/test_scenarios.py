@@ -156,7 +156,8 @@ def test_a_saved_search_keeps_its_candidates_until_a_day_is_asked_for(api, new_i
     )
     put_price(api, f"{new_id}-cheaper", "2025-01-01", 1, model=new_id)
     assert reported(api, new_id, traffic_factor=2) == 4000
-    assert reported(api, new_id, as_of="2025-02-01") == 1000
+    rows = api.ok("GET", "/v1/reports/options", params={"scenario": new_id, "as_of": "2025-02-01"})
+    assert [row["monthly_cost"] for row in rows] == [1000, 2000]  # The saved winner is still listed.
 
 
 def test_a_saved_search_that_found_nothing_stays_empty(api, new_id):
@@ -227,3 +228,81 @@ def test_a_report_that_would_be_too_much_work_asks_for_one_scenario(api, plan, m
     monkeypatch.setattr(f"breakeven.usecases.reports.{limit}", value)
     problem = api.refused(422, "GET", f"/v1/reports/options?scenario={plan}&traffic_factor=2")
     assert problem["detail"].startswith("scenario: name one")
+
+
+def causes_of_reprice(api, scenario):
+    repriced = api.ok("POST", f"/v1/scenarios/{scenario}/reprice")
+    return repriced, [cause["detail"] for cause in repriced["causes"]]
+
+
+def test_a_reprice_prices_the_earlier_winner_though_it_left_the_shortlist(api, new_id):
+    api.ok("PUT", f"/v1/models/{new_id}", {"name": "M", "parameters": 10**9, "kv_bytes_per_token": 1})
+    put_price(api, new_id, "2025-01-01", 2, model=new_id, provider="novita")
+    put_price(api, f"{new_id}-b", "2025-01-01", 3, model=new_id, provider="huggingface_nebius")
+    search = {"estimates": "never", "model": new_id, "limit": 1}
+    api.ok("PUT", f"/v1/scenarios/{new_id}", {"workloads": [LOAD], "search": search})
+    put_price(api, new_id, "2025-06-01", 5, model=new_id, provider="novita")
+
+    repriced, causes = causes_of_reprice(api, new_id)
+    costs = {option["title"]: option["monthly_cost"] for option in repriced["result"]["options"]}
+    assert costs == {"M at Nebius via Hugging Face": 3000, "M at Novita": 5000}
+    assert causes == [
+        "The price of M at Novita changed: Input went from 2.00 to 5.00 USD per million tokens. "
+        "That adds 3,000.00 USD a month to M at Novita.",
+        "The search now lists M at Nebius via Hugging Face.",
+    ]
+    assert causes_of_reprice(api, new_id)[0]["version"] == 2
+
+    api.ok("DELETE", f"/v1/hosted-prices/{new_id}-b")
+    assert "Hugging Face cannot be priced again" in causes_of_reprice(api, new_id)[1][0]
+
+
+def test_a_reprice_prices_the_earlier_fleet_though_its_server_is_now_too_dear_to_try(api, new_id):
+    def put_server(number, rate):
+        server = {"billing": "on_demand", "gpus": 1, "accelerator": "h100-sxm", "provider": new_id}
+        price = {"price_per_hour": rate, "valid_from": "2025-01-01", "region": f"r{number}"}
+        api.ok("PUT", f"/v1/hardware-prices/{new_id}-{number}", server | price)
+
+    for number in range(8):
+        put_server(number, 100 + number)
+    search = {"model": "llama-3.1-8b", "providers": [new_id], "limit": 1}
+    saved = api.ok("PUT", f"/v1/scenarios/{new_id}", {"workloads": [LOAD], "search": search})
+    put_server(0, 200)
+
+    repriced, _ = causes_of_reprice(api, new_id)
+    costs = {option["name"]: option["monthly_cost"] for option in repriced["result"]["options"]}
+    assert costs.pop(saved["result"]["verdict"]["option"]) == 200 * 730
+    assert list(costs.values()) == [101 * 730]
+
+
+def test_a_price_in_many_bills_is_one_cause_and_its_retirement_is_another(api, plan):
+    put_price(api, f"{plan}-b", "2025-01-01", 1)
+    workloads = [LOAD | {"name": name, "current_price": plan} for name in ("chat", "mail", "tags")]
+    hosted = [{"name": f"host {n}", "price": f"{plan}-b", "serves": ["tags"]} for n in range(5)]
+    api.ok("PUT", f"/v1/scenarios/{plan}", {"workloads": workloads, "hosted": hosted})
+    put_price(api, f"{plan}-b", "2025-06-01", 0.5)
+    put_price(api, plan, "2025-06-01", 3)
+
+    assert causes_of_reprice(api, plan)[1] == [
+        "Today's price for chat, mail, tags changed: Input went from 2.00 to 3.00 USD per million tokens. "
+        "That adds up to 3,000.00 USD a month to each of 6 options.",
+        "A price at acme changed: Input went from 1.00 to 0.50 USD per million tokens. "
+        "That takes up to 500.00 USD a month off each of 5 options.",
+    ]
+
+    api.ok("DELETE", f"/v1/hosted-prices/{plan}")
+    repriced, causes = causes_of_reprice(api, plan)
+    assert causes == ["Today's price for chat, mail, tags was retired or has ended. Its last rates are used."]
+    assert causes_of_reprice(api, plan)[0]["version"] == repriced["version"] == 4
+
+
+def test_a_reprice_says_when_the_winner_takes_other_workloads(api, plan):
+    put_price(api, f"{plan}-b", "2025-01-01", 4)
+    workloads = [
+        LOAD | {"name": "chat", "current_price": plan},
+        LOAD | {"name": "mail", "current_price": f"{plan}-b"},
+    ]
+    host = {"name": "host", "price": {"input_per_million": 3, "output_per_million": 0}, "serves": "best"}
+    api.ok("PUT", f"/v1/scenarios/{plan}", {"workloads": workloads, "hosted": [host]})
+    put_price(api, plan, "2025-06-01", 5)
+    assert causes_of_reprice(api, plan)[1][1] == "What moves to host went from mail to chat, mail."

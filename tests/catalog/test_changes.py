@@ -1,5 +1,7 @@
+import pytest
 from msgspec.structs import replace
 
+from breakeven.catalog.causes import causes
 from breakeven.catalog.changes import changes
 from breakeven.catalog.requests import ComparisonRequest
 from breakeven.values import RecordVersion
@@ -8,7 +10,9 @@ from tests.cost.cases import api, ask, decoded, load, money, ours
 
 def answer(version, *hosted):
     records = (RecordVersion(collection="hosted-prices", id="p", version=version),)
-    return replace(ask(load(1), self_hosted=[ours()], hosted=hosted), records=records)
+    found = ask(load(1), self_hosted=[ours()], hosted=hosted)
+    options = tuple(replace(option, price=f"p@{version}") for option in found.options)
+    return replace(found, options=options, records=records)
 
 
 def test_the_same_answer_has_no_changes():
@@ -86,3 +90,36 @@ def test_a_new_day_and_a_new_shape_are_one_change_each():
     later = saved(as_of="2026-07-01", workloads=[load(1, hourly_shape=[2] * 24)])
     day, shape = between(saved(workloads=[load(1, hourly_shape=[1] * 24)]), later)
     assert (day.code, day.after_label, shape.field) == ("as_of", "2026-07-01", "workloads[0].hourly_shape")
+
+
+def causes_between(before, after):
+    return [cause.detail for cause in causes(before[0], after[0], between(before, after))]
+
+
+@pytest.mark.parametrize("names", [("chat", "tags", "mail"), (None, None, None)])
+def test_removing_a_workload_is_one_edit_wherever_it_stood(names):
+    loads = [load(rate, name=name) for rate, name in zip((1, 2, 3), names, strict=True)]
+    removed = "The workload chat" if names[0] else "Workload 1"
+    assert causes_between(saved(workloads=loads), saved(workloads=loads[1:])) == [f"{removed} was removed."]
+
+
+def test_a_new_order_is_no_edit_and_an_edit_names_its_owner():
+    before = saved(hosted=[api("a"), api("b")])
+    assert causes_between(before, saved(hosted=[api("b"), api("a")])) == []
+    assert causes_between(before, saved(hosted=[api("b", discount=0.5), api("a")])) == [
+        "The input discount of the option b went from 0 to 0.5."
+    ]
+
+
+def test_an_unnamed_workload_that_is_edited_while_another_goes_is_matched_by_likeness():
+    before = saved(workloads=[load(1, peak_factor=2), load(2)])
+    assert causes_between(before, saved(workloads=[load(3)])) == [
+        "Workload 1 was removed.",
+        "The input requests_per_s of workload 1 went from 2.0 to 3.0.",
+    ]
+
+
+def test_the_edit_that_moves_a_bill_most_comes_first():
+    before = saved(hosted=[api("a"), api("b")])
+    found = causes_between(before, saved(hosted=[api("a", discount=0.1), api("b", discount=0.5)]))
+    assert ["option b" in found[0], "option a" in found[1]] == [True, True]

@@ -156,7 +156,7 @@ def test_the_verdict_is_the_horizons():
     # That is 1,971 × 0.25 ^ (month / 12), summed.
     assert book["Verdict"]["A4"].value.startswith("api is cheapest, at 16,937 USD over 24 months")
     assert ("request", "horizon.hosted_price_change_per_year", -0.75) in list(book["Inputs"].values)
-    volume = next(row for row in book["Sensitivity"].values if row[0] == "volume")
+    volume = next(row for row in book["Sensitivity"].values if row[0] == "Volume")
     assert volume[1:3] == (pytest.approx(1460 / 1971, abs=0.002), "api")
 
 
@@ -176,3 +176,13 @@ def test_a_control_character_and_a_very_old_date_do_not_spoil_the_file():
     }
     book = openpyxl.load_workbook(io.BytesIO(book_of(ask(load(1), **terms), **terms)))
     assert table(book["Lines"])[-1]["Price dated"] == "1066-10-14"
+
+
+def test_the_first_sheet_names_the_winner_by_its_title_and_has_the_warnings_about_the_files():
+    workloads = [load(1, notes="Two days are missing.")]
+    price = {"provider": "novita", "provider_model": "m", "input_per_million": 1, "output_per_million": 1}
+    answer = ask(*workloads, hosted=[{"price": price}])
+    book = openpyxl.load_workbook(io.BytesIO(book_of(answer, workloads=workloads)))
+    texts = {name: [cell for row in book[name].values for cell in row] for name in ("Verdict", "Warnings")}
+    assert any(str(cell).startswith("m at Novita costs") for cell in texts["Verdict"])
+    assert all("About the files: Two days are missing." in cells for cells in texts.values())

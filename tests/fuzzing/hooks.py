@@ -82,7 +82,14 @@ def _mend(value, field=None):
         return _REFERENCES.get(field, value)
     if isinstance(value, list):
         return [_mend(item, field) for item in value]
-    if not isinstance(value, dict) or field in ("fit", "result", "pins", "changes", "exchange_rates"):
+    if not isinstance(value, dict) or field in (
+        "fit",
+        "result",
+        "pins",
+        "changes",
+        "causes",
+        "exchange_rates",
+    ):
         return value
     value = {k: _mend(v, k) for k, v in value.items() if v is not None and k not in _LEFT_TO_DEFAULT}
     is_bare_workload = field is None and "input_tokens" in value and "profile" not in value

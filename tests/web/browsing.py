@@ -16,6 +16,7 @@ _REFUSAL = re.compile(r"Failed to load resource: the server responded with a sta
 _OWN_PATHS = ("/v1/", "/static/", "/vendor/", "/openapi.json")
 # A field's path, a route or a pattern: the service's words, which the pages must not pass on.
 _PROGRAMMERS_WORDS = re.compile(r"\b[a-z]+_[a-z_]+\b|\w\[\d+\]|/v1/|\^\[|\de-\d|\bnull\b|\bfile \d")
+_OPEN_FOLDS = "el => { while ((el = el.parentElement.closest('details'))) el.open = true }"
 _LEAKED_VALUES = r"""() => {
     const walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
     const texts = [];
@@ -81,7 +82,7 @@ class Tab:
 
     def control(self, name):
         control = self.page.locator(f'#question :is([name="{name}"], [name$=".{name}"])').first
-        control.evaluate("el => { while ((el = el.parentElement.closest('details'))) el.open = true }")
+        control.evaluate(_OPEN_FOLDS)
         return control
 
     def press(self, name):
@@ -96,7 +97,9 @@ class Tab:
 
     def costs(self, column=-1):
         """The last column has the cost over the verdict's period. With a horizon, a month's comes before."""
-        return {name: cells[column] for name, cells in self.rows("Options").items()}
+        has_more = self.page.locator('[aria-label="More options"]').count()
+        rows = self.rows("Options") | (self.rows("More options") if has_more else {})
+        return {name: cells[column] for name, cells in rows.items()}
 
     def programmers_words(self, selector):
         return _PROGRAMMERS_WORDS.findall(" ".join(self.page.locator(selector).all_inner_texts()))
@@ -126,7 +129,9 @@ class Tab:
 
     def rows(self, label):
         """The lines of text in each cell of a table, by the first line of the row's heading."""
-        cells = self.page.get_by_role("table", name=label, exact=True).evaluate(
+        table = self.page.get_by_role("table", name=label, exact=True, include_hidden=True)
+        table.evaluate(_OPEN_FOLDS)
+        cells = table.evaluate(
             "table => [...table.tBodies[0].rows].map(row => [...row.cells].map(cell => cell.innerText))"
         )
         return {row[0].splitlines()[0]: [" ".join(cell.split()) for cell in row[1:]] for row in cells}

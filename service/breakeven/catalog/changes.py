@@ -4,22 +4,24 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
-from itertools import zip_longest
 from typing import Annotated, Any
 
-import msgspec
 from msgspec import Meta
 from msgspec.structs import replace
 
+from breakeven.catalog.edits import Edit, edits
 from breakeven.catalog.requests import ComparisonRequest
+from breakeven.codes import Code
 from breakeven.cost.billing.money import EXACT
 from breakeven.cost.comparison import Comparison, Line, Option, Projection
+from breakeven.cost.plans import TODAY
 from breakeven.schemas import field_path
-from breakeven.values import Amount, Value
+from breakeven.values import Amount, Value, split_reference
+
+PRICE_COLLECTIONS = "hosted-prices", "hardware-prices"
 
 _ByPair = dict[tuple[str, str], Decimal | None]
 """A figure for each pair of a self-hosted option and another. None stands for never."""
-_Path = tuple[str | int, ...]
 _Titles = dict[str, str]
 """By the option's name."""
 
@@ -31,8 +33,8 @@ class Change(Value, frozen=True, kw_only=True):
         str,
         Meta(
             description="cheapest, horizon_cheapest, option_added, option_removed, monthly_cost, servers, "
-            "unit_price, line_added, line_removed, npv, payback_month, break_even, as_of, currency, input, "
-            "record or service_version; an open set."
+            "serves, unit_price, line_added, line_removed, npv, payback_month, break_even, as_of, currency, "
+            "input, record, ended or service_version; an open set."
         ),
     ]
     detail: str
@@ -48,6 +50,11 @@ class Change(Value, frozen=True, kw_only=True):
     ) = None
     field: Annotated[str, Meta(description="An input's path in the request.")] | None = None
     unit: Annotated[str, Meta(description="What a unit price is for.")] | None = None
+    collection: Annotated[str, Meta(description="A record's.")] | None = None
+    subject: (
+        Annotated[str, Meta(description="The workload or the option that an input belongs to, in words.")]
+        | None
+    ) = None
 
 
 def changes(
@@ -92,11 +99,10 @@ def changes(
     found += _renamed("as_of", "The date of the prices", str(before.as_of), str(after.as_of))
     found += _renamed("currency", "The currency", before.currency, after.currency)
     if asked_before and asked_after:
-        found += _input_changes(asked_before, asked_after)
-    was, now = _record_labels(before), _record_labels(after)
-    for collection, record in was | now:
-        key = collection, record
-        found += _renamed("record", f"The record {collection}/{record}", was.get(key), now.get(key))
+        found += (_input_change(edit, before, after) for edit in edits(asked_before, asked_after))
+    found += _record_changes(before, after)
+    already_ended = _ended(before)
+    found += (change for key, change in _ended(after).items() if key not in already_ended)
     found += _renamed("service_version", "The service version", before.service_version, after.service_version)
     return tuple(found)
 
@@ -170,7 +176,11 @@ def _option_changes(before: Option, after: Option, money: _Money) -> Iterator[Ch
     if before.servers is not None and after.servers is not None:
         counts = Decimal(before.servers), Decimal(after.servers)
         yield from _moved("servers", f"{after.title}: the number of servers", *counts, option=name)
-    old, new = _lines(before), _lines(after)
+    if before.serves and after.serves and set(before.serves) != set(after.serves):
+        moves = (", ".join(each) for each in (before.serves, after.serves))
+        for change in _renamed("serves", f"What moves to {after.title}", *moves):
+            yield replace(change, option=name)
+    old, new = keyed_lines(before), keyed_lines(after)
     for key, line in (old | new).items():
         subject = f"{line.name} for {line.workload}" if line.workload else line.name
         if key not in old:
@@ -222,40 +232,70 @@ def _pair_changes(code: str, subject: str, unit: str, titles: _Titles, *answers:
             yield from _moved(code, about, before[own, other], figure, unit, option=own, after_label=other)
 
 
-def _input_changes(before: ComparisonRequest, after: ComparisonRequest) -> Iterator[Change]:
-    """The date and the currency have codes of their own."""
-    requests = (replace(each, as_of=None, currency="USD") for each in (before, after))
-    old, new = (msgspec.to_builtins(each, builtin_types=(Decimal,)) for each in requests)
-    for path, was, now in _differences((), old, new):
-        field = field_path(path)
-        if all(each is None or type(each) in (int, float, Decimal) for each in (was, now)):
-            was, now = (None if each is None else Decimal(str(each)) for each in (was, now))
-            yield from _moved("input", f"The input {field}", was, now, field=field)
-        else:
-            labels = _label(was), _label(now)
-            said = (
-                f"went from {labels[0] or 'none'} to {labels[1] or 'none'}"
-                if len(set(labels)) > 1
-                else "changed"
-            )
-            detail = f"The input {field} {said}."
-            yield Change(
-                code="input", detail=detail, field=field, before_label=labels[0], after_label=labels[1]
-            )
+def _input_change(edit: Edit, before: Comparison, after: Comparison) -> Change:
+    path, was, now = edit
+    is_whole_item = len(path) == 2 and isinstance(path[1], int)
+    owner = _owner(edit, before if is_whole_item and now is None else after)
+    about = replace(owner, field=field_path(path))
+    if owner.subject and is_whole_item and None in (was, now):
+        detail = f"{owner.subject[0].upper()}{owner.subject[1:]} was {'added' if now else 'removed'}."
+        return replace(about, detail=detail, before_label=_label(was), after_label=_label(now))
+    is_part = owner.subject and not is_whole_item
+    subject = (
+        f"The input {field_path(path[2:])} of {owner.subject}" if is_part else f"The input {about.field}"
+    )
+    if all(each is None or type(each) in (int, float, Decimal) for each in (was, now)):
+        was, now = (None if each is None else Decimal(str(each)) for each in (was, now))
+        [moved] = _moved("input", subject, was, now)
+        return replace(about, detail=moved.detail, before=was, after=now, difference=moved.difference)
+    old, new = _label(was), _label(now)
+    said = "changed" if old == new else f"went from {old or 'none'} to {new or 'none'}"
+    return replace(about, detail=f"{subject} {said}.", before_label=old, after_label=new)
 
 
-def _differences(path: _Path, before: Any, after: Any) -> Iterator[tuple[_Path, Any, Any]]:
-    """The smallest parts of two documents that differ. A list of numbers, such as a shape, is one part."""
-    if before == after:
-        return
-    if isinstance(before, dict) and isinstance(after, dict):
-        for key in before | after:
-            yield from _differences((*path, key), before.get(key), after.get(key))
-    elif isinstance(before, tuple) and isinstance(after, tuple) and not _is_numbers(before + after):
-        for index, pair in enumerate(zip_longest(before, after)):
-            yield from _differences((*path, index), *pair)
-    else:
-        yield path, before, after
+def _owner(edit: Edit, answer: Comparison) -> Change:
+    """An input's change, with only the workload or the option that it belongs to filled in."""
+    change = Change(code="input", detail="")
+    match edit.path:
+        case ("workloads", int(index), *_):
+            name = answer.workloads[index].name
+            words = name if name == f"workload {index + 1}" else f"the workload {name}"
+            return replace(change, workload=name, subject=words)
+        case ("self_hosted" | "hosted" as kind, int(index), *_):
+            option = [each for each in answer.options if each.kind == kind][index]
+            return replace(change, option=option.name, subject=f"the option {option.title}")
+    return change
+
+
+def _record_changes(before: Comparison, after: Comparison) -> Iterator[Change]:
+    """New versions of what both answers rest on. What a search only passed over is left out."""
+    was, now = _record_labels(before), _record_labels(after)
+    billed = _ids_billed(before) & _ids_billed(after)
+    for collection, record in (key for key in now if key in was):
+        if record in billed or collection not in (*PRICE_COLLECTIONS, "profiles"):
+            labels = was[collection, record], now[collection, record]
+            for change in _renamed("record", f"The record {collection}/{record}", *labels):
+                yield replace(change, collection=collection)
+
+
+def _ids_billed(answer: Comparison) -> set[str]:
+    labels = [label for each in answer.options for label in (each.profile, each.price, each.peak_price)]
+    labels += [line.price for option in answer.options for line in option.lines]
+    return {split_reference(label)[0] for label in labels if label}
+
+
+def _ended(answer: Comparison) -> dict[tuple[str, str], Change]:
+    """The workloads that were retired, and those whose current price has ended. Neither moves a figure."""
+    codes = {(warning.code, warning.field) for warning in answer.warnings}
+    found = {}
+    for index, workload in enumerate(each.name for each in answer.workloads):
+        if (Code.RECORD_RETIRED, f"workloads[{index}]") in codes:
+            detail = f"The workload {workload} was retired. It is priced as it last was."
+            found["workload", workload] = Change(code="ended", detail=detail, workload=workload)
+        if (Code.STALE_PRICE, f"workloads[{index}].current_price") in codes:
+            detail = "A price in today's bill was retired or has ended. Its last rates are still used."
+            found["price", workload] = Change(code="ended", detail=detail, workload=workload, option=TODAY)
+    return found
 
 
 def _is_numbers(items: tuple[Any, ...]) -> bool:
@@ -266,13 +306,12 @@ def _label(value: Any) -> str | None:
     if isinstance(value, dict):
         return str(value.get("name") or "given")
     if isinstance(value, tuple):
-        return (
-            f"{len(value)} values" if _is_numbers(value) else ", ".join(str(_label(item)) for item in value)
-        )
+        is_counted = _is_numbers(value) or isinstance(value[0], dict)
+        return f"{len(value)} values" if is_counted else ", ".join(map(str, value))
     return None if value is None else str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def _lines(option: Option) -> dict[tuple[str, str, str | None, int], Line]:
+def keyed_lines(option: Option) -> dict[tuple[str, str, str | None, int], Line]:
     """Key each line by what it is for, and by its place among any others that are for the same."""
     seen: Counter[tuple[str, str, str | None]] = Counter()
     lines = {}

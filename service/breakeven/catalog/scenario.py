@@ -4,6 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from breakeven.catalog.causes import Cause
 from breakeven.catalog.changes import Change
 from breakeven.catalog.requests import ComparisonRequest
 from breakeven.cost.comparison import Comparison
@@ -20,3 +21,6 @@ class Scenario(Versioned, frozen=True, kw_only=True):
         Meta(description="What each bare id stood for: for a price, every entry that the horizon used."),
     ]
     changes: Annotated[tuple[Change, ...], Meta(description="What moved since the version before.")] = ()
+    causes: Annotated[
+        tuple[Cause, ...], Meta(description="Why it moved: each cause once, largest first.")
+    ] = ()

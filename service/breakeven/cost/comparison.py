@@ -192,6 +192,13 @@ class Month(Value, frozen=True, kw_only=True):
     cash_cost: Annotated[Amount, Meta(description="Paid in this month, purchases included, less resales.")]
     amortized_cost: Annotated[Amount, Meta(description="With purchases spread over their life or term.")]
     cumulative_cash_cost: Amount
+    new_servers: (
+        Annotated[int, Meta(description="Bought or reserved in this month. Null if servers are only rented.")]
+        | None
+    ) = None
+    discount_factor: (
+        Annotated[float, Meta(description="What cash_cost is multiplied by in the npv.")] | None
+    ) = None
 
 
 class CashFlow(Value, frozen=True, kw_only=True):
@@ -379,3 +386,7 @@ class Comparison(Answer, frozen=True, kw_only=True):
     sensitivity: tuple[InputSensitivity, ...] | None = None
     uncertainty: Risk | None = None
     workloads: tuple[WorkloadTotals, ...] = ()
+
+    @property
+    def winner(self) -> Option | None:
+        return next((option for option in self.options if option.name == self.verdict.option), None)

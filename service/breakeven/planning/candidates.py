@@ -112,6 +112,7 @@ class SearchCandidates:
     """One for each model that gets estimates."""
     terms: FleetTerms = field(default_factory=FleetTerms)
     serves: tuple[str, ...] | None = None
+    earlier_winner: "EarlierWinner | None" = None
 
     def __add__(self, other: "SearchCandidates") -> "SearchCandidates":
         """Those of two models, in one search."""
@@ -121,6 +122,15 @@ class SearchCandidates:
             hosted=self.hosted + other.hosted,
             estimated=self.estimated + other.estimated,
         )
+
+
+@dataclass(frozen=True)
+class EarlierWinner:
+    """The option that won when a scenario was last priced. It is listed wherever it now ranks."""
+
+    name: str
+    among: SearchCandidates
+    """The candidates that have its price, which may now be too dear for the search to try."""
 
 
 @dataclass(frozen=True, kw_only=True)

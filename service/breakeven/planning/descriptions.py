@@ -19,6 +19,7 @@ from breakeven.cost.output_length import with_output_times
 from breakeven.cost.plans import TODAY, Asked, HostedPlan, Plan
 from breakeven.engines.commands import measure_command, serve_command
 from breakeven.planning.estimated_setups import setup_id
+from breakeven.planning.providers import provider_name
 from breakeven.values import Versioned, split_reference
 
 _USUAL_WORDS = re.compile(r"^(NVIDIA|AMD) | SXM$")
@@ -76,7 +77,8 @@ def _hosted_titles(price: HostedPrice, model_names: Mapping[str, str]) -> list[s
     """By the price's own name, then the model's, and then the host's id for the model."""
     model_id = split_reference(price.model)[0] if price.model else ""
     models = price.name, model_names.get(model_id), price.provider_model or model_id
-    return [f"{model} at {price.provider}" if model and price.provider else model for model in models]
+    host = price.provider and provider_name(price.provider)
+    return [f"{model} at {host}" if model and host else model for model in models]
 
 
 def _fleet_title(fleet: AskedFleet) -> str | None:
@@ -92,7 +94,7 @@ def _fleet_title(fleet: AskedFleet) -> str | None:
         title += f" {precision.upper()}"
     title += f" on {profile.gpus} x {_USUAL_WORDS.sub('', gpu or 'GPU')}"
     if hardware.provider:
-        title += f" at {hardware.provider}"
+        title += f" at {provider_name(hardware.provider)}"
     if engine := _OTHER_ENGINES.get(profile.engine_family or ""):
         title += f" with {engine}"
     unusual = (each for each in (hardware.billing, fleet.terms.scaling) if each not in ("on_demand", "fixed"))

@@ -22,7 +22,7 @@ from breakeven.cost.option import Factors
 from breakeven.cost.plans import Asked, Plan
 from breakeven.cost.work import holding_back
 from breakeven.errors import InvalidError
-from breakeven.planning.candidates import SearchCandidates
+from breakeven.planning.candidates import EarlierWinner, SearchCandidates
 from breakeven.planning.descriptions import titles_of
 from breakeven.planning.machines import offer_of
 from breakeven.planning.moves import with_terms
@@ -81,9 +81,8 @@ def shortlist(planner: Planner, found: SearchCandidates) -> Shortlist:
     question, search = planner.question, _Search(planner, found.limit)
     # A setup that may leave workloads behind need hold only the shortest of them.
     lengths = [workload.input_tokens + workload.output_tokens for workload in question.workloads]
-    estimates = [
-        each.fleets(min(lengths) if search.chooses_workloads else max(lengths)) for each in found.estimated
-    ]
+    request_tokens = min(lengths) if search.chooses_workloads else max(lengths)
+    estimates = [each.fleets(request_tokens) for each in found.estimated]
     warnings = [warning for _, some in estimates for warning in some]
     listed_fleets = {(o.profile, o.hardware) for o in question.self_hosted if o.terms.scaling == "fixed"}
     listed_prices = {option.price for option in question.hosted}
@@ -93,9 +92,11 @@ def shortlist(planner: Planner, found: SearchCandidates) -> Shortlist:
         warnings.append(NO_PROFILE_SERVES)
     hosts = search.hosts([option for option in found.hosted if option.price not in listed_prices])
     names = {plan.name for plan in planner.plans}
+    plans = [*fleets, *hosts]
+    if (earlier := found.earlier_winner) and earlier.name not in names.union(plan.name for plan in plans):
+        plans += search.priced_again(earlier, request_tokens)
     return Shortlist(
-        [_named(plan, claim_name(plan.name, names)) for plan in (*fleets, *hosts)],
-        warnings + search.warnings(),
+        [_named(plan, claim_name(plan.name, names)) for plan in plans], warnings + search.warnings()
     )
 
 
@@ -157,6 +158,20 @@ class _Search:
             if entry.plan and entry.billed_cost < chosen[0].billed_cost and entry.doubt:
                 self._leave_out(entry.plan.asked or entry.asked, _doubtful(entry))
         return [entry.plan for entry in chosen if entry.plan]
+
+    def priced_again(self, winner: EarlierWinner, request_tokens: float) -> list[Plan]:
+        """Its plan, with reasons if it can no longer serve. There is none if it is no longer a candidate."""
+        among = winner.among
+        estimated = (fleet for each in among.estimated for fleet in each.fleets(request_tokens)[0])
+        candidates: list[Asked] = [
+            *map(self._free_to_choose, among.hosted),
+            *map(self._free_to_choose, (*among.self_hosted, *estimated)),
+        ]
+        for asked in candidates:
+            if default_name(asked) == winner.name:
+                with suppress(InvalidError):
+                    return [self._planner.plan(dataclasses.replace(asked, name=winner.name))]
+        return []
 
     def _free_to_choose(self, asked: _Asked) -> _Asked:
         return with_terms(asked, serves="best") if self.chooses_workloads else asked

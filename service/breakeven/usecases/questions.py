@@ -63,7 +63,8 @@ class QuestionResolver:
         is_offline = all(workload.volume.is_offline for workload in workloads)
         last_day = month_days(resolver.day, request.horizon.months if request.horizon else 1)[-1]
         wanted = request.search
-        found = await search(resolver, wanted, last_day, is_offline=is_offline) if wanted else None
+        winner = self._before.result.winner if self._before else None
+        found = await search(resolver, wanted, last_day, winner, is_offline=is_offline) if wanted else None
         prices = [each.price for each in (*hosted, *(found.hosted if found else ()))]
         return Question(
             terms=request,

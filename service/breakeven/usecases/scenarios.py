@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from breakeven.catalog.causes import causes
 from breakeven.catalog.changes import changes
 from breakeven.catalog.collections import COLLECTIONS, SCENARIOS
 from breakeven.catalog.preconditions import Precondition
@@ -80,7 +81,7 @@ async def reprice(
     scenario = _following(before, await _computed(context, request, before))
     if dry_run:
         return replace(scenario, id=scenario_id), last
-    if all(change.code == "as_of" for change in scenario.changes) and as_of in (None, before.result.as_of):
+    if not _has_moved(before, scenario) and as_of in (None, before.result.as_of):
         return before, last
     async with writing(context) as connection:
         ledger = await records.lock(connection, context, SCENARIOS, scenario_id, precondition)
@@ -92,8 +93,17 @@ async def reprice(
 
 
 def _following(before: Scenario, scenario: Scenario) -> Scenario:
-    return replace(
-        scenario, changes=changes(before.result, scenario.result, before.request, scenario.request)
+    moved = changes(before.result, scenario.result, before.request, scenario.request)
+    return replace(scenario, changes=moved, causes=causes(before.result, scenario.result, moved))
+
+
+def _has_moved(before: Scenario, after: Scenario) -> bool:
+    """A new date is no news. Nor is the loss of a runner-up, which may have been only a past winner."""
+    runners_up = {each.name for each in before.result.options if each.found_by_search}
+    runners_up.discard(before.result.verdict.option or "")
+    return not all(
+        change.code == "as_of" or (change.code == "option_removed" and change.option in runners_up)
+        for change in after.changes
     )
 
 

@@ -1,6 +1,7 @@
 """Looking through the catalog for every way to run a model."""
 
 from collections.abc import AsyncIterator, Mapping, Sequence
+from dataclasses import replace as with_fields
 from datetime import date
 from functools import reduce
 from operator import add
@@ -18,8 +19,10 @@ from breakeven.catalog.collections import (
     V,
 )
 from breakeven.cost.billing.prices import Hardware
+from breakeven.cost.comparison import Option
 from breakeven.errors import InvalidError
 from breakeven.planning.candidates import (
+    EarlierWinner,
     ModelRecords,
     Search,
     SearchCandidates,
@@ -38,7 +41,9 @@ _MAX_POINTS = 100_000
 _LEAST_POINTS = 50
 
 
-async def search(resolver: Resolver, wanted: Search, last_day: date, *, is_offline: bool) -> SearchCandidates:
+async def search(
+    resolver: Resolver, wanted: Search, last_day: date, earlier_winner: Option | None, *, is_offline: bool
+) -> SearchCandidates:
     """Look up each model's profiles, the servers that could run it, and its hosts.
 
     A host's offer must still be sold on `last_day`, which prices the horizon's last month.
@@ -47,12 +52,41 @@ async def search(resolver: Resolver, wanted: Search, last_day: date, *, is_offli
     found = [await resolver.get(MODELS, reference, field) for reference, field in wanted.models.items()]
     priced = await _servers_by_accelerator(resolver, wanted, is_offline)
     models = {model.id: model for model in found}.values()
-    return reduce(add, [await _candidates(resolver, wanted, model, priced, last_day) for model in models])
+    records = [await _records(resolver, wanted, model, priced, last_day) for model in models]
+    candidates = reduce(add, [each.candidates() for each in records])
+    if not (earlier_winner and earlier_winner.found_by_search):
+        return candidates
+    servers = await _server_of(resolver, earlier_winner, wanted, is_offline)
+    gpus = [
+        gpu
+        for gpu_id in servers
+        if earlier_winner.basis == "estimated" and (gpu := await _accelerator(resolver, gpu_id, ()))
+    ]
+    among = reduce(
+        add, [with_fields(each, servers=servers, to_estimate=gpus).candidates() for each in records]
+    )
+    return with_fields(candidates, earlier_winner=EarlierWinner(earlier_winner.name, among))
 
 
-async def _candidates(
+async def _server_of(
+    resolver: Resolver, option: Option, wanted: Search, is_offline: bool
+) -> dict[str, list[Hardware]]:
+    """A fleet's server as it is now priced, by the id of its accelerator, if the search still allows it."""
+    price_id, pinned = _target(option.price), resolver.pinned.get(HARDWARE_PRICES.name)
+    if option.kind != "self_hosted" or price_id is None or (pinned is not None and price_id not in pinned):
+        return {}
+    try:
+        server = await resolver.hardware(price_id, _FIELD)
+    except InvalidError:
+        return {}  # It has been retired, or has ended.
+    gpu_id = server.accelerator.id if isinstance(server.accelerator, Accelerator) else None
+    is_allowed = wanted.allows_accelerator(gpu_id) and wanted.allows_server(server, is_offline=is_offline)
+    return {gpu_id: [server]} if gpu_id and is_allowed else {}
+
+
+async def _records(
     resolver: Resolver, wanted: Search, model: Model, priced: Mapping[str, list[Hardware]], last_day: date
-) -> SearchCandidates:
+) -> ModelRecords:
     named = [
         await resolver.get(ACCELERATORS, reference, f"search.accelerators[{index}]")
         for index, reference in enumerate(wanted.accelerators or ())
@@ -84,7 +118,7 @@ async def _candidates(
         prices=prices,
     )
     resolver.warnings.extend(records.warnings())
-    return records.candidates()
+    return records
 
 
 async def _profiles_of(resolver: Resolver, model_id: str) -> list[Profile]:

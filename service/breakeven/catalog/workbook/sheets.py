@@ -39,7 +39,7 @@ _VERDICT = (
     Column("NPV", 16, MONEY),
     Column("Owed after the horizon", 14, MONEY),
     Column("Chance cheapest", 10, PERCENT),
-    Column("SLO", 11),
+    Column("Latency targets", 11),
     Column("Why it has no cost", 48),
 )
 _INPUTS = Column("From", 56), Column("Field", 52), Column("Value", 60)
@@ -79,6 +79,7 @@ _MONTHS = (
     Column("Cash cost", 16, MONEY),
     Column("Cash so far", 16, MONEY),
     Column("Present value", 16, MONEY),
+    Column("Servers bought or reserved", 12, COUNT),
 )
 _BREAK_EVEN = (
     Column("Self-hosted", 34),
@@ -106,6 +107,13 @@ _SENSITIVITY = (
     ),
 )
 _WARNINGS = Column("Code", 34), Column("Warning", 120), Column("Severity", 12)
+
+_TARGET_STATUSES = {"met": "Met", "missed": "Missed", "unknown": "Not known", "none": "None set"}
+_INPUT_NAMES = {
+    "slo": "Latency targets",
+    "throughput": "GPU throughput",
+    "extra_costs": "Staff and other costs",
+}
 
 _DOUBLE_NOISE = Decimal("1e-14")
 """The share by which a spreadsheet's product of two numbers may be off, since it keeps 15 digits."""
@@ -143,10 +151,17 @@ def workbook(
     _write_risk(book.sheet("Risk", _RISK), result)
     if result.sensitivity:
         book.sheet("Sensitivity", _SENSITIVITY).table(_sensitivity_rows(result), sortable=False)
-    book.sheet("Warnings", _WARNINGS).table(
-        (each.code, each.detail, str(each.severity)) for each in result.warnings
-    )
+    book.sheet("Warnings", _WARNINGS).table(_warning_rows(request, result))
     return book.finished()
+
+
+def _warning_rows(request: ComparisonRequest, result: Comparison) -> Iterator[tuple[str | None, str, str]]:
+    """The calculator keeps what an import said of its files in the notes of the profile or the workload."""
+    yield from ((each.code, each.detail, str(each.severity)) for each in result.warnings)
+    given = *(choice.profile for choice in request.self_hosted), *request.workloads
+    notes = (each.notes for each in given if not isinstance(each, str) and each.notes)
+    for line in dict.fromkeys(line for text in notes for line in text.splitlines()):
+        yield None, f"About the files: {line}", "decisive"
 
 
 def _write_summary(
@@ -161,9 +176,9 @@ def _write_summary(
     )
     sheet.row(())
     sheet.paragraph(result.verdict.summary, size=12, bold=True)
-    for warning in result.warnings:
-        if warning.severity == "decisive":
-            sheet.paragraph(warning.detail)
+    for _, detail, severity in _warning_rows(request, result):
+        if severity == "decisive":
+            sheet.paragraph(detail)
     sheet.row(())
     sheet.fact("Requests a month", sum(workload.requests for workload in result.workloads), COUNT)
     tokens = sum(workload.input_tokens + workload.output_tokens for workload in result.workloads)
@@ -192,7 +207,7 @@ def _write_options(sheet: Sheet, result: Comparison, facts: _Facts) -> None:
                 *_monthly_totals(option, row, rows.get(TODAY), facts),
                 *_horizon_totals(flows.get(option.name), row, facts),
                 chances.get(option.name),
-                option.slo_status,
+                _TARGET_STATUSES[option.slo_status],
                 " ".join(reason.detail for reason in option.reasons) or None,
             )
         )
@@ -277,6 +292,7 @@ def _month_rows(sheet: Sheet, result: Comparison, rate: float, facts: _Facts) ->
                 *(month.requests_per_s, month.servers, month.amortized_cost, month.cash_cost),
                 Formula(so_far, month.cumulative_cash_cost),
                 Formula(f"=H{row}*{_discount(facts, f'(C{row}-1)')}", present_value),
+                month.new_servers,
             )
 
 
@@ -313,7 +329,8 @@ def _sensitivity_rows(result: Comparison) -> Iterator[tuple[Cell, ...]]:
 
     for each in result.sensitivity or ():
         flips = each.flip_below, each.flip_above, each.horizon_flip_below, each.horizon_flip_above
-        yield each.input, *(cell for flip in flips for cell in cells(flip))
+        name = _INPUT_NAMES.get(each.input, each.input.replace("_", " ").capitalize())
+        yield name, *(cell for flip in flips for cell in cells(flip))
 
 
 def _option_labels(result: Comparison) -> dict[str, tuple[int, str]]:

@@ -13,7 +13,8 @@ from breakeven.cli.printing import money, paragraph, section
 from breakeven.cli.replies import decode
 
 if TYPE_CHECKING:
-    from breakeven.cost.comparison import Comparison, Option
+    from breakeven.catalog.scenario import Scenario
+    from breakeven.cost.comparison import Comparison
 
 _FAILED = 3
 """1 is an error, and 2 is a mistake in the flags."""
@@ -81,13 +82,22 @@ def _check_scenario(
         click.echo(reply.text)
     else:
         paragraph(f"{'Passed' if passed else 'Failed'}: {finding}")
-        section(f"Since version {saved.version}", [change.detail for change in fresh.changes])
+        section(f"Since version {saved.version}", _what_moved(saved, fresh))
     return passed
+
+
+def _what_moved(saved: "Scenario", fresh: "Scenario") -> list[str]:
+    """The causes, and then the costs of the earlier winner and of the present one."""
+    winners = saved.result.verdict.option, fresh.result.verdict.option
+    costs = [
+        each for each in fresh.changes if each.code in ("monthly_cost", "npv") and each.option in winners
+    ]
+    return [*(cause.detail for cause in fresh.causes), *(change.detail for change in costs)]
 
 
 def _judge(before: "Comparison", after: "Comparison", max_increase: Decimal | None) -> tuple[bool, str]:
     """Whether the decision stands, and why."""
-    was, now = _winner(before), _winner(after)
+    was, now = before.winner, after.winner
     if now is None:
         return False, after.verdict.summary
     if was is None or was.name != now.name:
@@ -104,7 +114,3 @@ def _judge(before: "Comparison", after: "Comparison", max_increase: Decimal | No
                 f"{after.currency} ({rise}), past the {max_increase.normalize():f}% allowed."
             )
     return True, f"the winner held. {after.verdict.summary}"
-
-
-def _winner(answer: "Comparison") -> "Option | None":
-    return next((option for option in answer.options if option.name == answer.verdict.option), None)

@@ -95,9 +95,9 @@ def _cash_flow(
 ) -> CashFlow:
     """Payments fall at the start of their month, and the residual value at the end of the last."""
     end, commitments = horizon.months, projection.commitments(forecast)
-    months = list(_months(projection, forecast, commitments, requests_per_s))
     growth = compounded(float(horizon.discount_rate_per_year), end)[:, 0]
     discounts = [to_decimal(1 / factor) for factor in growth]
+    months = list(_months(projection, forecast, commitments, requests_per_s, discounts))
     present = sum(month.cash_cost * discounts[month.month - 1] for month in months)
     running = [each for each in commitments if each.end > end]
     residual = cents(sum(_worth(projection, each, end, forecast) for each in running))
@@ -113,8 +113,13 @@ def _cash_flow(
 
 
 def _months(
-    projection: PlanProjection, forecast: Forecast, commitments: Sequence[Commitment], requests_per_s: float
+    projection: PlanProjection,
+    forecast: Forecast,
+    commitments: Sequence[Commitment],
+    requests_per_s: float,
+    discounts: Sequence[Decimal],
 ) -> Iterator[Month]:
+    signs_for_servers = isinstance(projection.plan, FleetPlan) and bool(projection.plan.commitment_terms)
     paid = cents(0)
     for month, plan in enumerate(projection.months):
         factors = forecast.month(month)
@@ -136,6 +141,7 @@ def _months(
             if each.end == month + 1:
                 cash -= cents(_worth(projection, each, each.end, forecast))
         paid += cash
+        signed = sum(each.units[0] for each in held if each.month == month)
         yield Month(
             month=month + 1,
             requests_per_s=float(f"{requests_per_s * factors.volume:.9g}"),
@@ -143,6 +149,8 @@ def _months(
             cash_cost=cash,
             amortized_cost=amortized,
             cumulative_cash_cost=paid,
+            new_servers=round(signed) if signs_for_servers else None,
+            discount_factor=float(discounts[month]),
         )
 
 
