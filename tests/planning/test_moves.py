@@ -72,7 +72,7 @@ def test_a_cheap_workload_rides_along_only_if_there_is_room():
     dear, small, large = paying("dear", 0.6, 3), paying("small", 0.3, 0.1), paying("large", 0.7, 0.02)
     answer = ask_billed(dear, small, large, self_hosted=[ours(pooling="best") | BEST], horizon={"months": 3})
     option = named(answer.options, "ours")
-    assert (option.serves, option.monthly_cost) == (("dear", "small"), 1460 + money("27.59"))
+    assert (option.serves, option.monthly_cost) == (("dear", "small"), 1460 + money("22.08") + money("5.52"))
     assert "if dear and small move to it and large stays" in answer.verdict.summary
 
 
