@@ -39,3 +39,13 @@ def vllm_run(concurrency, tpot_ms, model="acme/parrot-7b"):
 
 
 SWEEP = {f"c{load}.json": vllm_run(load, tpot_ms) for load, tpot_ms in [(1, 10), (8, 12), (32, 19)]}
+
+
+def export(model, input_tokens):
+    """A request a minute for a day, which is 43,800 a month, each with 100 tokens out."""
+    rows = (f"2026-11-02T{at // 60:02}:{at % 60:02}:00Z,{model},{input_tokens},100\n" for at in range(1440))
+    return "timestamp,model,input_tokens,output_tokens\n" + "".join(rows)
+
+
+def sweep(slowdown):
+    return {f"c{load}-{slowdown}.json": vllm_run(load, slowdown * (10 + 0.3 * load)) for load in (1, 8, 32)}

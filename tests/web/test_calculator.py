@@ -114,7 +114,7 @@ def test_a_model_and_a_gpu_give_an_estimate_and_found_options_get_the_users_term
     tab.ask({"workloads": [TRAFFIC], "self_hosted": [OURS]})
     tab.control(STAFF).fill("5000")
 
-    tab.press("A model")
+    tab.press("Add the best stored options")
     tab.choose(accelerators="h200-sxm", **{"search.model": "qwen3-32b"})
 
     sent = tab.last_sent("/comparisons")
@@ -213,7 +213,7 @@ def test_every_mistake_is_marked_at_its_field_at_once_in_the_pages_words(tab):
     assert tab.marks() == {
         "Requests": "This must be more than 0.",
         "Exponent": "This can be at most 1.",
-        "Price an hour": "Type a number alone, such as 20 or 2.5.",
+        "Price an hour": "This amount is in USD. Convert it, or change the currency.",
         "Discount (%)": "This can be at most 100%.",
         "Output price": "Fill this in.",
         "Spare replicas": "Type a whole number.",

@@ -29,7 +29,9 @@ def test_files_add_up_and_change_nothing_that_was_typed(tab):
 
     tab.drop({"c2.json": vllm_run(2, 10.2), "holiday.txt": "Dear all"})
     assert "“holiday.txt”" in tab.text(".upload .error")
-    tab.drop({"usage.csv": USAGE})
+    usage = {"name": "usage.csv", "mimeType": "text/csv", "buffer": USAGE.encode()}
+    tab.field("Choose or drop benchmark files").set_input_files(usage)
+    tab.settled()
     assert "“usage.csv” holds usage, not a benchmark" in tab.text(".upload .error")
     assert tab.programmers_words(".upload") == []
     assert tab.text(".upload-summary") == "Using 5 runs of parrot-7b, vllm."
@@ -111,8 +113,14 @@ def test_a_table_that_leaves_out_its_lengths_can_be_completed(tab):
     assert tab.costs()["Ours"] == "$1,460.00"
 
     tab.type(**{"reading.input_tokens": "300"})
-    tab.control("reading.output_tokens").press_sequentially("150")
-    tab.settled()
+    # Each digit makes the table readable, and the first moves the field from the start to the setup.
+    tab.control("reading.output_tokens").focus()
+    heights = set()
+    for digit in "150":
+        heights.add(round(tab.page.locator("input:focus").bounding_box()["y"]))
+        tab.page.keyboard.type(digit)
+        tab.settled()
+    assert max(heights) - min(heights) <= 1
     assert tab.text(".upload-summary").startswith("Using 2 runs")
     tab.type(gpus="1")
     [fleet] = tab.last_sent("/comparisons")["self_hosted"]

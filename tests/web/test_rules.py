@@ -33,6 +33,12 @@ def call(site, browser):
         ("−10", "percent", -0.1),
         ("99,9%", "percentile", 99.9),
         ("7,000", "count", 7000),
+        ("30,000", "money", 30_000),
+        ("1.125", "money", 1.125),
+        ("$3", "money", 3),
+        ("US$1,250.50", "money", 1250.5),
+        ("2k USD", "money", 2000),
+        ("1,00,000", "count", 100_000),
         ("250,000.50", "money", 250_000.5),
         ("1.250.000,5", "money", 1_250_000.5),
         ("1 000 000", "count", 1_000_000),
@@ -41,19 +47,19 @@ def call(site, browser):
     ],
 )
 def test_a_number_is_read_as_people_type_it(call, text, kind, value):
-    assert call("question/numerals", "module.readNumber(...args)", text, kind) == {"value": value}
+    assert call("question/numerals", "module.readNumber(...args)", text, kind, "USD") == {"value": value}
 
 
 @pytest.mark.parametrize(
     ("text", "kind", "words"),
     [
-        ("1,250", "money", "Is that 1250 or 1.25?"),
+        *[(text, "money", "This amount is in USD") for text in ["€2", "2 EUR", "CA$2"]],
         ("7.000", "count", "Is that 7000 or 7?"),
-        *[(text, "money", "a number alone") for text in ["€2", "20%", "1,2,3", "1 2", "1e999", "0x10", "k"]],
+        *[(text, "money", "a number alone") for text in ["$", "20%", "1,2,3", "1 2", "1e999", "0x10", "k"]],
     ],
 )
 def test_a_doubtful_number_is_asked_about_and_never_guessed(call, text, kind, words):
-    assert words in call("question/numerals", "module.readNumber(...args)", text, kind)["mistake"]
+    assert words in call("question/numerals", "module.readNumber(...args)", text, kind, "USD")["mistake"]
 
 
 @pytest.mark.parametrize(
@@ -117,6 +123,10 @@ def test_each_name_gets_a_valid_id_of_its_own(call):
         "销售 2027",
         "2027",
         "!",
+        "Own rack -10%",
+        "Own rack +10%",
+        "Own rack 10",
+        "Own rack -10",
         "x" * 300,
     ]
     ids = call("calculator/saving", "args.map(module.idFor)", *names)

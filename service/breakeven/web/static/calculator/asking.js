@@ -3,7 +3,8 @@
 import { ranked } from "../answer/options.js";
 import { asProblem, call, Problem } from "../api.js";
 import { ownMistakes } from "./marks.js";
-import { asSaved, comparisonOf, hasOptions, recommendationOf } from "./requests.js";
+import { comparisonOf, hasOptions, recommendationOf } from "./requests.js";
+import { asSaved, pinningScenario, savedAnswer } from "./saved.js";
 
 /** @import { CallOptions, Mistake } from "../api.js" */
 /** @import { Draft } from "./draft.js" */
@@ -12,6 +13,7 @@ import { asSaved, comparisonOf, hasOptions, recommendationOf } from "./requests.
 /**
  * @typedef {object} Costs
  * @property {Tree} request As it would be saved.
+ * @property {string} path Where it was sent, under /v1.
  * @property {Tree} sent
  * @property {Api["Comparison"]} comparison
  *
@@ -38,12 +40,16 @@ export async function askForCosts(form, options) {
   const { draft } = form;
   const own = ownMistakes(form);
   const { request, fleets } = comparisonOf(draft);
-  const sent = asSaved(draft, request);
-  const toDraft = (/** @type {string} */ path) =>
-    path.replace(/^self_hosted\[(\d+)\]/, (_, at) => fleets[at]);
+  const scenario = pinningScenario(draft);
+  const path = scenario ? `/comparisons?scenario=${scenario}` : "/comparisons";
+  const sent = scenario ? request : asSaved(draft, request);
+  const saved = await savedAnswer(draft, options);
+  if (saved) return { request, path, sent, comparison: saved };
+  const toDraft = (/** @type {string} */ field) =>
+    field.replace(/^self_hosted\[(\d+)\]/, (_, at) => fleets[at]);
   const [unpriced] = draft.items("self_hosted").filter((setup) => !fleets.includes(setup));
   const reply = hasOptions(draft, request)
-    ? refusedAt(toDraft, call("POST", "/comparisons", { ...options, json: sent }))
+    ? refusedAt(toDraft, call("POST", path, { ...options, json: sent }))
     : own.length &&
       unpriced &&
       askForSizes(draft, { title: "", setup: unpriced }, 0, options).then(() => null);
@@ -52,7 +58,7 @@ export async function askForCosts(form, options) {
     if (asProblem(error).isAboutInput) own.push(...error.mistakes);
   });
   if (own.length) throw new Problem({ detail: "Some inputs need another look.", status: 422, errors: own });
-  return comparison ? { request, sent, comparison } : null;
+  return comparison ? { request, path, sent, comparison } : null;
 }
 
 /**
@@ -84,8 +90,8 @@ export async function askForSizes(draft, subject, workloadAt, options) {
   const sent = recommendationOf(draft, subject.setup, workloadAt);
   const setup = typeof subject.setup === "string" ? subject.setup : "search";
   const toDraft = (/** @type {string} */ path) => {
-    if (path.startsWith("workload")) return path.replace("workload", `workloads[${workloadAt}]`);
-    return path === "as_of" ? path : `${setup}.${path}`;
+    if (/^workload\b/.test(path)) return path.replace("workload", `workloads[${workloadAt}]`);
+    return /^(as_of|workload_overrides)/.test(path) ? path : `${setup}.${path}`;
   };
   const recommendation = await refusedAt(
     toDraft,
@@ -103,7 +109,7 @@ function refusedAt(toDraft, reply) {
     const problem = asProblem(error);
     problem.mistakes = problem.mistakes.map((each) => ({
       ...each,
-      field: each.field && toDraft(each.field),
+      field: each.field && toDraft(each.field).replace(/(price|hardware)_overrides/, "$1"),
     }));
     throw problem;
   });

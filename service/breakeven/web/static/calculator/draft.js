@@ -5,10 +5,11 @@
 //
 //   $guessed  the keys whose values the page filled in. Only these may be changed without being asked.
 //   $aside    what the tabs that are not shown hold.
-//   $from     the stored record that this object is an edited copy of.
+//   $base     the stored price that this object changes. It holds only the figures that the user typed.
+//   $from     the stored profile or workload that this object is an edited copy of.
 
 import { isObject, keysOf, pruned } from "../question/paths.js";
-import { collectionAt } from "../question/references.js";
+import { collectionAt, laidOver, PRICE_KEYS, pinned } from "../question/references.js";
 
 /** @import { Catalog } from "./catalog.js" */
 
@@ -64,6 +65,16 @@ export class Draft {
   }
 
   /**
+   * A stored record. A question that was opened from a report has it as that report did.
+   * @param {string} collection
+   * @param {string} reference
+   */
+  record(collection, reference) {
+    const asSaved = pinned(collection, reference, this.data.$saved?.pins ?? []);
+    return this.catalog.find(collection, asSaved) ?? this.catalog.find(collection, reference);
+  }
+
+  /**
    * The path of each item in a list.
    * @param {string} path
    */
@@ -73,7 +84,7 @@ export class Draft {
   }
 
   /**
-   * Sets a value as the user's own, or with undefined, clears it. A stored record on the way is copied first.
+   * Sets a value as the user's own, or with undefined, clears it. The catalog's records never change.
    * @param {string} path
    * @param {unknown} value
    */
@@ -160,7 +171,8 @@ export class Draft {
       if (at < keys.length - 1) {
         walked = Draft.#step(walked, key);
         const held = owner[key];
-        if (typeof held === "string") {
+        if (typeof held === "string" && PRICE_KEYS.includes(key)) owner[key] = { $base: held };
+        else if (typeof held === "string") {
           const record = this.#recordOr(held, walked);
           owner[key] = { name: record?.id, ...copyOf(record ?? {}), $from: held };
         }
@@ -176,7 +188,8 @@ export class Draft {
    * @param {string} path
    */
   #recordOr(value, path) {
-    return typeof value === "string" ? this.catalog.find(collectionAt(path) ?? "", value) : value;
+    if (typeof value === "string") return this.record(collectionAt(path) ?? "", value);
+    return value?.$base ? laidOver(this.record(collectionAt(path) ?? "", value.$base), value) : value;
   }
 
   /**

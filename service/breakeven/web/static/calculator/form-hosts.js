@@ -4,7 +4,7 @@ import { counted } from "/static/format.js";
 import { html, nothing } from "/vendor/lit-html.js";
 import { idIn } from "../question/references.js";
 import { actions, fold, grid, group, remark } from "./form.js";
-import { currencyField, extraCostFields, movingFields } from "./form-terms.js";
+import { currencyField, extraCostFields, movingFields, OTHERS_FOLLOW } from "./form-terms.js";
 import { dropExampleHosts } from "./guesses.js";
 import { ratesOf } from "./offers.js";
 import { modelInMind, storedAs } from "./starts.js";
@@ -70,7 +70,7 @@ function storedHost(host) {
     <details class="item">
       <summary class=${draft.isGuess(price.path) ? "guess" : nothing}>${provider ?? reference}
         <small>${model}</small><small>${isPriced ? ratesOf(rates, price.get("currency") ?? "USD") : nothing}</small></summary>
-      ${provider ? grid(rateFields(price), termFields(host)) : nothing}
+      ${provider ? grid(rateFields(price), remark(OTHERS_FOLLOW), termFields(host)) : nothing}
     </details>
     ${form.button("Remove", () => draft.remove(host.path), `Remove ${provider ?? ""} ${model ?? reference}`)}
     ${form.markAt(price.path)}

@@ -1,14 +1,23 @@
-// What the user would run: a search of the catalog, and setups of their own, each a profile on a server.
+// What the user would run: setups of their own, each a profile on a server.
 
 import { counted, quoted } from "/static/format.js";
-import { nothing } from "/vendor/lit-html.js";
+import { html, nothing } from "/vendor/lit-html.js";
 import { idIn } from "../question/references.js";
+import { currencyAt } from "./amounts.js";
 import { actions, fold, grid, group, remark } from "./form.js";
 import { benchmarkFiles } from "./form-files.js";
-import { currencyField, movingFields } from "./form-terms.js";
+import { currencyField, movingFields, OTHERS_FOLLOW } from "./form-terms.js";
 import { leaveExample } from "./guesses.js";
 import { asOffers, byName, serverOffers } from "./offers.js";
-import { chooseStored, serverTabOf, showServerTab, showSpeedTab, speedTabOf, storedAs } from "./starts.js";
+import {
+  chooseStored,
+  followsCatalog,
+  serverTabOf,
+  showServerTab,
+  showSpeedTab,
+  speedTabOf,
+  storedAs,
+} from "./starts.js";
 
 /** @import { Form, Part } from "./form.js" */
 /** @import { Uploads } from "./uploads.js" */
@@ -16,34 +25,6 @@ import { chooseStored, serverTabOf, showServerTab, showSpeedTab, speedTabOf, sto
 const SPEED_TABS = { stored: "Stored", files: "Benchmark", formula: "Formula", estimate: "Estimate" };
 const SERVER_TABS = { stored: "Stored", rented: "I rent", owned: "I buy" };
 const RENTALS = { on_demand: "On demand", spot: "Spot", reserved: "Reserved" };
-
-/** @param {Form} form */
-export function searchGroup(form) {
-  const { draft } = form;
-  if (!draft.get("search")) return nothing;
-  const search = form.part("search");
-  const any = { asList: true, blank: "Any" };
-  const providers = draft.catalog.list("hardware-prices").map(({ provider }) => provider);
-  return group(
-    "Search the catalog",
-    grid(
-      search.field("model", { wide: true, offers: byName(draft.catalog, "models") }),
-      search.field("accelerators", { ...any, wide: true, offers: byName(draft.catalog, "accelerators") }),
-      remark(
-        "Finds the cheapest setups and APIs for the model. Speed that nobody has measured is estimated.",
-      ),
-    ),
-    fold(
-      "Narrow the search",
-      search.field("providers", { ...any, offers: asOffers(providers.filter(Boolean).sort()) }),
-      search.field("billings", any),
-      search.field("weight_precisions", any),
-      search.fields("limit"),
-      search.field("estimates", { wide: true }),
-    ),
-    actions(form.button("Remove the search", () => draft.set("search", undefined))),
-  );
-}
 
 /**
  * @param {Form} form
@@ -72,9 +53,10 @@ export function setupGroups(form, uploads) {
       form.tabs(title, "What its server costs", SERVER_TABS, serverTabOf(setup.get("hardware")), (tab) =>
         showServerTab(draft, path, tab),
       ),
+      formerGpuNote(setup),
       serverFields(setup),
       fold(
-        "Scaling, name and start",
+        "Scaling, name, and what moves when",
         scalingFields(setup),
         actions(form.button(`Remove ${title.toLowerCase()}`, () => draft.remove(path))),
       ),
@@ -170,6 +152,15 @@ function formulaFields(curve) {
 }
 
 /** @param {Part} setup */
+function formerGpuNote(setup) {
+  const { draft } = setup;
+  const [gpu, server] = [setup.get("$formerGpu"), setup.at("hardware").path];
+  if (!gpu || (draft.get(server) && !draft.isGuess(server))) return nothing;
+  const name = draft.catalog.find("accelerators", gpu)?.name ?? gpu;
+  return html`<p class="error mild" role="status">Your server was for the ${name}, so it is put aside. Choose one for this GPU.</p>`;
+}
+
+/** @param {Part} setup */
 function serverFields(setup) {
   const server = setup.at("hardware");
   if (serverTabOf(setup.get("hardware")) !== "stored") {
@@ -178,7 +169,9 @@ function serverFields(setup) {
   const isKnown = server.get("billing") != null;
   return [
     grid(storedServer(setup, "hardware")),
-    isKnown ? fold("Adjust this price", priceFields(server), ownershipFields(server)) : nothing,
+    isKnown
+      ? fold("Adjust this price", priceFields(server), ownershipFields(server), remark(OTHERS_FOLLOW))
+      : nothing,
   ];
 }
 
@@ -201,16 +194,14 @@ function storedServer(setup, key) {
 function priceFields(server) {
   const key = server.get("billing") === "owned" ? "purchase_price" : "price_per_hour";
   const [price, gpus, isPerGpu] = [server.get(key), server.get("gpus"), server.get("$priceOf") === "gpu"];
-  const currency = server.get("currency") ?? server.draft.get("currency") ?? "USD";
+  const currency = currencyAt(server.draft, server.path);
   const amount = (/** @type {number} */ value) => quoted(Number(value.toPrecision(8)), currency);
   const both =
     typeof price === "number" &&
     gpus > 0 &&
-    /^[A-Z]{3}$/.test(currency) &&
     `${amount(isPerGpu ? price * gpus : price)}${key === "price_per_hour" ? " an hour" : ""} for a server of ` +
       `${counted(gpus, "GPU")}, which is ${amount(isPerGpu ? price : price / gpus)} a GPU.`;
-  return [
-    server.field(key, { required: true }),
+  const whatIsSold = () => [
     server.field("$priceOf", {
       kind: "choice",
       label: "That is for",
@@ -219,12 +210,17 @@ function priceFields(server) {
     }),
     server.field("gpus", { required: true }),
     key === "purchase_price"
-      ? server.field("life_months", { required: true })
+      ? nothing
       : server.field("billing", {
           choices: RENTALS,
           usual: "on_demand",
           write: (to) => chooseBilling(server, to),
         }),
+  ];
+  return [
+    server.field(key, { required: true }),
+    followsCatalog(server.get("")) ? nothing : whatIsSold(),
+    key === "purchase_price" ? server.field("life_months", { required: true }) : nothing,
     server.fieldsIf(server.get("billing") === "reserved", "term_months", "upfront_price"),
     server.fieldsIf(server.get("billing") === "spot", "interruption_allowance"),
     both ? remark(both) : nothing,
@@ -253,12 +249,14 @@ function ownershipFields(server) {
       ...["cost_of_capital_per_year", "power_kw", "idle_power_share", "pue", "energy_price_per_kwh"],
     ),
     currencyField(server),
-    server.field("accelerator", {
-      label: "Its GPU",
-      blank: "Not listed",
-      shows: idIn(server.get("accelerator")),
-      offers: byName(server.draft.catalog, "accelerators"),
-    }),
+    followsCatalog(server.get(""))
+      ? nothing
+      : server.field("accelerator", {
+          label: "Its GPU",
+          blank: "Not listed",
+          shows: idIn(server.get("accelerator")),
+          offers: byName(server.draft.catalog, "accelerators"),
+        }),
   ];
 }
 
@@ -276,7 +274,9 @@ function scalingFields(setup) {
     .items("hosted")
     .map(
       (host) =>
-        draft.get(`${host}.name`) ?? idIn(draft.get(`${host}.price`)) ?? draft.get(`${host}.price.name`),
+        draft.get(`${host}.name`) ??
+        idIn(storedAs(draft.get(`${host}.price`))) ??
+        draft.get(`${host}.price.name`),
     );
   const hasBase = ["overflow", "blend"].includes(scaling);
   return [

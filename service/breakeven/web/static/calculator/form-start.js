@@ -1,11 +1,13 @@
 // The top of the form: the four ways to start, and where the question came from.
 
+import { counted, listed } from "/static/format.js";
 import { html, nothing } from "/vendor/lit-html.js";
 import { actions, group, idOf } from "./form.js";
 import { uploadState } from "./form-files.js";
 import { leaveExample, plainWorkload } from "./guesses.js";
-import { changedSinceSaved } from "./requests.js";
-import { speedTabOf, startFromFormula, startFromModel } from "./starts.js";
+import { completed } from "./requests.js";
+import { changedSinceSaved, reprice, searchesAfresh } from "./saved.js";
+import { keepLastStart, speedTabOf, startFromFormula, startFromModel } from "./starts.js";
 
 /** @import { Form } from "./form.js" */
 /** @import { Kind } from "./reading.js" */
@@ -44,8 +46,24 @@ export function startGroup(form, uploads) {
     </div>`,
     speedTabOf(setup.profile) === "files" ? nothing : uploadState(form, uploads, "profiles", setup),
     uploadState(form, uploads, "workloads", draft.data),
+    replacedNotice(form),
     draft.data.$example ? exampleNotice(form) : savedNotice(form),
   );
+}
+
+/** @param {Form} form */
+function replacedNotice(form) {
+  const { search, self_hosted: setups = [], hosted = [] } = form.draft.get("$replaced") ?? {};
+  const parts = [
+    search && "the search of the catalog",
+    setups.length && counted(setups.length, "setup"),
+    hosted.length && counted(hosted.length, "API"),
+  ].filter(Boolean);
+  if (!parts.length) return nothing;
+  return html`<div class="notice" role="status">
+    <p>This start replaced ${listed(parts)}.</p>
+    ${actions(form.button("Keep both", () => keepLastStart(form.draft)))}
+  </div>`;
 }
 
 /** @param {Form} form */
@@ -65,10 +83,26 @@ function savedNotice(form) {
   });
   if (!saved)
     return html`<div class="notice plain"><p>Any value in italics is the page's, not yours.</p>${actions(startAgain)}</div>`;
-  const changed = changedSinceSaved(draft, draft.data).map(({ reference }) => reference.split("@")[0]);
+  // A report that is dated later than today keeps its date.
+  const day = draft.get("as_of") > new Date().toISOString().slice(0, 10) ? draft.get("as_of") : undefined;
   return html`<div class="notice" id="opened">
     <p>Opened from version ${saved.version} of <a href="/report#scenario=${saved.id}@${saved.version}">${saved.name}</a>.
-      ${changed.length ? `It keeps its own versions of these, which have changed since: ${changed.join(", ")}.` : nothing}</p>
-    ${actions(changed.length ? form.button("Use the current records", () => draft.set("$saved.pins", [])) : nothing, startAgain)}
+      ${whatItKeeps(form)}</p>
+    ${actions(saved.isRepriced ? nothing : form.button("Reprice", () => reprice(draft, day)), startAgain)}
   </div>`;
+}
+
+/** @param {Form} form */
+function whatItKeeps({ draft }) {
+  if (draft.get("$saved.isRepriced")) return "It is repriced from the catalog as it now stands.";
+  const changed = changedSinceSaved(draft, completed(draft)).map(({ reference }) => reference.split("@")[0]);
+  return [
+    draft.get("$saved.isUntouched") && "This is the answer that was saved.",
+    searchesAfresh(draft)
+      ? "The search is a new one, so it reads the catalog as it now stands."
+      : "It keeps the report's prices until you reprice it.",
+    changed.length && `It keeps its own versions of these, which have changed since: ${changed.join(", ")}.`,
+  ]
+    .filter(Boolean)
+    .join(" ");
 }

@@ -2,13 +2,18 @@
 
 import { html, nothing } from "/vendor/lit-html.js";
 import { FIELDS, UNCERTAIN_FACTORS, UNCERTAIN_TRENDS } from "../question/fields.js";
-import { actions, fold, grid, group, remark } from "./form.js";
+import { answerCurrency, chooseCurrency, typedCurrency } from "./amounts.js";
+import { actions, fold, grid, group, idOf, remark } from "./form.js";
 import { workloadNames } from "./form-traffic.js";
 import { CURRENCIES } from "./offers.js";
 import { STAFF } from "./requests.js";
-import { addSearch, addSetup, chooseCurrency, runByUser, SHARED_TERMS } from "./starts.js";
+import { reprice } from "./saved.js";
+import { addSearch, addSetup, followsCatalog, runByUser, SHARED_TERMS } from "./starts.js";
 
 /** @import { Form, Part } from "./form.js" */
+
+export const OTHERS_FOLLOW =
+  "The figures that you do not type follow the catalog. Clear one to have it back.";
 
 const COST_UNITS = { per_month: "Each month", once: "Once" };
 
@@ -20,13 +25,7 @@ const COST_UNITS = { per_month: "Each month", once: "Once" };
 export function runningGroup(form) {
   const { draft } = form;
   const owners = runByUser(draft);
-  const termsOf = (/** @type {string} */ owner) =>
-    JSON.stringify(
-      SHARED_TERMS.map((key) => draft.get(`${owner}.${key}`)),
-      (key, value) => (key.startsWith("$") || value?.length === 0 ? undefined : value),
-    );
-  const differ = new Set(owners.map(termsOf)).size > 1;
-  const isApart = owners.length > 1 && (differ || Boolean(draft.get("$termsApart")));
+  const isApart = owners.length > 1 && Boolean(draft.get("$termsApart"));
   const setApart = (/** @type {boolean} */ isOn) => {
     draft.set("$termsApart", isOn);
     if (!isOn)
@@ -96,28 +95,57 @@ export function extraCostFields(option, firstLabel) {
 export function movingFields(option) {
   const { form, draft } = option;
   const hasToday = draft.items("workloads").every((workload) => draft.get(`${workload}.current_price`));
-  const names = workloadNames(draft);
   const isBest = option.get("serves") === "best";
-  /** @type {string[]} */
-  const served = isBest ? names : (option.get("serves") ?? names);
-  const moves = (/** @type {string} */ name) =>
-    form.toggle(`Move ${name}`, served.includes(name), (isOn) => {
-      const now = names.filter((each) => (each === name ? isOn : served.includes(each)));
-      option.set("serves", now.length === names.length ? undefined : now);
-    });
-  const canChoose = (hasToday && names.length > 1) || option.get("serves") != null;
   const best = form.toggle("Move only the workloads that pay", isBest, (isOn) =>
     option.set("serves", isOn ? "best" : undefined),
   );
   return [
     option.fieldsIf(hasToday, "starts_in_month"),
-    canChoose ? [best, isBest ? nothing : names.map(moves)] : nothing,
+    canLeaveWorkloads(option) ? [best, isBest ? nothing : workloadToggles(option, "Move")] : nothing,
+  ];
+}
+
+/**
+ * A workload can stay behind only at its current price.
+ * @param {Part} option
+ */
+export function canLeaveWorkloads(option) {
+  const prices = option.draft.items("workloads").map((path) => option.draft.get(`${path}.current_price`));
+  return (prices.length > 1 && prices.some(Boolean)) || option.get("serves") != null;
+}
+
+/**
+ * A tick box for each workload, of which the last to be ticked stays so.
+ * @param {Part} option
+ * @param {string} verb
+ */
+export function workloadToggles(option, verb) {
+  const { form, path } = option;
+  const names = workloadNames(option.draft);
+  /** @type {string[]} */
+  const served = option.get("serves") ?? names;
+  const toggle = (/** @type {string} */ name) =>
+    form.toggle(`${verb} ${name}`, served.includes(name), (isOn) => {
+      const now = names.filter((each) => (each === name ? isOn : served.includes(each)));
+      if (now.length) option.set("serves", now.length === names.length ? undefined : now);
+    });
+  const field = `${path}.serves`;
+  form.controls.push({ ...FIELDS.serves, path: field, paths: [field] });
+  return [
+    names.map(toggle),
+    html`<div class="wide" id=${idOf(field)} tabindex="-1">${form.markAt(field)}</div>`,
   ];
 }
 
 /** @param {Part} price */
 export const currencyField = (price) =>
-  price.field("currency", { label: "Its currency", blank: "As the answer", offers: CURRENCIES });
+  followsCatalog(price.get(""))
+    ? nothing
+    : price.field("currency", {
+        label: "Its currency",
+        blank: typedCurrency(price.draft),
+        offers: CURRENCIES,
+      });
 
 /** @param {Form} form */
 export function horizonGroup(form) {
@@ -157,13 +185,18 @@ export function horizonGroup(form) {
 export function currencyGroup(form) {
   const { draft } = form;
   const request = form.part("");
-  const own = draft.get("currency") ?? "USD";
+  const own = answerCurrency(draft);
+  const typedIn = typedCurrency(draft);
   const prices = [
     ...draft.items("self_hosted").flatMap((setup) => [`${setup}.hardware`, `${setup}.peak_hardware`]),
     ...draft.items("hosted").map((host) => `${host}.price`),
     ...draft.items("workloads").map((workload) => `${workload}.current_price`),
   ];
-  const needed = [...prices.map((price) => draft.get(`${price}.currency`)), draft.get("search") && "USD"];
+  const needed = [
+    ...prices.map((price) => draft.get(`${price}.currency`)),
+    draft.get("search") && "USD",
+    typedIn,
+  ];
   const foreign = new Set(
     [...needed, ...Object.keys(draft.get("exchange_rates") ?? {})].filter((code) => code && code !== own),
   );
@@ -179,9 +212,15 @@ export function currencyGroup(form) {
         offers: CURRENCIES,
         write: (to) => chooseCurrency(draft, to),
       }),
-      request.field("as_of"),
+      request.field("as_of", { write: (day) => reprice(draft, day) }),
       [...foreign].map(rate),
-      remark("Prices that you type are in this currency. With no date, stored prices are today's."),
+      remark(
+        `The amounts that you type are in ${typedIn}${typedIn === own ? "" : ", and are converted"}. ` +
+          "With no date, stored prices are today's.",
+      ),
+      typedIn === own
+        ? nothing
+        : actions(form.button(`I meant them in ${own}`, () => draft.set("$typedIn", undefined))),
     ),
   );
 }

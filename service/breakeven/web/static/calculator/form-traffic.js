@@ -1,6 +1,6 @@
 // The workloads: their volume, lengths and latency targets, and what serves them today.
 
-import { number } from "/static/format.js";
+import { number, SECONDS_PER_MONTH } from "/static/format.js";
 import { html, nothing } from "/vendor/lit-html.js";
 import { isObject, leaves } from "../question/paths.js";
 import { actions, fold, grid, group, remark } from "./form.js";
@@ -12,17 +12,40 @@ import { chooseStored, chooseWorkload, storedAs } from "./starts.js";
 /** @import { Form, Part } from "./form.js" */
 
 const RATE_UNITS = { requests_per_s: "second", requests_per_month: "month", total_requests: "one-off job" };
+/** @type {Record<string, {label: string}>} */
+const ABBREVIATED = {
+  ttft_ms: { label: "First token, TTFT (ms)" },
+  tpot_ms: { label: "Per token, TPOT (ms)" },
+};
 const TYPED_PRICE = "(typed)";
 
 /**
- * What the service will call each workload.
+ * What the service will call each workload. It numbers those that would share a name.
  * @param {Draft} draft
- * @returns {string[]}
  */
-export const workloadNames = (draft) =>
-  draft
-    .items("workloads")
-    .map((path, at) => draft.get(`${path}.id`) ?? draft.get(`${path}.name`) ?? `workload ${at + 1}`);
+export function workloadNames(draft) {
+  /** @type {string[]} */
+  const names = [];
+  for (const path of draft.items("workloads")) {
+    const wanted = draft.get(`${path}.id`) ?? draft.get(`${path}.name`) ?? `workload ${names.length + 1}`;
+    let name = wanted;
+    for (let count = 2; names.includes(name); count++) name = `${wanted} (${count})`;
+    names.push(name);
+  }
+  return names;
+}
+
+/**
+ * The same traffic in another unit. A job has no rate, so its size must be typed.
+ * @param {number} requests
+ * @param {string} from
+ * @param {string} to
+ */
+function converted(requests, from, to) {
+  if ([from, to].includes("total_requests")) return undefined;
+  if (to === "requests_per_s") return Number((requests / SECONDS_PER_MONTH).toPrecision(10));
+  return Number((requests * SECONDS_PER_MONTH).toPrecision(9));
+}
 
 /** @param {Form} form */
 export function trafficGroup(form) {
@@ -53,7 +76,7 @@ export function trafficGroup(form) {
 function workloadFields(workload) {
   const { draft, path } = workload;
   const slo = workload.at("slo");
-  const limit = (/** @type {string} */ key) => slo.field(key, { blank: "No limit" });
+  const limit = (/** @type {string} */ key) => slo.field(key, { blank: "No limit", ...ABBREVIATED[key] });
   const rateKey = rateKeyOf(draft, path);
   const hasDeadline = isOffline(draft, path) || workload.get("deadline_hours") != null;
   return [
@@ -64,6 +87,7 @@ function workloadFields(workload) {
         label: "Requests",
         unitLabel: "Per",
         units: RATE_UNITS,
+        convert: (requests, to) => converted(requests, rateKey, to),
         required: true,
       }),
       workload.field("input_tokens", { required: true }),
@@ -72,12 +96,20 @@ function workloadFields(workload) {
         ? workload.field("deadline_hours", { wide: true, required: rateKey === "total_requests" })
         : nothing,
       ["latency_ms", "ttft_ms"].map(limit),
+      remark(
+        "These targets are your SLO, or service-level objective. Latency is the time to the whole reply, and " +
+          "TTFT is the time to its first token.",
+      ),
       traceRemark(workload),
     ),
     fold(
       "More latency targets",
       ["tpot_ms", "queue_ms", "first_answer_ms", "stall_ms"].map(limit),
       slo.fields("percentile"),
+      remark(
+        "TPOT is the time per output token, after the first. The percentile is the share of requests that " +
+          "must meet each target.",
+      ),
     ),
     fold(
       "Stored workloads, peaks and caching",

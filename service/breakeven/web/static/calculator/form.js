@@ -3,6 +3,7 @@
 import { html, nothing } from "/vendor/lit-html.js";
 import { asTyped, fieldAt, isNumeric, readTyped } from "../question/fields.js";
 import { joined } from "../question/paths.js";
+import { answerCurrency, currencyAt } from "./amounts.js";
 
 /** @import { Field } from "../question/fields.js" */
 /** @import { Draft } from "./draft.js" */
@@ -13,7 +14,6 @@ import { joined } from "../question/paths.js";
  * @property {boolean} [wide]
  * @property {string} [blank] The words for no value.
  * @property {Choice[]} [offers] Choices that come from the catalog or the draft.
- * @property {boolean} [asList] The field is a list, of which the control picks one.
  * @property {string} [shows] The choice on show, where it is not simply the field's value.
  * @property {(value: any) => void} [write] Does more than set the field.
  *
@@ -23,6 +23,8 @@ import { joined } from "../question/paths.js";
  */
 
 const TYPING_PAUSE_MS = 300;
+
+export const NOT_TYPING = { path: "", text: "", read: "" };
 
 /** Long enough for the next key, which makes the work that follows needless. */
 export const pauseForTyping = () => new Promise((resolve) => setTimeout(resolve, TYPING_PAUSE_MS));
@@ -42,8 +44,8 @@ export class Form {
     this.controls = [];
     /** @type {Map<string, Mark>} What to say beside a control, by its path. */
     this.marks = new Map();
-    /** The text under the cursor, which is shown as it was typed and not as it was read. */
-    this.typing = { path: "", text: "" };
+    /** The text under the cursor. It is shown as it was typed, while its field holds what it was `read` as. */
+    this.typing = NOT_TYPING;
     /** The words in the search for an API's price. */
     this.priceSearch = "";
   }
@@ -61,7 +63,7 @@ export class Form {
    * @param {() => void} change
    */
   edit(change) {
-    this.typing = { path: "", text: "" };
+    this.typing = NOT_TYPING;
     change();
     this.onEdit({ isTyping: false });
   }
@@ -85,7 +87,7 @@ export class Form {
   tabs(owner, label, tabs, chosen, choose) {
     const name = `${owner}: ${label}`;
     const tab = (/** @type {[string, string]} */ [value, words]) =>
-      html`<label><input type="radio" name=${name} .checked=${value === chosen}
+      html`<label><input type="radio" name=${name} data-checked=${value === chosen}
         @change=${() => this.edit(() => choose(value))}>${words}</label>`;
     return html`<p class="caption" aria-hidden="true">${label}</p>
       <div class="tabs" role="radiogroup" aria-label=${name}>${Object.entries(tabs).map(tab)}</div>`;
@@ -98,7 +100,7 @@ export class Form {
    * @param {(isOn: boolean) => void} turn
    */
   toggle(words, isOn, turn) {
-    return html`<label class="check wide"><input type="checkbox" .checked=${isOn}
+    return html`<label class="check wide"><input type="checkbox" data-checked=${isOn}
       @change=${() => this.edit(() => turn(!isOn))}>${words}</label>`;
   }
 
@@ -165,6 +167,13 @@ export class Part {
     const paths = this.#pathsTo(key);
     /** @type {Control} */
     const control = { ...fieldAt(paths[0]), ...extras, path: paths[0], paths };
+    if (control.kind === "money") control.currency = currencyAt(this.draft, control.path);
+    if (
+      control.currency &&
+      control.currency !== answerCurrency(this.draft) &&
+      !this.form.marks.has(control.path)
+    )
+      control.hint = `In ${control.currency}`;
     this.form.controls.push(control);
     const write = control.write ?? ((/** @type {unknown} */ value) => this.set(key, value));
     const value = this.get(key);
@@ -180,21 +189,57 @@ export class Part {
   }
 
   /**
+   * A list of choices: a control for each, and a blank one that adds another.
+   * @param {string} key
+   * @param {Partial<Field> & Extras} extras
+   */
+  list(key, extras) {
+    /** @type {string[]} */
+    const values = [this.get(key) ?? []].flat();
+    const store = extras.write ?? ((/** @type {unknown} */ list) => this.set(key, list));
+    const label = fieldAt(joined(this.path, key)).label;
+    return [...values, ""].map((shows, at) => {
+      const write = (/** @type {string | undefined} */ value) => {
+        const list = [...new Set(values.toSpliced(at, 1, ...(value ? [value] : [])))];
+        store(list.length ? list : undefined);
+      };
+      const later = { label: `${label} ${at + 1}`, blank: "No other", hint: undefined };
+      return this.field(at ? `${key}[${at}]` : key, {
+        ...extras,
+        ...(at ? later : {}),
+        wide: true,
+        shows,
+        write,
+      });
+    });
+  }
+
+  /**
    * An amount, and a choice of which field it goes in, such as requests a second or a month.
    * @param {{key: string, note: string, label: string, unitLabel: string, units: Record<string, string>,
-   *   required?: boolean}} amount `key` is the field in use, and `note` remembers it while it is blank.
+   *   required?: boolean, convert?: (amount: number, unit: string) => number | undefined}} amount `key` is the
+   *   field in use, and `note` remembers it while it is blank. `convert` gives the same amount in another unit.
    */
-  amountInUnits({ key, note, label, unitLabel, units, required }) {
+  amountInUnits({ key, note, label, unitLabel, units, required, convert }) {
     const move = (/** @type {string} */ unit) => {
-      const amount = this.get(key);
+      const [amount, isGuess] = [this.get(key), this.draft.isGuess(joined(this.path, key))];
+      const converted = convert && typeof amount === "number" ? convert(amount, unit) : amount;
       this.set(key, undefined);
-      this.set(unit, amount);
       this.set(note, unit);
+      this.set("$unconverted", isGuess || converted === amount ? undefined : amount);
+      if (isGuess) this.draft.guess(joined(this.path, unit), converted);
+      else this.set(unit, converted);
     };
     const write = (/** @type {unknown} */ amount) => {
       this.set(key, amount);
       this.set(note, key);
+      this.set("$unconverted", undefined);
     };
+    const unconverted = this.get("$unconverted");
+    const keep = () =>
+      this.form.button(`I meant ${asTyped(fieldAt(key), unconverted)} per ${units[key]}`, () =>
+        write(unconverted),
+      );
     return [
       this.field(key, { label, required, write }),
       this.field(note, {
@@ -205,6 +250,7 @@ export class Part {
         usual: key,
         write: move,
       }),
+      unconverted === undefined ? nothing : actions(keep()),
     ];
   }
 
@@ -218,16 +264,19 @@ export class Part {
     const onInput = (/** @type {{target: HTMLInputElement}} */ { target }) => {
       const read = readTyped(control, target.value);
       write("value" in read ? read.value : target.value);
-      form.typing = { path: control.path, text: target.value };
+      form.typing = { path: control.path, text: target.value, read: String(this.draft.get(control.path)) };
       form.onEdit({ isTyping: true });
     };
+    const isBeingTyped = form.typing.path === control.path && form.typing.read === String(value);
+    // A field that is cleared may fall back on a stored figure, which is then its placeholder.
+    const placeholder = asTyped(control, value) || (control.blank ?? asTyped(control, control.usual));
     // A phone's keypad for decimals has no minus sign and no space.
     const hasKeypad = isNumeric(control) && control.kind !== "numbers" && !control.path.includes("_per_year");
     return html`<input id=${idOf(control.path)} name=${control.path} type=${control.kind === "date" ? "date" : "text"}
       class=${this.draft.isGuess(control.path) ? "guess" : nothing} inputmode=${hasKeypad ? "decimal" : nothing}
-      placeholder=${control.blank ?? asTyped(control, control.usual)}
+      placeholder=${placeholder}
       aria-invalid=${this.#isInvalid(control)} aria-describedby=${this.#describedBy(control)}
-      .value=${form.typing.path === control.path ? form.typing.text : asTyped(control, value)} @input=${onInput}>`;
+      .value=${isBeingTyped ? form.typing.text : asTyped(control, value)} @input=${onInput}>`;
   }
 
   /**
@@ -236,7 +285,7 @@ export class Part {
    * @param {(value: unknown) => void} write
    */
   #select(control, value, write) {
-    const held = control.shows ?? (control.asList ? value?.join(", ") : value) ?? control.usual ?? "";
+    const held = control.shows ?? value ?? control.usual ?? "";
     const chosen = typeof held === "object" ? (held.name ?? "Given in full") : String(held);
     /** @type {Choice[]} */
     const offers = [
@@ -251,7 +300,7 @@ export class Part {
       group ? html`<optgroup label=${group}>${members.map(option)}</optgroup>` : members.map(option),
     );
     const onChange = (/** @type {{target: HTMLSelectElement}} */ { target: { value: picked } }) =>
-      this.form.edit(() => write(picked ? (control.asList ? [picked] : picked) : undefined));
+      this.form.edit(() => write(picked || undefined));
     return html`<select id=${idOf(control.path)} name=${control.path} data-chosen=${chosen}
       class=${this.draft.isGuess(control.path) ? "guess" : nothing}
       aria-invalid=${this.#isInvalid(control)} aria-describedby=${this.#describedBy(control)}
@@ -277,11 +326,15 @@ export class Part {
 }
 
 /**
- * A select takes its value only once its options are there, so this follows each drawing of the form.
+ * Follows each drawing of the form. A select takes its value only once its options are there, and a drawing
+ * does not know of a click that the draft did not take.
  * @param {HTMLElement} root
  */
 export function showChoices(root) {
   for (const select of root.querySelectorAll("select")) select.value = select.dataset.chosen ?? select.value;
+  for (const box of root.querySelectorAll("input")) {
+    if (box.dataset.checked) box.checked = box.dataset.checked === "true";
+  }
 }
 
 /** @param {unknown[]} content */

@@ -114,7 +114,7 @@ export const rateKeyOf = (draft, workload) =>
  */
 export function typedTargets(draft, workload) {
   const held = draft.get(workload);
-  const stored = draft.catalog.find("workloads", held?.$from)?.slo ?? {};
+  const stored = draft.record("workloads", held?.$from)?.slo ?? {};
   return Object.fromEntries(
     Object.entries(givenIn(held?.slo)).filter(([key, limit]) => stored[key] !== limit),
   );

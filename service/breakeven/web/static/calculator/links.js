@@ -6,7 +6,9 @@
 import { Problem, readScenario } from "../api.js";
 import { knownField } from "../question/fields.js";
 import { isObject, pruned } from "../question/paths.js";
+import { laidOver, PRICE_KEYS } from "../question/references.js";
 import { example } from "./guesses.js";
+import { scopeOf } from "./saved.js";
 
 /** @import { CallOptions } from "../api.js" */
 /** @import { Catalog } from "./catalog.js" */
@@ -14,7 +16,7 @@ import { example } from "./guesses.js";
 const STORAGE_NAME = "breakeven-draft";
 
 /** What is not on show stays in this tab: whoever gets the link has no business with it. */
-const UNSHARED = ["$aside", "$setups"];
+const UNSHARED = ["$aside", "$setups", "$replaced"];
 
 /** @param {Tree} data */
 export function remember(data) {
@@ -58,6 +60,22 @@ function fromText(text) {
   const isListOfObjects = (/** @type {unknown} */ list = []) => Array.isArray(list) && list.every(isObject);
   const hasWorkloads = Array.isArray(data?.workloads) && data.workloads.length > 0;
   if (!hasWorkloads || ![data.self_hosted, data.hosted].every((list) => isListOfObjects(list))) throw damaged;
+  return withPricesJoined(data);
+}
+
+/**
+ * The draft holds a stored price and its overrides as one object.
+ * @param {Tree} data
+ */
+function withPricesJoined(data) {
+  for (const option of [...(data.self_hosted ?? []), ...(data.hosted ?? [])]) {
+    for (const key of PRICE_KEYS) {
+      const [price, overrides] = [option[key], option[`${key}_overrides`]];
+      if (overrides)
+        option[key] = isObject(price) ? laidOver(price, overrides) : { $base: price, ...overrides };
+      delete option[`${key}_overrides`];
+    }
+  }
   return data;
 }
 
@@ -70,11 +88,22 @@ function fromText(text) {
 export function fromScenario({ id, version, request, result, pins }, day) {
   const assumed = new Set(result.assumptions.map(({ field }) => field));
   const data = pruned(request, (_, value, path) => {
-    const isZeroByDefault = value === 0 && knownField(path)?.usual === 0 && !path.includes("extra_costs");
-    return value != null && !assumed.has(path) && !(isZeroByDefault && !MAY_BE_ASSUMED.test(path));
+    const field = knownField(path);
+    const isZeroByDefault = value === 0 && field?.usual === 0 && !/extra_costs|_overrides/.test(path);
+    // An earlier release may have assumed another choice than a blank would get now.
+    const isBlank = assumed.has(path) && (field?.kind !== "choice" || value === field.usual);
+    return value != null && !isBlank && !(isZeroByDefault && !MAY_BE_ASSUMED.test(path));
   });
   if (result.as_of !== day) data.as_of ??= result.as_of;
-  return { ...data, $saved: { id, version, name: request.name ?? id, pins } };
+  const $saved = {
+    id,
+    version,
+    name: request.name ?? id,
+    pins,
+    scope: scopeOf(data.search),
+    isUntouched: true,
+  };
+  return { ...withPricesJoined(data), $saved };
 }
 
 /** A zero that was typed here keeps the field out of the answer's assumptions, so it must stay. */

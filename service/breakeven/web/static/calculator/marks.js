@@ -37,7 +37,7 @@ export function placed(form, mistakes) {
     if (isWithinAMarkedPart) continue;
     if (!control) unplaced.push(mistake);
     else if (!marks.has(control.path)) {
-      marks.set(control.path, { words: besideField(mistake, form.draft.get(control.path)) });
+      marks.set(control.path, { words: besideField(mistake, form.draft.get(control.path), control) });
     }
   }
   return { marks, unplaced };

@@ -6,18 +6,21 @@ import { referencesIn } from "../question/references.js";
 import { asSentence } from "../question/wording.js";
 import { askForCosts, askForSizes, subjectsOf } from "./asking.js";
 import { Catalog } from "./catalog.js";
+import { Consequences } from "./consequences.js";
 import { Draft } from "./draft.js";
-import { Form, pauseForTyping, showChoices } from "./form.js";
+import { bringIntoView, keepingFocus, unfold } from "./focus.js";
+import { Form, idOf, pauseForTyping, showChoices } from "./form.js";
 import { hostsGroup } from "./form-hosts.js";
-import { searchGroup, setupGroups } from "./form-setups.js";
+import { searchGroup } from "./form-search.js";
+import { setupGroups } from "./form-setups.js";
 import { startGroup } from "./form-start.js";
 import { currencyGroup, horizonGroup, runningGroup } from "./form-terms.js";
 import { trafficGroup } from "./form-traffic.js";
-import { refreshGuesses } from "./guesses.js";
 import { draftAt, remember } from "./links.js";
 import { controlsBlamedBy, placed } from "./marks.js";
-import { changedSinceSaved } from "./requests.js";
+import { completed } from "./requests.js";
 import { Result } from "./result.js";
+import { changedSinceSaved } from "./saved.js";
 import { Uploads } from "./uploads.js";
 
 /** @import { CallOptions, Problem } from "../api.js" */
@@ -28,6 +31,7 @@ const SIZES_PATIENCE_MS = 600;
 const question = /** @type {HTMLFormElement} */ (document.getElementById("question"));
 const draft = new Draft({}, new Catalog());
 const form = new Form(draft, edited);
+const consequences = new Consequences(draft);
 const uploads = new Uploads(form, drawForm);
 const result = new Result(form, { retry: () => update(), showSizesOf });
 const nextSignal = newestOnly();
@@ -38,9 +42,13 @@ let catalogDay = /** @type {string | undefined | null} */ (null);
 let costs = /** @type {Costs | null | undefined} */ (undefined);
 /** Whose batch sizes the user asked to see. */
 let inFocus = { title: "", workloadAt: 0 };
+/** Whether the last edit was typed, so that no mark may scroll its field away. */
+let wasTyped = false;
+/** @type {string[]} The paths that the last answer marked. */
+let marked = [];
 
 function drawForm() {
-  const focusedGroup = document.activeElement?.closest("fieldset");
+  const drawn = form.controls;
   form.controls = [];
   const groups = [
     startGroup(form, uploads),
@@ -52,17 +60,24 @@ function drawForm() {
     horizonGroup(form),
     currencyGroup(form),
   ];
-  render(groups, question);
-  showChoices(question);
-  // A button that removed itself would leave the keyboard at the top of the page.
-  if (focusedGroup && document.activeElement === document.body) {
-    (focusedGroup.isConnected ? focusedGroup : question.querySelector("fieldset"))?.focus();
+  // Some fields are shown only while they have a value. One that is cleared stays for as long as it is typed in.
+  const { path } = form.typing;
+  if (document.activeElement?.id === idOf(path) && !form.controls.some((control) => control.path === path)) {
+    form.controls = drawn;
+    return;
   }
+  keepingFocus(question, () => {
+    render(groups, question);
+    showChoices(question);
+    for (const mark of question.querySelectorAll(".error")) unfold(mark);
+  });
 }
 
 /** @param {{isTyping: boolean}} edit */
 function edited({ isTyping }) {
-  refreshGuesses(draft);
+  wasTyped = isTyping;
+  delete draft.data.$saved?.isUntouched;
+  consequences.follow();
   if (isTyping) form.marks.delete(form.typing.path);
   else form.marks.clear();
   remember(draft.data);
@@ -100,6 +115,7 @@ async function readCatalog(options) {
   if (catalogDay === null) {
     draft.catalog = await Catalog.load(undefined, options);
     draft.data = await draftAt(location.hash, draft.catalog, options);
+    await readVersions(options);
     catalogDay = undefined;
     drawForm();
   }
@@ -108,13 +124,19 @@ async function readCatalog(options) {
     draft.catalog = await Catalog.load(day, options);
     catalogDay = day;
   }
-  await draft.catalog.readVersions(
-    [...referencesIn(draft.data), ...changedSinceSaved(draft, draft.data)],
-    options,
-  );
-  refreshGuesses(draft);
+  await readVersions(options);
+  consequences.follow();
   remember(draft.data);
   drawForm();
+}
+
+/** @param {CallOptions} options */
+function readVersions(options) {
+  const request = completed(draft);
+  return draft.catalog.readVersions(
+    [...referencesIn(request), ...changedSinceSaved(draft, request)],
+    options,
+  );
 }
 
 /**
@@ -137,30 +159,41 @@ async function showAnswer(costs, options) {
     : null;
   clearTimeout(timer);
   if (options.signal.aborted) return;
-  markReasons(sizes && "recommendation" in sizes ? sizes : null);
+  // A setup with no server is no part of the comparison, so only its batch sizes can show a mistake in it.
+  if (sizes && "mistakes" in sizes && sizes.isAboutInput && !subject.option) throw sizes;
+  markReasons(costs, sizes && "recommendation" in sizes ? sizes : null);
   result.showAnswer({ costs, subjects, sizes });
 }
 
 /** @param {{title: string, workloadAt: number}} wanted */
 async function showSizesOf(wanted) {
   inFocus = wanted;
-  await (costs ? showAnswer(costs, beginWork()).catch(asProblem) : update());
+  if (!costs) return update();
+  const options = beginWork();
+  await showAnswer(costs, options).catch((error) => options.signal.aborted || showProblem(asProblem(error)));
 }
 
 /**
  * A target that cannot be met is no mistake, but its field says why.
+ * @param {Costs | null} costs
  * @param {Sizes | null} sizes
  */
-function markReasons(sizes) {
+function markReasons(costs, sizes) {
   form.marks.clear();
-  for (const reason of sizes?.recommendation.reasons ?? []) {
-    const owners = [`workloads[${sizes?.workloadAt}]`, String(sizes?.subject.setup)];
+  const reasons = sizes
+    ? sizes.recommendation.reasons
+    : (costs?.comparison.warnings ?? []).filter(isAboutATarget);
+  for (const reason of reasons) {
+    const owners = sizes ? [`workloads[${sizes.workloadAt}]`, String(sizes.subject.setup)] : ["workloads"];
     for (const { path } of controlsBlamedBy(form.controls, reason, owners)) {
       form.marks.set(path, { words: asSentence(reason.detail), isCaution: true });
     }
   }
   drawMarks();
 }
+
+/** @param {Api["Notice"]} notice */
+const isAboutATarget = ({ field }) => Boolean(field?.includes("slo."));
 
 /** @param {Problem} problem */
 function showProblem(problem) {
@@ -172,8 +205,9 @@ function showProblem(problem) {
 
 function drawMarks() {
   drawForm();
-  for (const details of question.querySelectorAll("details"))
-    details.open ||= Boolean(details.querySelector(".error"));
+  const news = [...form.marks.keys()].find((path) => !marked.includes(path));
+  marked = [...form.marks.keys()];
+  if (news && !wasTyped) bringIntoView(document.getElementById(`${idOf(news)}-mark`));
 }
 
 // Files may be dropped anywhere on the page, which would otherwise be left for the file.

@@ -1,9 +1,9 @@
 // Putting what was read from files into the draft, beneath whatever the user typed.
 
-import { isObject } from "../question/paths.js";
 import { idIn } from "../question/references.js";
 import { allGuessed, copyOf, givenIn } from "./draft.js";
-import { leaveExample, typedTargets } from "./guesses.js";
+import { leaveExample, plainWorkload, RATE_KEYS, typedTargets } from "./guesses.js";
+import { areOneSetup } from "./reading.js";
 import { showSpeedTab } from "./starts.js";
 
 /** @import { Draft } from "./draft.js" */
@@ -27,48 +27,62 @@ function notesOn(item, { remarks }) {
 }
 
 /**
- * @param {Draft} draft
- * @param {string} setup
+ * The setups in a reading. Runs whose files are no longer at hand stay: with the new runs of the same server, or
+ * as a setup of their own.
  * @param {Reading} reading
- * @param {string[]} files Their names.
- * @param {boolean} isAfresh Whether the files behind the runs that the draft holds are no longer at hand.
+ * @param {Tree[]} earlier
+ * @param {AbortSignal} signal
  */
-export function takeProfiles(draft, setup, reading, files, isAfresh) {
-  showSpeedTab(draft, setup, "files");
-  const before = draft.get(`${setup}.profile`);
-  const setups = reading.items.map((item) => {
+export async function setupsIn(reading, earlier, signal) {
+  const later = reading.items.map((item) => {
     const isDefault = (/** @type {string} */ key) => Object(PROFILE_DEFAULTS)[key] === item[key];
     const told = Object.fromEntries(Object.entries(item).filter(([key]) => !isDefault(key)));
     const links = { model: idIn(item.model), accelerator: idIn(item.accelerator) };
     return copyOf({ ...told, ...links, notes: notesOn(item, reading) });
   });
-  const earlier = isAfresh && before.curve.points ? (before.$setups ?? [before]) : [];
-  const all = joinedWith(earlier, setups);
-  const names = [...(earlier.length ? (before.$files ?? []) : []), ...files];
-  Object.assign(before, { $setups: all, $files: names });
-  const sameAsBefore = all.findIndex((each) => each.$label === before.$label && each.name === before.name);
-  const fallback = all.findIndex((each) => each.name === before.name);
-  chooseSetup(draft, setup, Math.max(0, sameAsBefore < 0 ? fallback : sameAsBefore));
-  leaveExample(draft);
+  const all = structuredClone(earlier);
+  for (const setup of later) {
+    const twin = all.slice(0, earlier.length).find((each) => each.name && each.name === setup.name);
+    if (twin && (await areOneSetup([twin, setup], signal))) {
+      twin.curve.points = [...new Set([...runsOf(twin), ...runsOf(setup)])].map((run) => JSON.parse(run));
+    } else all.push(twin ? { ...setup, name: `${setup.name}, sweep ${all.length + 1}` } : setup);
+  }
+  return all;
 }
 
 /**
- * Runs that were read before a reload stay: with the new runs of the same model, or as a setup of their own.
- * @param {Tree[]} earlier
- * @param {Tree[]} later
+ * @param {Tree} profile
+ * @returns {string[]}
  */
-function joinedWith(earlier, later) {
-  const all = structuredClone(earlier);
-  for (const setup of later) {
-    const isNamesake = (/** @type {Tree} */ each) => each.name && each.name === setup.name;
-    const [twin, another] = all.slice(0, earlier.length).filter(isNamesake);
-    if (!twin || another || later.filter(isNamesake).length > 1) all.push(setup);
-    else {
-      const runs = [...twin.curve.points, ...setup.curve.points].map((run) => JSON.stringify(run));
-      twin.curve.points = [...new Set(runs)].map((run) => JSON.parse(run));
-    }
+const runsOf = (profile) =>
+  (profile.curve.points ?? []).map((/** @type {Tree} */ run) => JSON.stringify(run));
+
+/**
+ * The setup that was in use stays so. With none left, only what the user typed stays.
+ * @param {Draft} draft
+ * @param {string} setup
+ * @param {Tree[]} setups
+ * @param {string[]} files Their names.
+ */
+export function takeProfiles(draft, setup, setups, files) {
+  showSpeedTab(draft, setup, "files");
+  const before = draft.get(`${setup}.profile`);
+  if (!setups.length) {
+    draft.set(`${setup}.profile`, {
+      ...givenIn(before),
+      curve: { type: "measured" },
+      name: null,
+      notes: null,
+    });
+    return;
   }
-  return all;
+  Object.assign(before, { $setups: setups, $files: files });
+  const inUse = new Set(runsOf(before));
+  const same =
+    setups.find((each) => runsOf(each).some((run) => inUse.has(run))) ??
+    setups.find((each) => each.name === before.name);
+  chooseSetup(draft, setup, same ? setups.indexOf(same) : 0);
+  leaveExample(draft);
 }
 
 /**
@@ -94,30 +108,67 @@ export function chooseSetup(draft, setup, at) {
 }
 
 /**
- * The export's workloads replace those of its last reading, and one that holds only the page's guesses.
+ * The workloads that a new export replaces: those that came from files, the page's own, and a lone one, which
+ * stood for all of the traffic.
+ * @param {Draft} draft
+ * @returns {unknown[]}
+ */
+export function replacedByAnExport(draft) {
+  const paths = draft.items("workloads");
+  // A report keeps none of the page's notes, so there only the import's `source` tells.
+  const isFromFiles = (/** @type {string} */ path) =>
+    draft.get(`${path}.$read`) || draft.get(`${path}.source`)?.startsWith("Imported from");
+  return paths
+    .filter((path) => paths.length === 1 || isFromFiles(path) || isThePages(draft.get(path)))
+    .map((path) => draft.get(path));
+}
+
+/**
+ * Whether a workload holds nothing of the user's but latency targets.
+ * @param {any} held
+ */
+export const isThePages = (held) =>
+  typeof held !== "string" && !held.$read && Object.keys(givenIn(held)).every((key) => key === "slo");
+
+/**
+ * Puts an export's workloads in the place of others. What the user typed about a workload of the same name stays,
+ * and a new one takes the latency targets of the first that leaves.
  * @param {Draft} draft
  * @param {Reading} reading
- * @param {string[]} files Their names.
- * @param {boolean} isAfresh
+ * @param {{id: string, files: string[]}} origin The set of files that was read, with their names.
+ * @param {unknown[]} replaced
  */
-export function takeWorkloads(draft, reading, files, isAfresh) {
+export function takeWorkloads(draft, reading, origin, replaced) {
   leaveExample(draft);
-  const isGuess = (/** @type {Tree} */ held) =>
-    isObject(held) && !held.$read && Object.keys(givenIn(held)).every((key) => key === "slo");
-  const isReplaced = (/** @type {Tree} */ held) => isGuess(held) || (held.$read && !isAfresh);
-  const replaced = draft.items("workloads").filter((path) => isReplaced(draft.get(path)));
-  const slo = replaced.length ? typedTargets(draft, replaced[0]) : {};
+  const leaving = draft.items("workloads").filter((path) => replaced.includes(draft.get(path)));
+  const slo = leaving.length ? typedTargets(draft, leaving[0]) : {};
   const read = reading.items.map((item, at) => {
     // A dry run stores no trace, so the workload is its summary.
-    const values = copyOf({ ...item, trace: null, name: item.name || item.$label || files[0] });
-    const before = replaced.map((path) => draft.get(path)).find((held) => held.$read === values.name);
-    const notes = at === 0 ? notesOn(item, reading) : null;
-    const typed = before ? givenIn(before) : item.kind === "offline" ? {} : { slo };
+    const values = copyOf({ ...item, trace: null, name: item.name || item.$label || origin.files[0] });
+    const before = leaving.find(
+      (path) => (draft.get(`${path}.$read`) ?? draft.get(`${path}.name`)) === values.name,
+    );
+    const typed = before ? typedAbout(draft, before, values) : item.kind === "offline" ? {} : { slo };
+    if (RATE_KEYS.some((key) => key in typed)) for (const key of RATE_KEYS) delete values[key];
     const $guessed = Object.keys(values).filter((key) => !(key in typed));
-    return { ...values, ...typed, notes, $read: values.name, $guessed };
+    const notes = at === 0 ? notesOn(item, reading) : null;
+    return { ...values, ...typed, notes, $read: values.name, $origin: origin, $guessed };
   });
-  draft.set("workloads", [
-    ...draft.get("workloads").filter((/** @type {Tree} */ held) => !isReplaced(held)),
+  const all = [
+    ...draft.get("workloads").filter((/** @type {Tree} */ held) => !replaced.includes(held)),
     ...read,
-  ]);
+  ];
+  draft.data.workloads = all.length ? all : [{ ...plainWorkload(), slo }];
+}
+
+/**
+ * A report does not say which of a workload's figures were typed, so it keeps only what a file does not give.
+ * @param {Draft} draft
+ * @param {string} workload
+ * @param {Tree} values What the file gives.
+ */
+function typedAbout(draft, workload, values) {
+  if (draft.get(`${workload}.$read`)) return givenIn(draft.get(workload));
+  const kept = ["slo", "team", "current_price"].filter((key) => !(key in values));
+  return copyOf(Object.fromEntries(kept.map((key) => [key, draft.get(`${workload}.${key}`)])));
 }

@@ -1,7 +1,7 @@
 // Reading benchmark files and usage exports by a dry run of the import, which stores nothing.
 
 import { asProblem, call } from "../api.js";
-import { asSentence } from "../question/wording.js";
+import { aboutFiles, asSentence } from "../question/wording.js";
 import { givenIn } from "./draft.js";
 
 /**
@@ -75,6 +75,20 @@ export async function attempt(kind, files, added, options, signal) {
 }
 
 /**
+ * Whether the import takes these sweeps to be of one server. It is given them as `breakeven measure` writes runs.
+ * @param {Tree[]} profiles
+ * @param {AbortSignal} signal
+ */
+export function areOneSetup(profiles, signal) {
+  const line = (/** @type {Tree} */ point) => JSON.stringify({ breakeven_measure: 1, point });
+  const files = profiles.map(({ curve }) => new File([curve.points.map(line).join("\n")], "runs.jsonl"));
+  return dryRun("profiles", files, {}, signal).then(
+    ({ items }) => items.length === 1,
+    () => false,
+  );
+}
+
+/**
  * @param {Kind} kind
  * @param {File[]} files
  * @param {Tree | undefined} options
@@ -86,16 +100,4 @@ function dryRun(kind, files, options, signal) {
   for (const file of files) body.append("files", file);
   const query = new URLSearchParams({ dry_run: "true", id: UNUSED_ID, ...givenIn(options) });
   return call("POST", `/imports/${kind}?${query}`, { body, signal });
-}
-
-/**
- * The service numbers the files that it is sent, and does not know their names.
- * @param {string} words
- * @param {File[]} files
- */
-function aboutFiles(words, files) {
-  if (files.length === 1) return `“${files[0].name}”: ${words}`;
-  return words.replace(/\bfile (\d+)\b/gi, (whole, number) =>
-    files[number - 1] ? `“${files[number - 1].name}”` : whole,
-  );
 }

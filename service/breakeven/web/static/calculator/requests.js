@@ -2,8 +2,10 @@
 
 import { tidy } from "../question/numerals.js";
 import { isObject, pruned } from "../question/paths.js";
-import { pinned, referencesIn } from "../question/references.js";
+import { PRICE_KEYS } from "../question/references.js";
+import { settleCurrencies } from "./amounts.js";
 import { Draft } from "./draft.js";
+import { asSaved } from "./saved.js";
 
 export const STAFF = "Staff and other costs";
 
@@ -60,35 +62,10 @@ export function recommendationOf(draft, setup, workloadAt) {
     profile,
     workload: whole.get(workload),
     hardware,
+    hardware_overrides: fleet.hardware_overrides,
     ...terms,
     as_of: whole.get("as_of"),
     workload_overrides: whole.get("workload_overrides"),
-  });
-}
-
-/**
- * A draft that was opened from a report keeps that report's records until the user asks for today's. This
- * names the version of each record that has changed since.
- * @param {Draft} draft
- * @param {Tree} request
- * @returns {Tree}
- */
-export function asSaved(draft, request) {
-  const held = new Draft(structuredClone(request), draft.catalog);
-  for (const { path, reference } of changedSinceSaved(draft, request)) held.set(path, reference);
-  return held.data;
-}
-
-/**
- * @param {Draft} draft
- * @param {Tree} request
- */
-export function changedSinceSaved(draft, request) {
-  const pins = draft.get("$saved.pins") ?? [];
-  return referencesIn(request).flatMap(({ path, collection, reference: id }) => {
-    const reference = pinned(collection, id, pins);
-    const current = `${id}@${draft.catalog.find(collection, id)?.version}`;
-    return reference === id || reference === current ? [] : [{ path, collection, reference }];
   });
 }
 
@@ -97,15 +74,17 @@ export function changedSinceSaved(draft, request) {
  * @param {Draft} draft
  * @returns {Tree}
  */
-function completed(draft) {
+export function completed(draft) {
   /** @type {Tree} */
   const data = { self_hosted: [], hosted: [], ...structuredClone(draft.data) };
   /** @type {Tree[]} */
   const options = [...data.self_hosted, ...data.hosted, data.search ?? {}];
+  settleCurrencies(data);
   for (const option of options) {
-    for (const quote of [option.hardware, option.price].filter(isObject)) {
-      quote.currency ??= data.currency;
-      if (quote.$priceOf === "gpu") multiplyByGpus(quote);
+    for (const key of PRICE_KEYS) {
+      const price = option[key];
+      if (price?.$base) Object.assign(option, { [key]: price.$base, [`${key}_overrides`]: price });
+      else if (price?.$priceOf === "gpu") multiplyByGpus(price);
     }
     option.extra_costs = option.extra_costs
       ?.filter((/** @type {Tree} */ cost) => (cost.name ?? cost.per_month ?? cost.once) != null)

@@ -114,7 +114,7 @@ export class Result {
         "commands",
         "The same from a shell",
         sizes ? curlCommand("Recommendation", "/recommendations", sizes.sent) : nothing,
-        costs ? curlCommand("Comparison", "/comparisons", costs.sent) : nothing,
+        costs ? curlCommand("Comparison", costs.path, costs.sent) : nothing,
         html`<details><summary>The records that this rests on</summary>${answers.length ? recordVersions(answers[0]) : nothing}</details>`,
       ),
     ];
@@ -162,6 +162,10 @@ export class Result {
     const opened = summaries()
       .filter((each) => each.closest("details")?.open)
       .map((each) => each.textContent);
+    // A shorter answer would scroll the page, and with it the field that is being typed in.
+    const heightInView = innerHeight - this.answer.getBoundingClientRect().top;
+    this.answer.style.minHeight =
+      scrollY && byId("question").matches(":focus-within") ? `${heightInView}px` : "";
     render(content, this.answer);
     showChoices(this.answer);
     for (const each of summaries())

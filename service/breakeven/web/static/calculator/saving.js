@@ -13,9 +13,12 @@ import { fromScenario, remember } from "./links.js";
 const MAX_NAME_LENGTH = 300;
 const MAX_SLUG_LENGTH = 100;
 
+/** Words with one space, comma or hyphen between them, of which an id loses nothing that tells names apart. */
+const PLAIN_NAME = /^[a-z0-9][a-z0-9._]*((,? |-)[a-z0-9._]+)*$/;
+
 /**
- * "Support chat, Q3" gives "support-chat-q3". Where that drops letters, as it does for "客服 2027", a hash of
- * the name keeps the id apart from others. The same name always gives the same id.
+ * "Support chat, Q3" gives "support-chat-q3". Where that drops letters or signs, as it does for "客服 2027" and
+ * "Own rack -10%", a hash of the name keeps the id apart from others. The same name always gives the same id.
  * @param {string} name
  */
 export function idFor(name) {
@@ -24,7 +27,7 @@ export function idFor(name) {
     .replace(/\p{Mark}/gu, "")
     .toLowerCase();
   const slug = letters.replace(/[^a-z0-9._]+/g, "-").replace(/^[^a-z0-9]+|-+$/g, "");
-  if (slug && slug.length <= MAX_SLUG_LENGTH && !/[^\p{ASCII}\p{P}\s]/u.test(letters)) return slug;
+  if (slug.length <= MAX_SLUG_LENGTH && PLAIN_NAME.test(letters)) return slug;
   // FNV-1a, in 32 bits. The browser's own digests need HTTPS.
   const bytes = new TextEncoder().encode(name.normalize("NFKC").toLowerCase());
   const hash = bytes.reduce((sum, byte) => Math.imul(sum ^ byte, 0x01000193) >>> 0, 0x811c9dc5);

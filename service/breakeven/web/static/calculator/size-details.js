@@ -26,6 +26,8 @@ const ENGINES = {
   llama_cpp: "llama.cpp",
 };
 
+const KNEE = "The knee is the batch size past which larger ones hardly lower the cost.";
+
 /**
  * @param {Api["Recommendation"]} recommendation
  * @param {Tree} [slo]
@@ -34,7 +36,7 @@ export function sizeDetails(recommendation, slo = {}) {
   const { candidates, recommended: best } = recommendation;
   if (!candidates.length) return note("No size can run, so there is nothing to draw.");
   return html`<div class="charts">${sizeCharts(recommendation, slo).map(lineChart)}</div>
-    ${note(`${landmarks(recommendation)} Each size runs on the replicas that it needs to meet the SLO.`)}
+    ${note(`${KNEE} ${landmarks(recommendation)} Each size runs on the replicas that it needs to meet the SLO.`)}
     ${candidates[0].currency ? note("Costs are for the servers alone. At capacity, GPUs that hold no replica are not counted.") : nothing}
     <details><summary>The sizes as a table</summary>${sizesTable(recommendation, slo.percentile ?? 95)}</details>
     ${best ? latencyParts(best) : nothing}

@@ -35,11 +35,17 @@ const FRESH = {
 const SPEED_TABS = { measured: "files", power_law: "formula", step_model: "formula", roofline: "estimate" };
 
 /**
- * The stored record that a value names, or is an edited copy of.
+ * The stored record that a value names, changes, or is an edited copy of.
  * @param {any} value
  * @returns {string | undefined}
  */
-export const storedAs = (value) => (typeof value === "string" ? value : value?.$from);
+export const storedAs = (value) => (typeof value === "string" ? value : (value?.$base ?? value?.$from));
+
+/**
+ * Whether a price is a stored one, with or without figures of the user's own.
+ * @param {any} price
+ */
+export const followsCatalog = (price) => typeof price === "string" || Boolean(price?.$base);
 
 /** @param {any} profile */
 export const speedTabOf = (profile) =>
@@ -47,7 +53,7 @@ export const speedTabOf = (profile) =>
 
 /** @param {any} hardware */
 export function serverTabOf(hardware) {
-  if (!isObject(hardware) || hardware.$from) return "stored";
+  if (!isObject(hardware) || storedAs(hardware)) return "stored";
   return hardware.billing === "owned" ? "owned" : "rented";
 }
 
@@ -111,7 +117,7 @@ export const addSetup = (draft) => draft.append("self_hosted", sharedTerms(draft
  */
 export function modelInMind(draft) {
   const models = [...draft.items("self_hosted").map((setup) => `${setup}.profile.model`), "search.model"];
-  return models.map((path) => idIn(draft.get(path))).find(Boolean);
+  return models.map((path) => idIn([draft.get(path)].flat()[0])).find(Boolean);
 }
 
 /** @param {Draft} draft */
@@ -120,12 +126,47 @@ export function addSearch(draft) {
     draft.set("search", { ...sharedTerms(draft), model: modelInMind(draft), limit: SEARCH_LIMIT });
 }
 
+/**
+ * Makes a start, and puts aside what the one before it brought: its search or its setups, and the APIs of its
+ * model whose terms were not typed. `keepLastStart` brings them back.
+ * @param {Draft} draft
+ * @param {"search" | "self_hosted"} replaced
+ * @param {() => void} start
+ */
+function replacing(draft, replaced, start) {
+  const { data } = draft;
+  const model = data.$example ? undefined : modelInMind(draft);
+  start();
+  const setups = (data.self_hosted ?? []).filter(
+    (/** @type {Tree} */ setup) => setup.profile || setup.hardware,
+  );
+  const gone =
+    replaced === "search" ? { search: data.search?.model && data.search } : { self_hosted: setups };
+  delete data[replaced];
+  const keepsModel = !model || (replaced === "search" ? modelInMind(draft) === model : !setups.length);
+  const isOfModel = (/** @type {Tree} */ { price, ...terms }) =>
+    !keepsModel &&
+    !Object.keys(givenIn(terms)).length &&
+    idIn(draft.catalog.find("hosted-prices", price)?.model) === model;
+  const hosts = data.hosted ?? [];
+  data.hosted = hosts.filter((/** @type {Tree} */ host) => !isOfModel(host));
+  data.$replaced = { ...gone, hosted: hosts.filter(isOfModel) };
+}
+
+/** @param {Draft} draft */
+export function keepLastStart({ data }) {
+  const { search, ...lists } = data.$replaced;
+  data.search ??= search;
+  for (const [key, list] of Object.entries(lists)) data[key] = [...(data[key] ?? []), ...list];
+  delete data.$replaced;
+}
+
 /** @param {Draft} draft */
 export function startFromModel(draft) {
-  leaveExample(draft);
-  addSearch(draft);
-  const isChosen = (/** @type {Tree} */ setup) => setup.profile || setup.hardware;
-  draft.data.self_hosted = draft.data.self_hosted?.filter(isChosen);
+  replacing(draft, "self_hosted", () => {
+    leaveExample(draft);
+    addSearch(draft);
+  });
 }
 
 /**
@@ -134,12 +175,20 @@ export function startFromModel(draft) {
  */
 export function startFromFormula(draft) {
   const setup = draft.items("self_hosted")[0] ?? addSetup(draft);
-  showSpeedTab(draft, setup, "formula");
-  leaveExample(draft);
+  replacing(draft, "search", () => {
+    showSpeedTab(draft, setup, "formula");
+    leaveExample(draft);
+  });
   // A formula names no GPU, so no stored server is known to suit it.
   if (!draft.get(`${setup}.hardware`)) showServerTab(draft, setup, "rented");
   return setup;
 }
+
+/**
+ * @param {Draft} draft
+ * @param {() => void} takeFiles
+ */
+export const startFromFiles = (draft, takeFiles) => replacing(draft, "search", takeFiles);
 
 /**
  * Puts a stored workload in a workload's place, or with no id, the user's own figures again. A latency target
@@ -153,18 +202,8 @@ export function chooseWorkload(draft, path, id) {
   const aside = draft.data.$aside ?? {};
   if (!storedAs(draft.get(path))) aside[path] = { ...draft.get(path), slo: undefined };
   draft.data.$aside = aside;
-  const record = draft.catalog.find("workloads", id);
+  const record = id && draft.record("workloads", id);
   if (!record) draft.set(path, { ...(aside[path] ?? plainWorkload()), slo: targets });
   else if (!Object.keys(targets).length) draft.set(path, id);
   else draft.set(path, { name: id, ...copyOf({ ...record, slo: { ...record.slo, ...targets } }), $from: id });
-}
-
-/**
- * Rates are in the currency of the answer, so each currency keeps its own.
- * @param {Draft} draft
- * @param {string} to
- */
-export function chooseCurrency(draft, to) {
-  draft.switchTab("exchange_rates", { from: draft.get("currency") ?? "USD", to });
-  draft.set("currency", to);
 }

@@ -2,7 +2,7 @@
 // controls and the report's inputs both come from this one table.
 
 import { capitalized, number, spaced } from "/static/format.js";
-import { readNumber, readNumbers, tidy } from "./numerals.js";
+import { readNumber, readNumbers, tidy, writeNumber } from "./numerals.js";
 import { keysOf, withoutIndexes } from "./paths.js";
 
 /**
@@ -14,6 +14,7 @@ import { keysOf, withoutIndexes } from "./paths.js";
  * @property {Record<string, string>} [choices] The words for each value.
  * @property {string} [hint]
  * @property {string} [blank] The words for no value.
+ * @property {string} [currency] That of an amount, which only its place in a question can tell.
  */
 
 /** @param {Field["kind"]} kind */
@@ -241,6 +242,7 @@ export const FIELDS = {
   min_units: count("Fewest units", ONE),
   unit_step: count("Units in a step", ONE),
 
+  "search.serves": choice("Workloads that may move"),
   "search.limit": count("Options of each kind", { usual: 10 }),
   estimates: choice("Estimated setups", {
     usual: "if_unmeasured",
@@ -306,7 +308,7 @@ export const isNumeric = ({ kind }) => !["text", "date", "flag", "choice"].inclu
 export function readTyped(field, typed) {
   if (!typed.trim()) return { value: undefined };
   if (field.kind === "numbers") return readNumbers(typed);
-  return isNumeric(field) ? readNumber(typed, field.kind) : { value: typed.trim() };
+  return isNumeric(field) ? readNumber(typed, field.kind, field.currency) : { value: typed.trim() };
 }
 
 /**
@@ -316,10 +318,9 @@ export function readTyped(field, typed) {
  * @returns {string}
  */
 export function asTyped(field, value) {
-  if (Array.isArray(value)) return value.join(" ");
+  if (Array.isArray(value)) return value.map((item) => asTyped(field, item)).join(" ");
   if (typeof value !== "number") return String(value ?? "");
-  const shown = field.kind === "percent" ? tidy(value * 100) : value;
-  return shown.toLocaleString("en-US", { useGrouping: false, maximumFractionDigits: 20 });
+  return writeNumber(field.kind === "percent" ? tidy(value * 100) : value);
 }
 
 /**

@@ -1,6 +1,6 @@
 // The places in a request that may name a stored record instead of giving it.
 
-import { keysOf, leaves, withoutIndexes } from "./paths.js";
+import { isObject, keysOf, leaves, pruned, withoutIndexes } from "./paths.js";
 
 /** @type {Record<string, string>} */
 const COLLECTIONS = {
@@ -11,6 +11,37 @@ const COLLECTIONS = {
   "self_hosted.peak_hardware": "hardware-prices",
   "hosted.price": "hosted-prices",
 };
+
+/** The fields of an option that hold a price. Each may have a `…_overrides` beside it. */
+export const PRICE_KEYS = ["price", "hardware", "peak_hardware"];
+
+/**
+ * A record with some of its figures replaced.
+ * @param {Tree | undefined} record
+ * @param {Tree | null | undefined} overrides
+ * @returns {Tree}
+ */
+export function laidOver(record, overrides) {
+  const given = Object.entries(pruned(overrides ?? {}, (_, value) => value != null));
+  const laid = given.map(([key, value]) => [key, isObject(value) ? laidOver(record?.[key], value) : value]);
+  return { ...record, ...Object.fromEntries(laid) };
+}
+
+/**
+ * Lays each price's overrides over it, in a request whose references have been replaced by their records.
+ * @param {Tree} request
+ * @returns {Tree}
+ */
+export function withOverrides(request) {
+  const whole = structuredClone(request);
+  for (const option of [...(whole.self_hosted ?? []), ...(whole.hosted ?? [])]) {
+    for (const key of PRICE_KEYS.filter((each) => isObject(option[each]))) {
+      option[key] = laidOver(option[key], option[`${key}_overrides`]);
+      delete option[`${key}_overrides`];
+    }
+  }
+  return whole;
+}
 
 /**
  * The collection whose records may be named at `path`, if there is one.

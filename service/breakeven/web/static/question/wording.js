@@ -5,6 +5,7 @@ import { capitalized } from "/static/format.js";
 import { fieldAt, inWords, isNumeric, readTyped } from "./fields.js";
 
 /** @import { Mistake } from "../api.js" */
+/** @import { Field } from "./fields.js" */
 
 /** @param {string} words */
 export const asSentence = (words) => capitalized(/[.?!]$/.test(words) ? words : `${words}.`);
@@ -13,9 +14,13 @@ export const asSentence = (words) => capitalized(/[.?!]$/.test(words) ? words : 
  * What to say beside the control that holds `value`.
  * @param {Mistake} mistake
  * @param {unknown} value
+ * @param {Field} [field] The control's own description, if it knows more than the mistake's path tells.
  */
-export function besideField({ code, detail, field: path, minimum, maximum }, value) {
-  const field = fieldAt(path ?? "");
+export function besideField(
+  { code, detail, field: path, minimum, maximum },
+  value,
+  field = fieldAt(path ?? ""),
+) {
   if (typeof value === "string" && isNumeric(field)) {
     const read = readTyped(field, value);
     if ("mistake" in read) return read.mistake;
@@ -45,4 +50,16 @@ export function besideField({ code, detail, field: path, minimum, maximum }, val
     default:
       return asSentence(detail);
   }
+}
+
+/**
+ * The service numbers the files that it is sent, and does not know their names.
+ * @param {string} words
+ * @param {File[]} files
+ */
+export function aboutFiles(words, files) {
+  if (files.length === 1) return `“${files[0].name}”: ${words}`;
+  return words.replace(/\bfile (\d+)\b/gi, (whole, number) =>
+    files[number - 1] ? `“${files[number - 1].name}”` : whole,
+  );
 }
