@@ -86,11 +86,13 @@ def test_a_link_to_a_retired_record_is_dropped_with_a_warning(own_api):
 
 
 def test_an_import_says_when_a_later_entry_keeps_it_out_of_force(api, new_id):
-    def codes(rate, day):
-        outcome = upload(api, "hosted-prices", quotes(new_id, m=rate), valid_from=day)
+    def codes(rate, day, **more):
+        outcome = upload(api, "hosted-prices", quotes(new_id, m=rate), valid_from=day, **more)
         return [warning["code"] for warning in outcome["warnings"]]
 
     assert "price_superseded" not in codes(2, "2025-06-01")
+    assert "price_superseded" not in codes(1, "2025-07-01", dry_run="true")
+    assert "price_superseded" in codes(1, "2025-01-01", dry_run="true")
     assert "price_superseded" in codes(1, "2025-01-01")
 
 

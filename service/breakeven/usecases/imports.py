@@ -51,10 +51,11 @@ async def import_files(
             reading = await _pin_references(resolver, collection, reading, options)
             job = _Import(context, collection, reading, options)
             plan, profiles = await job.draft(await resolver.connect())
+            superseded = await job.superseded(await resolver.connect(), plan) if options.dry_run else ()
         plan = await context.compute(partial(_with_fits, plan, profiles))
     job.check_withdrawals(plan)
     if options.dry_run:
-        return _previewed(reading, plan), plan.changes
+        return _previewed(reading, with_fields(plan, warnings=(*plan.warnings, *superseded))), plan.changes
     if await context.has_hung_up():
         raise UnavailableError("the caller left before its import was stored")
     return await job.store(plan)
@@ -120,7 +121,7 @@ class _Import:
             await self._save_traces(connection, plan.items)
             stored = await asyncio.to_thread(self._append, ledger, plan)
             await ledger.flush()
-            superseded = await self._superseded(connection, stored)
+            superseded = await self.superseded(connection, plan)
         reading = _with_retired(self.reading, plan)
         skipped, warnings = (
             (*reading.skipped, *_unusable(plan)),
@@ -154,30 +155,37 @@ class _Import:
         stored = []
         for item in plan.items:
             for field in collection.missing_fields(item):
-                detail = f"the file does not give it for {item.id}: add the query parameter {field}="
+                detail = f"the file does not give it for {item.id}: give it with the import"
                 raise InvalidError(detail, field=field)
             stored.append(
                 item if item.version else ledger.put(str(item.id), collection.as_stored(item, today))
             )
         return stored
 
-    async def _superseded(self, connection: AsyncConnection, stored: Sequence[Record]) -> tuple[Notice, ...]:
+    async def superseded(self, connection: AsyncConnection, plan: ImportPlan) -> tuple[Notice, ...]:
         """Warn where the file's latest price is not today's, because the catalog has an entry dated later."""
         collection, today = self.collection, self.context.today
         if not isinstance(collection, PriceCollection):
             return ()
-        latest = collection.latest_entries(stored, today)
-        earlier = [(price_id, today) for price_id, price in latest.items() if price.valid_from < today]
+        latest = collection.latest_entries(plan.items, today)
+        starts = {price_id: collection.first_day(price, today) for price_id, price in latest.items()}
+        earlier = [(price_id, today) for price_id, start in starts.items() if start < today]
         in_force = await holdings.standing(connection, collection, earlier)
-        differs = (i for (i, _), price in in_force.items() if price.version != latest[i].version)
-        hidden = sorted(i for i in differs if not same_charges(in_force[i, today], latest[i]))
+        withdrawn = {(entry.id, entry.version) for entry in plan.withdrawals}
+        hidden = sorted(
+            i
+            for (i, _), price in in_force.items()
+            if price.valid_from > starts[i]
+            and (i, price.version) not in withdrawn
+            and not same_charges(price, latest[i])
+        )
         if not hidden:
             return ()
         detail = (
             f"A stored entry with a later date stays in force for {len(hidden):,} of these prices, such as "
-            f"{hidden[0]}. To put the file's prices in force, import it again with valid_from={today}."
+            f"{hidden[0]}. To put the file's prices in force, import it again as in force from {today}."
         )
-        return (Notice(code=Code.PRICE_SUPERSEDED, detail=detail),)
+        return (Notice(code=Code.PRICE_SUPERSEDED, detail=detail, field="valid_from"),)
 
 
 async def _hosted_prices(context: Context) -> list[HostedPrice]:

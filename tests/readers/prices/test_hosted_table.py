@@ -65,7 +65,7 @@ def test_the_currency_comes_from_the_file_before_the_option(table, options, curr
 
 def test_an_unstated_currency_is_warned_of_and_a_yen_sign_is_asked_about():
     assert codes(hosted(OURS + "a,m,1,2,")) == {"currency_assumed"}
-    with pytest.raises(InvalidError, match="JPY or currency=CNY"):
+    with pytest.raises(InvalidError, match="JPY or CNY"):
         hosted(OURS + "a,m,¥1,¥2,")
 
 

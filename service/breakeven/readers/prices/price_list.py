@@ -84,7 +84,7 @@ class PriceList:
         """The cells of a table that may be the ids of the user's own models."""
         self._allowance = allowances.price_figures
         self._entries: list[_ListedPrice] = []
-        self._warnings: dict[tuple[Code, str], list[str]] = defaultdict(list)
+        self._warnings: dict[tuple[Code, str, str | None], list[str]] = defaultdict(list)
 
     def at(self, where: str) -> AbstractContextManager[None]:
         """Read one row or entry, and skip it if the block raises InvalidError."""
@@ -116,15 +116,19 @@ class PriceList:
             self._warnings[warning] += places
         self.skips.extend(other.skips)
 
-    def warn(self, where: str, code: Code, detail: str) -> None:
-        """One warning is given for each detail, with the first place and a count of the others."""
-        self._warnings[code, detail].append(where)
+    def warn(self, where: str, code: Code, detail: str, option: str | None = None) -> None:
+        """One warning is given for each detail, with the first place and a count of the others.
+
+        `option` is the import's option that the warning is about.
+        """
+        self._warnings[code, detail, option].append(where)
 
     def stated_or_option(self, where: str, option: str, in_file: _T | None) -> _T | None:
         """What the file says, or else the option. Overriding a stated unit would change the price."""
         given: _T | None = getattr(self.options, option)
         if in_file is not None and given not in (None, in_file):
-            self.warn(where, Code.OPTION_NOT_USED, f"The file gives its own {option}, which was kept.")
+            detail = f"The file says “{in_file}”, which was kept in place of “{given}”."
+            self.warn(where, Code.OPTION_NOT_USED, detail, option)
         return given if in_file is None else in_file
 
     def reading(self, format: str) -> Reading:
@@ -133,8 +137,8 @@ class PriceList:
         for where, detail in unusual_prices([(entry.where, entry.price) for entry in kept]):
             self.warn(where, Code.UNUSUAL_PRICE, detail)
         warnings = tuple(
-            Notice(code=code, detail=f"{detail} ({_places(places)})")
-            for (code, detail), places in list(self._warnings.items())[:100]
+            Notice(code=code, detail=f"{detail} ({_places(places)})", field=option)
+            for (code, detail, option), places in list(self._warnings.items())[:100]
         )
         return Reading(
             format=format,
@@ -154,7 +158,7 @@ class PriceList:
         for option, name in ("model", "provider_model"), ("accelerator", "gpu_name"):
             if getattr(options, option, None) and self._several(name):
                 raise InvalidError(
-                    f"would link unlike products to one {option}: give it in a column named {option}",
+                    f"the file has unlike products: give each its own in a column named {option}",
                     field=option,
                 )
         several_providers = self._several("provider")
@@ -169,9 +173,9 @@ class PriceList:
             if isinstance(price, Server) and not changes[link]:
                 detail = (
                     "The GPU's name does not tell which accelerator it is, so searches pass the price over. "
-                    "Give accelerator, as a parameter or as a column beside the name."
+                    "Choose the GPU for the import, or add a column named accelerator."
                 )
-                self.warn(where, Code.ACCELERATOR_NOT_LINKED, detail)
+                self.warn(where, Code.ACCELERATOR_NOT_LINKED, detail, "accelerator")
             yield _ListedPrice(
                 where, replace(price, **changes), stated | {"currency"} if options.currency else stated
             )
@@ -197,7 +201,9 @@ class PriceList:
                     raise InvalidError(f"a later price had replaced this one by {self.day}")
                 redated = self.options.valid_from and number == first
                 if (redated or day is None) and price.valid_to and price.valid_to <= self.day:
-                    raise InvalidError(f"the price ended on {price.valid_to}: give an earlier valid_from")
+                    raise InvalidError(
+                        f"the price ended on {price.valid_to}: give an earlier day from which it is in force"
+                    )
                 yield _ListedPrice(where, replace(price, valid_from=self.day) if redated else price, stated)
 
     def _disagree(self, entries: list[_ListedPrice]) -> bool:

@@ -155,10 +155,12 @@ class QuoteTable:
         if given and all(given in _SHARED_SIGNS[sign] for sign in signs):
             return given
         if "¥" in signs:
-            raise AmbiguousError(f"{row.where}: give currency=JPY or currency=CNY for ¥", field="currency")
+            raise AmbiguousError(f"{row.where}: ¥ may be JPY or CNY: say which", field="currency")
         if not signs:
-            detail = "No currency is stated, so a new price was taken as USD. Give currency for another."
-            self.prices.warn(row.where, Code.CURRENCY_ASSUMED, detail)
+            detail = (
+                "No currency is stated, so a new price was taken as USD. Give the currency if it is another."
+            )
+            self.prices.warn(row.where, Code.CURRENCY_ASSUMED, detail, "currency")
         return "USD"
 
 

@@ -58,6 +58,6 @@ def _flat_across_sizes(servers: Sequence[tuple[str, _Rented]]) -> Iterator[tuple
             if many >= 2 * few and high <= low * _FLAT_GROWTH:
                 detail = (
                     "A server costs about as much as one with half its GPUs or fewer, so the prices may be "
-                    "per GPU. If so, give the whole server's price, or price_per=gpu."
+                    "per GPU. If so, give the whole server's price, or say that prices are per GPU."
                 )
                 yield where, detail

@@ -117,7 +117,7 @@ def _price(row: Row, column: TableColumn | None, name: str, currency: str) -> De
     unit = unit_of(quantity.unit)
     stated = unit.currency or {"$": "USD", None: currency}.get(unit.sign)
     if stated != currency or unit.rest or unit.period not in (None, "hour") or unit.basis or unit.tokens:
-        raise InvalidError(f"{name} is not in {currency} an hour: give currency for another one")
+        raise InvalidError(f"{name} is not in {currency} an hour: give the currency if it is another")
     return money(quantity.value, name)
 
 

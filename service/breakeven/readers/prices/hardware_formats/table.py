@@ -326,11 +326,15 @@ def _gpus(quotes: QuoteTable, offer: _PaymentOption) -> int:
         raise InvalidError("does not give the number of GPUs")
     if bases != {"gpu"}:
         raise AmbiguousError(
-            f"{offer.row.where} does not say how many GPUs the price is for: give gpus, or price_per=gpu",
+            f"{offer.row.where} does not say how many GPUs the price is for: give their number, "
+            "or say that prices are per GPU",
             field="gpus",
         )
-    detail = "The price is per GPU, and was taken to buy one at a time. Give gpus if they come as a server."
-    quotes.prices.warn(offer.row.where, Code.SERVER_SIZE_ASSUMED, detail)
+    detail = (
+        "The price is per GPU, and was taken to buy one at a time. "
+        "If they come as a server, give its number of GPUs."
+    )
+    quotes.prices.warn(offer.row.where, Code.SERVER_SIZE_ASSUMED, detail, "gpus")
     return 1
 
 
@@ -341,11 +345,13 @@ def _per_server(quotes: QuoteTable, row: Row, amount: Amount, gpus: int, basis: 
         if not basis:
             raise AmbiguousError(
                 f"{row.where}: {amount.column.label} does not say whether the price is for one GPU or for "
-                f"all {gpus}: give price_per=gpu or price_per=server",
+                f"all {gpus}: choose gpu or server",
                 field="price_per",
             )
-        detail = f"Prices vary with the GPU count as if per {basis}, and were read so. Else give price_per."
-        quotes.prices.warn(row.where, Code.PRICE_BASIS_INFERRED, detail)
+        detail = (
+            f"Prices vary with the GPU count as if per {basis}, and were read so. Say so if they are not."
+        )
+        quotes.prices.warn(row.where, Code.PRICE_BASIS_INFERRED, detail, "price_per")
     return gpus if (stated or basis) == "gpu" else 1
 
 
@@ -357,7 +363,7 @@ def _hours(quotes: QuoteTable, offer: _PaymentOption, amount: Amount) -> Decimal
     if period is None:
         raise AmbiguousError(
             f"{offer.row.where}: {amount.column.label} does not say how long the price is for: "
-            "give price_period=second, minute, hour, day, month, year or term",
+            "choose second, minute, hour, day, month, year or term",
             field="price_period",
         )
     if period != "term":

@@ -283,7 +283,7 @@ def _per_million(quotes: QuoteTable, row: Row, amount: Amount) -> Decimal:
     if unit is None:
         raise AmbiguousError(
             f"{row.where}: {amount.column.label} does not say how many tokens the price is for: "
-            "give token_unit=million, thousand or token",
+            "choose million, thousand or token",
             field="token_unit",
         )
     return money(amount.value * rates.MILLION / TOKENS[unit], amount.column.label)
