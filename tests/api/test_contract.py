@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 import structlog
@@ -118,10 +119,20 @@ def test_head_answers_like_get_without_a_body(api):
     )
 
 
+def test_every_page_links_to_all_the_others_and_marks_its_own_link(api):
+    paths = ["/", "/report", "/deployments", "/catalog", "/docs"]
+    for path in paths:
+        reply = api.get(path)
+        links = re.findall(r'<a href="([^"]+)"( aria-current)?', reply.text)
+        assert [(href, bool(mark)) for href, mark in links] == [(each, each == path) for each in paths]
+        assert reply.text.endswith("</html>\n")
+        assert reply.headers["content-type"].startswith("text/html")
+        assert reply.headers["content-security-policy"].startswith("default-src 'self'")
+
+
 @pytest.mark.parametrize(
     ("path", "file", "kind"),
     [
-        ("/", "index.html", "text/html"),
         ("/static/api.js", "static/api.js", "text/javascript"),
         ("/static/icon.svg", "static/icon.svg", "image/svg+xml"),
         ("/vendor/swagger-ui-bundle.js", "vendor/swagger-ui-bundle.js", "text/javascript"),

@@ -62,7 +62,7 @@ class Tab:
         return self.open(q=json.dumps(question))
 
     def settled(self):
-        self.page.wait_for_selector("body:not(:has([aria-busy=true])) :is(#answer, #report)")
+        self.page.wait_for_selector("body:not(:has([aria-busy=true])) :is(#answer, #report, #page)")
         self.faults += [f"a script's value is shown: {text}" for text in self.page.evaluate(_LEAKED_VALUES)]
         return self.page
 

@@ -56,3 +56,4 @@ class VarianceRow(Value, frozen=True, kw_only=True):
     ]
     amount: Amount
     detail: str
+    invoiced: Annotated[Amount, Meta(description="The month's whole invoice, the same on each of its rows.")]

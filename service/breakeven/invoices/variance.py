@@ -50,7 +50,7 @@ def variance_rows(
         ("unused_commitment", servers + unused, about_unused),
         ("other", cost_of(month.lines), _about_others(month.others)),
     ]
-    reached, first = cents(0), month.lines[0]
+    reached, first, invoiced = cents(0), month.lines[0], _to_cents(cost_of(month.lines))
     for cause, total, detail in steps:
         yield VarianceRow(
             deployment=first.deployment,
@@ -59,6 +59,7 @@ def variance_rows(
             cause=cause,
             amount=_to_cents(total) - reached,
             detail=detail,
+            invoiced=invoiced,
         )
         reached = _to_cents(total)
 
@@ -69,13 +70,15 @@ def unexplained_rows(lines: Sequence[InvoiceLine], reason: str) -> Iterator[Vari
     for line in lines:
         months[line.month_start, line.currency].append(line)
     for (start, currency), its_lines in sorted(months.items()):
+        invoiced = _to_cents(cost_of(its_lines))
         yield VarianceRow(
             deployment=lines[0].deployment,
             month_start=start,
             currency=currency,
             cause="unexplained",
-            amount=_to_cents(cost_of(its_lines)),
+            amount=invoiced,
             detail=f"{reason[:1].upper()}{reason[1:]}.",
+            invoiced=invoiced,
         )
 
 

@@ -91,12 +91,22 @@ export async function call(method, path, options) {
  * @returns {Promise<any[]>}
  */
 export async function listAll(path, query, options) {
-  const items = [];
+  return (await pagesOf(path, query, options)).flatMap(({ items }) => items);
+}
+
+/**
+ * @param {string} path
+ * @param {Record<string, string>} query
+ * @param {CallOptions} [options]
+ * @returns {Promise<Tree[]>}
+ */
+export async function pagesOf(path, query, options) {
+  const pages = [];
   const parameters = new URLSearchParams({ ...query, limit: "1000" });
   for (;;) {
     const page = await call("GET", `${path}?${parameters}`, options);
-    items.push(...page.items);
-    if (!page.next_cursor) return items;
+    pages.push(page);
+    if (!page.next_cursor) return pages;
     parameters.set("cursor", page.next_cursor);
   }
 }
