@@ -1,6 +1,9 @@
 """Joins capacity to cost: sizes each profile for the workloads, and makes plans that can be billed."""
 
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from itertools import islice
 
 import msgspec
 import numpy as np
@@ -12,18 +15,24 @@ from breakeven.cost.billing.hosted import HostedBill
 from breakeven.cost.billing.terms import AskedApi
 from breakeven.cost.fleets.demand import SizedPools
 from breakeven.cost.fleets.plan import FleetPlan
-from breakeven.cost.fleets.terms import AskedFleet
+from breakeven.cost.fleets.terms import AskedFleet, Pooling
 from breakeven.cost.option import Factors, WorkloadMix
 from breakeven.cost.plans import HostedPlan
 from breakeven.cost.work import holding_back
+from breakeven.errors import InvalidError
+from breakeven.planning.capacities import Capacities, Size, Sizings
 from breakeven.planning.checks import checked_exchange_rate
 from breakeven.planning.names import workload_names
 from breakeven.planning.question import Question
-from breakeven.planning.replica_setup import Capacities, ReplicaSetup
+from breakeven.planning.replica_setup import ReplicaSetup
 from breakeven.values import Notice
 
 _BUDGET_FOR_SHARING = 0.35
 """The share of a request's budget that may go on finding out whether shared replicas are cheaper."""
+
+_SEPARATE_MAY_WIN_WITHIN = 2
+"""Separate pools are sized ahead of need only if their best case is within this multiple of sharing's."""
+_SIZINGS_SAMPLED = 4
 
 _SHARING_NOT_PRICED = Notice(
     code=Code.CUT_SHORT,
@@ -36,17 +45,31 @@ _SHARING_NOT_PRICED = Notice(
 class PlanBuilder:
     """Makes the plans for one question's workloads. Those that share a setup are sized once."""
 
-    def __init__(self, question: Question, budget: Budget, whole: "PlanBuilder | None" = None) -> None:
-        """`whole` is the builder of which this one is a `part`."""
+    def __init__(
+        self,
+        question: Question,
+        budget: Budget,
+        whole: "PlanBuilder | None" = None,
+        *,
+        is_hopeful: bool = False,
+    ) -> None:
+        """`whole` is the builder whose sizings and budget for sharing this one uses, as a `part` does.
+
+        A hopeful builder simulates nothing, and its fleets cost no more than they would if they were sized.
+        """
+        self._is_hopeful = is_hopeful
         self.question, self.budget = question, budget
         self.mix = WorkloadMix(
-            question.workloads, workload_names(question.workloads), question.as_of, whole is not None
+            question.workloads,
+            workload_names(question.workloads),
+            question.as_of,
+            is_part=whole is not None and len(question.workloads) < len(whole.question.workloads),
         )
-        self._whole = whole or self
+        self._whole: PlanBuilder = whole._whole if whole else self
         self._parts = {tuple(range(len(question.workloads))): self}
         self._sized: dict[ReplicaSetup, SizedPools] = {}
         self._best_cases: dict[ReplicaSetup, SizedPools | None] = {}
-        self._capacities = Capacities()
+        self.capacities: Capacities = whole.capacities if whole else Capacities(budget)
         self._work_for_sharing = _BUDGET_FOR_SHARING * budget.limit
 
     def part(self, indexes: tuple[int, ...]) -> "PlanBuilder":
@@ -55,7 +78,7 @@ class PlanBuilder:
             mix = self.mix
             some = (msgspec.structs.replace(mix.workloads[i], id=None, name=mix.names[i]) for i in indexes)
             self._parts[indexes] = PlanBuilder(
-                replace(self.question, workloads=tuple(some)), self.budget, self
+                replace(self.question, workloads=tuple(some)), self.budget, self, is_hopeful=self._is_hopeful
             )
         return self._parts[indexes]
 
@@ -75,16 +98,58 @@ class PlanBuilder:
         separate, shared = ways
         # Sizing is the slow part, so a way whose best case cannot win is never sized.
         least_separate, least_shared = map(self._least_ranking_cost, ways)
-        apart = self._sized_plan(separate) if least_separate <= least_shared else None
-        if apart and self._ranking_cost(apart) <= least_shared:
+        together = None
+
+        def apart_if_unbeaten(least_shared: float) -> FleetPlan | None:
+            apart = self._sized_plan(separate) if least_separate <= least_shared else None
+            return apart if apart and self._ranking_cost(apart) <= least_shared else None
+
+        if apart := apart_if_unbeaten(least_shared):
             return apart
-        try:
-            together = self._shared_plan(shared)
-        except OverBudgetError:
-            return replace(apart or self._sized_plan(separate), warnings=[_SHARING_NOT_PRICED])
+        self.prepare(asked)
+        with suppress(OverBudgetError), self._within_budget_for_sharing(asked):
+            least_shared = max(least_shared, self._cost_of_busiest_hour(shared))
+        if apart := apart_if_unbeaten(least_shared):
+            return apart
+        with suppress(OverBudgetError), self._within_budget_for_sharing(asked):
+            together = self._sized_plan(shared)
+        if together is None:
+            return replace(self._sized_plan(separate), warnings=[_SHARING_NOT_PRICED])
         if self._ranking_cost(together) < least_separate:
             return together
-        return min(apart or self._sized_plan(separate), together, key=self._ranking_cost)
+        return min(self._sized_plan(separate), together, key=self._ranking_cost)
+
+    def prepare(self, asked: AskedFleet) -> None:
+        """Start, on other cores, the sizings that `self_hosted` is likely to need first."""
+        if not self.capacities.gains_from_helpers:
+            return
+        ways = self._poolings(asked)
+        with suppress(InvalidError):  # It is raised again when the option is priced.
+            sizings = [self._sizings(way) for way in ways]
+            if len(ways) > 1:
+                least_separate, least_shared = map(self._least_ranking_cost, ways)
+                busiest_hour = dict(islice(sizings[1].items(), 1))
+                may_be_apart = least_separate <= _SEPARATE_MAY_WIN_WITHIN * least_shared
+                sizings = [busiest_hour, sizings[0] if may_be_apart else sizings[1]]
+            for each in sizings:
+                self.capacities.start(each)
+
+    def refuse_if_too_many(self, fleets: Sequence[AskedFleet]) -> None:
+        """Size a few workloads of these fleets, and raise at once if the rest would pass the budget."""
+        sizings: dict[Hashable, Size] = {}
+        needed: set[Hashable] = set()
+        for asked in fleets:
+            with suppress(InvalidError):
+                alone = self._sizings(_pooled(asked, "separate"))
+                sizings |= alone
+                # Shared replicas take fewer sizings, but never less work than two workloads by themselves.
+                needed.update(islice(alone, None if asked.terms.pooling == "separate" else 2))
+        if len(needed) > 2 * _SIZINGS_SAMPLED:
+            with suppress(InvalidError):
+                self.capacities.sample(sizings, len(needed), _SIZINGS_SAMPLED)
+
+    def _sizings(self, asked: AskedFleet) -> Sizings:
+        return ReplicaSetup.of(asked).sizings(self.mix, self.budget, self.capacities)
 
     def lowest_cost(self, asked: AskedFleet, throughput: float = 1) -> float:
         """A lower bound on a fixed fleet's monthly cost, at this share of its speed. It simulates nothing."""
@@ -100,21 +165,23 @@ class PlanBuilder:
         return pools if pools and pools.demand else None
 
     def busiest_load(self, asked: AskedFleet) -> float | None:
-        return ReplicaSetup.of(asked).busiest_load(self.mix, self.budget, self._whole._capacities)
+        return ReplicaSetup.of(asked).busiest_load(self.mix, self.budget, self.capacities)
 
     def _poolings(self, asked: AskedFleet) -> list[AskedFleet]:
         """The option in each way of pooling that is to be priced."""
         if asked.terms.pooling != "best":
             return [asked]
-        ways = ("separate", "shared") if len(self.mix.workloads) > 1 else ("separate",)
-        return [replace(asked, terms=msgspec.structs.replace(asked.terms, pooling=way)) for way in ways]
+        ways: tuple[Pooling, ...] = ("separate", "shared") if len(self.mix.workloads) > 1 else ("separate",)
+        return [_pooled(asked, way) for way in ways]
 
     def _sized_plan(self, asked: AskedFleet) -> FleetPlan:
         if (setup := ReplicaSetup.of(asked)) not in self._sized:
-            self._sized[setup] = setup.pools(self.mix, self.budget, self._whole._capacities)
+            pools = setup.hoped_for_pools if self._is_hopeful else setup.pools
+            self._sized[setup] = pools(self.mix, self.budget, self.capacities)
         return self.on(self._sized[setup], asked)
 
-    def _shared_plan(self, asked: AskedFleet) -> FleetPlan:
+    @contextmanager
+    def _within_budget_for_sharing(self, asked: AskedFleet) -> Iterator[None]:
         """Nobody asked for this sizing, so it may take only a part of the budget.
 
         A search keeps its own part back for the bills, so its sizings need no limit on their sum.
@@ -123,7 +190,7 @@ class PlanBuilder:
         allowed = min(np.inf if asked.found_by_search else whole._work_for_sharing, budget.remaining / 2)
         try:
             with holding_back(budget, budget.remaining - allowed):
-                return self._sized_plan(asked)
+                yield
         finally:
             whole._work_for_sharing -= budget.spent - before
 
@@ -133,13 +200,20 @@ class PlanBuilder:
 
     def _best_pools(self, setup: ReplicaSetup) -> SizedPools | None:
         if setup not in self._best_cases:
-            self._best_cases[setup] = setup.best_case(self.mix, self.budget, self._whole._capacities)
+            self._best_cases[setup] = setup.best_case(self.mix, self.budget, self.capacities)
         return self._best_cases[setup]
 
     def _least_ranking_cost(self, asked: AskedFleet) -> float:
         """That of its best case, which only a fixed fleet has."""
         bound = self._best_case(asked) if asked.terms.scaling == "fixed" else None
         return self._ranking_cost(bound) if bound and not bound.reasons else 0
+
+    def _cost_of_busiest_hour(self, shared: AskedFleet) -> float:
+        """A closer bound on a fixed fleet with shared replicas, which takes one sizing."""
+        if shared.terms.scaling != "fixed":
+            return 0
+        pools = ReplicaSetup.of(shared).busiest_hour_alone(self.mix, self.budget, self.capacities)
+        return self._ranking_cost(self.on(pools, shared))
 
     def _ranking_cost(self, plan: FleetPlan) -> float:
         """A month's cost to the cent or, where traffic grows or shrinks, its mean over the horizon."""
@@ -154,3 +228,7 @@ class PlanBuilder:
         peak = checked_exchange_rate(self.question, asked.peak_hardware or asked.hardware, "peak_hardware")
         overflow_to = self.bill(asked.overflow_to) if asked.overflow_to else None
         return FleetPlan.of(asked, pools, (own, peak), overflow_to, self.budget)
+
+
+def _pooled(asked: AskedFleet, pooling: Pooling) -> AskedFleet:
+    return replace(asked, terms=msgspec.structs.replace(asked.terms, pooling=pooling))

@@ -1,7 +1,7 @@
 """Answers a comparison: the bills, the winner, break-even, and what was asked beyond them."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from decimal import localcontext
 from functools import partial
 
@@ -20,6 +20,7 @@ from breakeven.cost.comparison import BreakEven, Comparison
 from breakeven.cost.fleets.plan import FleetPlan
 from breakeven.cost.option import Factors, cheapest
 from breakeven.cost.plans import TODAY
+from breakeven.cost.work import WORK_PER_LINE
 from breakeven.errors import InvalidError
 from breakeven.planning.checks import check_question
 from breakeven.planning.comparison_warnings import (
@@ -54,9 +55,12 @@ def compare(question: Question, budget: Budget) -> Comparison:
     question = with_names(question)
     check_question(question)
     today = [None] if question.knows_todays_bill else []
-    with localcontext(EXACT):
-        planner = Planner(question, budget)
+    planner = Planner(question, budget)
+    with localcontext(EXACT), closing(planner.builder.capacities):
         with _if_over_budget("self_hosted" if question.self_hosted else "workloads"):
+            planner.builder.refuse_if_too_many([o for o in question.self_hosted if o.terms.serves is None])
+            if len(question.self_hosted) > 1:
+                planner.prepare(question.self_hosted)
             for asked in *question.self_hosted, *question.hosted, *today:
                 planner.add(asked)
         found = Shortlist([], [])
@@ -87,6 +91,8 @@ def _answer(planner: Planner, found: Shortlist) -> Comparison:
     projection = None
     if horizon:
         with _if_over_budget("horizon"):
+            months = (plan for each in planner.projections for plan in each.months)
+            budget.require(WORK_PER_LINE * sum(plan.line_count - len(plan.monthly_extras) for plan in months))
             projection = project(horizon, planner.projections, rate, winner)
     elif terms.horizon:
         projection = project_job(terms.horizon, options, float(f"{rate:.9g}"), winner)

@@ -65,6 +65,11 @@ class Moves:
         names = tuple(self._builder.mix.names[index] for index in indexes)
         return with_terms(asked, serves=names), [] if is_sure else [_CUT_SHORT]
 
+    def prepare(self, asked: AskedFleet) -> None:
+        """Start sizing, on other cores, each workload that the option may take."""
+        for index in self._allowed(asked):
+            self._builder.part((index,)).prepare(asked)
+
     def size_each_alone(self, asked: AskedFleet) -> None:
         """`lowest_cost` is then close, for any option with this setup."""
         self._last_bounded = None, {}, None

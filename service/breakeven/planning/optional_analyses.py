@@ -49,7 +49,7 @@ class OptionalAnalyses:
             return None
         with holding_back(budget, _KEPT_FOR_THE_VERDICT * budget.remaining):
             analysis = SensitivityAnalysis(terms, planner, winner, horizon, horizon_winner, budget)
-            found, left_out = analysis.inputs(planner.builder.mix, break_even, planner.for_workloads)
+            found, left_out = analysis.inputs(planner.builder.mix, break_even)
         if left_out:
             names = ", ".join(name.replace("_", " ").replace("slo", "the SLO") for name in left_out)
             self._warn(

@@ -1,9 +1,11 @@
 """Makes each option's plan, at today's prices and at those of each month of the horizon."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import date
 from functools import cached_property
+from itertools import product
 from typing import Any, TypeVar
 
 import msgspec
@@ -38,9 +40,9 @@ _Prices = Mapping[str, Quote]
 class Planner:
     """Options that move the same workloads share a builder, and so their sizing."""
 
-    def __init__(self, question: Question, budget: Budget) -> None:
+    def __init__(self, question: Question, budget: Budget, builder: PlanBuilder | None = None) -> None:
         self.question, self.budget = question, budget
-        self.builder = PlanBuilder(question, budget)
+        self.builder = builder or PlanBuilder(question, budget)
         self.moves = Moves(self.builder)
         self.plans: list[Plan] = []
         self.warnings: dict[Notice, None] = {}
@@ -67,12 +69,42 @@ class Planner:
         self.plans += found
         self.plans.sort(key=lambda plan: (FleetPlan, HostedPlan, Plan).index(type(plan)))
 
-    def for_workloads(self, workloads: tuple[Workload, ...]) -> "Planner":
-        """The same options, with their fleets sized again."""
-        planner = Planner(replace(self.question, workloads=workloads), self.budget)
+    def prepare(self, options: Iterable[Asked | None]) -> None:
+        """Start sizing these options on other cores. One that chooses its workloads sizes each by itself."""
+        for asked in options:
+            if isinstance(asked, AskedFleet):
+                with suppress(InvalidError):  # It is raised again when the option is priced.
+                    if asked.terms.serves == "best":
+                        self.moves.prepare(asked)
+                    else:
+                        self.builder.part(self._moved(asked)).prepare(asked)
+
+    def resized(self, variants: Sequence[tuple[Workload, ...]], names: Collection[str]) -> list["Planner"]:
+        """The options with these names, with their fleets sized again for each set of workloads."""
+        options = [plan.asked for plan in self.plans if plan.name in names]
+        planners = [self._for_workloads(workloads) for workloads in variants]
+        for planner in planners:
+            planner.prepare(options)
+        for planner, asked in product(planners, options):
+            planner.add(asked)
+        return planners
+
+    def at_best(self, workloads: tuple[Workload, ...]) -> "Planner":
+        """The options at the least that they could cost for these workloads, which takes no simulation.
+
+        A fleet that sleeps is left out, since its cost rests on its latency too.
+        """
+        planner = self._for_workloads(workloads, is_hopeful=True)
         for plan in self.plans:
-            planner.add(plan.asked)
+            if not (isinstance(plan.asked, AskedFleet) and plan.asked.terms.scaling == "serverless"):
+                planner.add(plan.asked)
         return planner
+
+    def _for_workloads(self, workloads: tuple[Workload, ...], *, is_hopeful: bool = False) -> "Planner":
+        question = replace(self.question, workloads=workloads)
+        return Planner(
+            question, self.budget, PlanBuilder(question, self.budget, self.builder, is_hopeful=is_hopeful)
+        )
 
     @cached_property
     def currencies(self) -> set[str]:

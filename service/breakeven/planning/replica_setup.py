@@ -1,7 +1,7 @@
 """Sizes the pools of a self-hosted option, whatever its hardware costs."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
 from decimal import Decimal
 from functools import cache, partial
 
@@ -26,21 +26,11 @@ from breakeven.cost.fleets.terms import AskedFleet, Pooling
 from breakeven.cost.option import WorkloadMix
 from breakeven.cost.output_length import with_output_times
 from breakeven.errors import InvalidError
+from breakeven.planning.capacities import Capacities, Size, Sizings
 from breakeven.planning.sharing import SharedPoolSizing, busiest_hour
-from breakeven.values import MAX_OUTPUT_TOKENS
+from breakeven.values import HOURS_PER_WEEK, MAX_OUTPUT_TOKENS
 
 _BUDGET_KEPT_FOR_COSTS = 0.5
-
-
-_Key = tuple[Profile, Constraints, Workload]
-
-
-@dataclass(frozen=True)
-class Capacities:
-    """What one comparison has worked out, so that a workload is sized once, whatever moves along with it."""
-
-    sized: dict[_Key, PoolCapacity] = field(default_factory=dict)
-    most_rates: dict[_Key, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -64,6 +54,53 @@ class ReplicaSetup:
         return cls(option.profile, constraints, terms.pooling, terms.output_multiplier)
 
     def pools(self, mix: WorkloadMix, budget: Budget, known: Capacities) -> SizedPools:
+        if self.pooling != "shared":
+            known.get_all(self.sizings(mix, budget, known))
+        elif known.gains_from_helpers:
+            known.start(self.sizings(mix, budget, known))
+        return self._pools(mix, budget, known, partial(self._known_capacity, known=known))
+
+    def hoped_for_pools(self, mix: WorkloadMix, budget: Budget, known: Capacities) -> SizedPools:
+        """As `pools`, if no SLO held back the workloads that are not sized yet. It simulates nothing."""
+        return self._pools(mix, budget, known, partial(self._hoped_for_capacity, known=known))
+
+    def sizings(self, mix: WorkloadMix, budget: Budget, known: Capacities) -> Sizings:
+        """Those that `pools` needs. For shared replicas it is a forecast, since each may lead to another."""
+        wanted = self._shared_mixes(mix, budget, known) if self.pooling == "shared" else self._served(mix)
+        return {self._key(workload): self._size(workload) for workload in wanted}
+
+    def busiest_hour_alone(self, mix: WorkloadMix, budget: Budget, known: Capacities) -> SizedPools:
+        """A lower bound on shared replicas, which takes only the first of the sizings that they need."""
+        first = self._shared_mixes(mix, budget, known)[0]
+        hour = replace(
+            first,
+            requests_per_s=first.peak_rate / HOURS_PER_WEEK,
+            requests_per_month=None,
+            hourly_shape=(1.0, *[0.0] * (HOURS_PER_WEEK - 1)),
+            peak_factor=1,
+            deadline_hours=None,
+        )
+        pool = self._pool(hour, self._known_capacity(first, known), _alone(0, hour), budget)
+        return SizedPools(mix, [pool], budget)
+
+    def _shared_mixes(self, mix: WorkloadMix, budget: Budget, known: Capacities) -> list[Workload]:
+        """What a run of `pools` asks to have sized, in order, when it is given best cases."""
+        asked_for = []
+
+        def noted(workload: Workload) -> PoolCapacity:
+            asked_for.append(workload)
+            return self._hoped_for_capacity(workload, known)
+
+        self._pools(mix, budget, known, noted)
+        return asked_for
+
+    def _pools(
+        self,
+        mix: WorkloadMix,
+        budget: Budget,
+        known: Capacities,
+        capacity: Callable[[Workload], PoolCapacity],
+    ) -> SizedPools:
         """On shared replicas, work that may wait fills the idle ones, unless joining the mix needs fewer."""
         workloads = dict(enumerate(self._served(mix)))
         shares = self.pooling == "shared" and len(workloads) > 1
@@ -72,7 +109,7 @@ class ReplicaSetup:
         )
 
         def sized(workload: Workload, members: tuple[Member, ...]) -> SizedPool:
-            return self._pool(workload, self._known_capacity(workload, budget, known), members, budget)
+            return self._pool(workload, capacity(workload), members, budget)
 
         def sharing(together: dict[int, Workload]) -> SizedPools:
             pools = [SharedPoolSizing(together, most_rates, sized).pool()] if together else []
@@ -118,15 +155,21 @@ class ReplicaSetup:
         """The shared replicas that the busiest hour fills. It is quicker to find than a week's pools."""
         workloads = self._served(mix)
         hour = busiest_hour(workloads, [self._most_requests_per_s(each, known) for each in workloads])
-        safe_rates = hour and self._known_capacity(hour, budget, known).safe_rates
+        safe_rates = hour and self._known_capacity(hour, known).safe_rates
         return float(safe_rates.replicas_used_by(hour.peak_rate)) if hour and safe_rates else None
 
-    def _known_capacity(self, workload: Workload, budget: Budget, known: Capacities) -> PoolCapacity:
-        if (key := self._key(workload)) not in known.sized:
-            known.sized[key] = self.capacity(workload, budget)
-        return known.sized[key]
+    def _known_capacity(self, workload: Workload, known: Capacities) -> PoolCapacity:
+        return known.get(self._key(workload), self._size(workload))
 
-    def _key(self, workload: Workload) -> _Key:
+    def _hoped_for_capacity(self, workload: Workload, known: Capacities) -> PoolCapacity:
+        if self._key(workload) not in known.sized and (rate := self._most_requests_per_s(workload, known)):
+            return _at_best(rate)
+        return self._known_capacity(workload, known)
+
+    def _size(self, workload: Workload) -> Size:
+        return partial(self.capacity, workload)
+
+    def _key(self, workload: Workload) -> Hashable:
         return self.profile, self.constraints, replace(workload, id=None, name=None)
 
     def capacity(self, workload: Workload, budget: Budget) -> PoolCapacity:

@@ -23,6 +23,7 @@ from breakeven.cost.plans import Asked, Plan
 from breakeven.cost.work import holding_back
 from breakeven.errors import InvalidError
 from breakeven.planning.candidates import EarlierWinner, SearchCandidates
+from breakeven.planning.capacities import HELPERS
 from breakeven.planning.descriptions import titles_of
 from breakeven.planning.machines import offer_of
 from breakeven.planning.moves import with_terms
@@ -141,6 +142,7 @@ class _Search:
                 if best()[0].plan and (raised := self._at_top_of_range(bound)):
                     entries[setup] = [raised if entry is bound else entry for entry in entries[setup]]
                 else:
+                    self._look_ahead(best())
                     entries[setup] = self._refined(setup, entries[setup], bound)
         if any(entry.plan is None for entry in best()):
             unsized = [entry.cost for each in entries.values() for entry in each if entry.plan is None]
@@ -172,6 +174,12 @@ class _Search:
                 with suppress(InvalidError):
                     return [self._planner.plan(dataclasses.replace(asked, name=winner.name))]
         return []
+
+    def _look_ahead(self, shortlist: Sequence[_Ranked[AskedFleet]]) -> None:
+        """Give each core one of the setups that are next in line, though some may not be needed after all."""
+        if self._planner.builder.capacities.gains_from_helpers:
+            waiting = {ReplicaSetup.of(entry.asked): entry.asked for entry in shortlist if entry.plan is None}
+            self._planner.prepare(list(waiting.values())[: HELPERS + 1])
 
     def _free_to_choose(self, asked: _Asked) -> _Asked:
         return with_terms(asked, serves="best") if self.chooses_workloads else asked

@@ -67,6 +67,9 @@ class RiskAnalysis:
         """The first contract is signed for the stated traffic, before anything is drawn."""
         stated, drawn = Forecast.of(horizon, Factors()), Forecast.of(horizon, self._factors, self._trends)
         costs = []
+        self._budget.require(
+            len(projections) * horizon.months * self._draws * CELLS_PER_MONTH / CELLS_PER_UNIT
+        )
         for projection in projections:
             self._budget.spend(horizon.months * self._draws * CELLS_PER_MONTH / CELLS_PER_UNIT)
             moves = projection.plan.commitment_terms and projection.start < horizon.months

@@ -1,6 +1,6 @@
 """How far each input moves the costs, and the value at which it changes the winner."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
@@ -23,7 +23,7 @@ from breakeven.cost.plans import Plan
 from breakeven.cost.work import CELLS_PER_UNIT, allowance
 
 
-class Choices(Protocol):
+class Choices(Hashable, Protocol):
     """A comparison's options."""
 
     @property
@@ -33,9 +33,14 @@ class Choices(Protocol):
     def projections(self) -> Sequence[PlanProjection]:
         """Over the horizon, for the plans that have a cost."""
 
+    def resized(
+        self, variants: Sequence[tuple[Workload, ...]], names: Collection[str]
+    ) -> Sequence["Choices"]:
+        """The options with these names, with their fleets sized again for each set of workloads."""
 
-Resize = Callable[[tuple[Workload, ...]], Choices]
-"""Gives the same options for other workloads, with their fleets sized again."""
+    def at_best(self, workloads: tuple[Workload, ...]) -> "Choices":
+        """The options at the least that they could cost for other workloads. Some fleets may be missing."""
+
 
 _REACH = {"volume": 1000, "hosted_prices": 100, "hardware_prices": 100, "throughput": 10, "extra_costs": 100}
 """How many times up and down each input is searched: further than it could plausibly be wrong."""
@@ -130,7 +135,7 @@ class SensitivityAnalysis:
         budget: Budget,
     ) -> None:
         self._low, self._high, self._budget = float(1 - terms.change), float(1 + terms.change), budget
-        self._plans, self._horizon = choices.plans, horizon
+        self._choices, self._plans, self._horizon = choices, choices.plans, horizon
         self._winner, self._horizon_winner = winner, horizon_winner
         self._priced = [plan for plan in self._plans if not plan.reasons]
         self._fleets = [plan.sized_fleet for plan in self._priced if isinstance(plan, FleetPlan)]
@@ -143,10 +148,10 @@ class SensitivityAnalysis:
             self._by_npv = _Ranking(horizon_winner, names, npvs, horizon.months, self._probes(horizon.months))
 
     def inputs(
-        self, mix: WorkloadMix, break_even: Sequence[BreakEven], resize: Resize
+        self, mix: WorkloadMix, break_even: Sequence[BreakEven]
     ) -> tuple[tuple[InputSensitivity, ...], list[str]]:
         """Analyse each input that the comparison has. Also name those that the budget did not reach."""
-        analyses, found = dict(self._analyses(mix, break_even, resize)), {}
+        analyses, found = dict(self._analyses(mix, break_even)), {}
         # An SLO takes most of the work, since it sizes the fleets again, so it goes last.
         for name in sorted(analyses, key=lambda name: name == "slo"):
             with suppress(OverBudgetError):
@@ -156,7 +161,7 @@ class SensitivityAnalysis:
         ]
 
     def _analyses(
-        self, mix: WorkloadMix, break_even: Sequence[BreakEven], resize: Resize
+        self, mix: WorkloadMix, break_even: Sequence[BreakEven]
     ) -> Iterator[tuple[str, Callable[[], InputSensitivity]]]:
         volume = _Input("volume", mix.requests_per_s, "requests_per_s")
         intervals = [interval for pair in break_even for interval in pair.cheaper_at]
@@ -172,7 +177,7 @@ class SensitivityAnalysis:
             yield "throughput", lambda: self._scanned(_Input("throughput"), 1 / self._steps)
         if limits := [limit for workload in mix.workloads for limit in _slo_limits(workload).items()]:
             unit, value = limits[0] if len(limits) == 1 else (None, None)
-            yield "slo", partial(self._slo, _Input("slo", value, unit), mix.workloads, resize)
+            yield "slo", partial(self._slo, _Input("slo", value, unit), mix.workloads)
         extra_costs = {plan.extra_cost for plan in self._priced} - {0}
         paid_once = self._horizon and any(plan.one_off_cost for plan in self._priced)
         if extra_costs or paid_once:
@@ -224,35 +229,17 @@ class SensitivityAnalysis:
             (1 / reach, reach),
         )
 
-    def _slo(self, moved: _Input, workloads: Sequence[Workload], resize: Resize) -> InputSensitivity:
+    def _slo(self, moved: _Input, workloads: Sequence[Workload]) -> InputSensitivity:
         """Try the two SLOs that the answer shows. What they took says how many more can be afforded."""
-
-        @cache
-        def resized(factor: float) -> Choices:
-            return resize(tuple(_with_slo_times(workload, factor) for workload in workloads))
-
-        @cache
-        def costs_at(factor: float) -> MonthlyCosts:
-            return _monthly_costs(resized(factor).plans, Factors())
-
-        @cache
-        def npvs_at(factor: float) -> MonthlyCosts:
-            if self._horizon is None:
-                return {}
-            projections = resized(factor).projections
-            npvs = self._npvs(self._horizon, projections, Factors())
-            return {each.plan.name: cents(float(npv[0])) for each, npv in zip(projections, npvs, strict=True)}
-
+        prices = _SloPrices(self._choices, workloads)
         spent = self._budget.spent
-        for shown in self._low, self._high:
-            costs_at(shown)
+        prices.price_all(self._low, self._high)
         more_tries = int(allowance(self._budget, _SLO_BUDGET_SHARE) / max(self._budget.spent - spent, 1))
         ends = (min(1 / _SLO_REACH, self._low), _SLO_REACH) if more_tries else (self._low, self._high)
         bisections = min((more_tries - 1) // (2 if self._horizon else 1), _SLO_BISECTIONS)
 
-        def flips(costs: Callable[[float], MonthlyCosts], winner: str | None) -> _Flips:
-            def winner_at(factor: float) -> str | None:
-                return cheapest(costs(factor), winner)
+        def flips(costs: Callable[[Choices], MonthlyCosts], winner: str | None) -> _Flips:
+            winner_at = cache(partial(prices.cheapest, costs=cache(costs), incumbent=winner))
 
             def flip(shown: float, end: float) -> Flip | None:
                 held, changed = (1.0, shown) if winner_at(shown) != winner else (shown, end)
@@ -265,8 +252,22 @@ class SensitivityAnalysis:
 
             return _Flips(flip(self._low, ends[0]), flip(self._high, ends[1]))
 
-        both = flips(costs_at, self._winner), flips(npvs_at, self._horizon_winner)
-        return self._summary(moved, costs_at, both, ends)
+        @cache
+        def months(choices: Choices) -> MonthlyCosts:
+            return _monthly_costs(choices.plans, Factors())
+
+        by_npv = (
+            flips(partial(self._npvs_by_name, self._horizon), self._horizon_winner)
+            if self._horizon
+            else _Flips()
+        )
+        both = flips(months, self._winner), by_npv
+        return self._summary(moved, lambda shown: months(prices.of_all[shown]), both, ends)
+
+    def _npvs_by_name(self, horizon: Horizon, choices: Choices) -> MonthlyCosts:
+        npvs = zip(choices.projections, self._npvs(horizon, choices.projections, Factors()), strict=True)
+        unpriced: MonthlyCosts = dict.fromkeys(plan.name for plan in choices.plans)
+        return {**unpriced, **{each.plan.name: cents(float(npv[0])) for each, npv in npvs}}
 
     def _summary(
         self,
@@ -292,6 +293,47 @@ class SensitivityAnalysis:
             horizon_flip_below=by_npv.below,
             horizon_flip_above=by_npv.above,
         )
+
+
+class _SloPrices:
+    """The options under other SLOs, given as multiples of today's limits."""
+
+    def __init__(self, today: Choices, workloads: Sequence[Workload]) -> None:
+        self._today, self._workloads = today, workloads
+        self._fleets = {plan.name for plan in today.plans if isinstance(plan, FleetPlan)}
+        self.of_all = {1.0: today}
+
+    def price_all(self, *factors: float) -> None:
+        resized = self._today.resized([*map(self._under, factors)], [plan.name for plan in self._today.plans])
+        self.of_all |= zip(factors, resized, strict=True)
+
+    def cheapest(
+        self, factor: float, costs: Callable[[Choices], MonthlyCosts], incumbent: str | None
+    ) -> str | None:
+        """Only a fleet that would win at its lower bound is sized, until the winner's cost is exact.
+
+        A fleet costs at least its best case, and at least what it does under a looser SLO.
+        """
+        if factor in self.of_all:
+            return cheapest(costs(self.of_all[factor]), incumbent)
+        hoped_for = costs(self._today.at_best(self._under(factor)))
+        looser = [costs(choices) for other, choices in self.of_all.items() if other > factor]
+        known: dict[str, Decimal | None] = {}
+        for name in (plan.name for plan in self._today.plans):
+            bounds = [
+                hoped_for.get(name, Decimal(0)),
+                *(each[name] for each in looser if name in self._fleets),
+            ]
+            known[name] = None if None in bounds else max(bound or Decimal(0) for bound in bounds)
+        unsized = set(self._fleets)
+        while (first := cheapest(known, incumbent)) and first in unsized:
+            [resized] = self._today.resized([self._under(factor)], [first])
+            known[first] = costs(resized)[first]
+            unsized.remove(first)
+        return first
+
+    def _under(self, factor: float) -> tuple[Workload, ...]:
+        return tuple(_with_slo_times(workload, factor) for workload in self._workloads)
 
 
 def _monthly_costs(plans: Sequence[Plan], factors: Factors) -> MonthlyCosts:
