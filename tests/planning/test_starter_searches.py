@@ -130,3 +130,11 @@ def test_bounding_a_guess_by_the_top_of_its_range_changes_no_option(api, monkeyp
     bounded = search(api, model, load=load)["options"]
     monkeypatch.setattr(_Search, "_at_top_of_range", lambda *_: None)
     assert search(api, model, load=load)["options"] == bounded != []
+
+
+def test_a_host_that_states_no_context_is_held_to_the_models(api, model):
+    stored = api.ok("GET", f"/v1/models/{model}")
+    api.ok("PUT", f"/v1/models/{model}", stored | {"max_context_tokens": 8000})
+    offers = {"silent": {}, "long": {"max_context_tokens": 32_000}}
+    assert hosts(api, model, offers, load=LOAD | {"input_tokens": 7000}) == {"silent", "long"}
+    assert hosts(api, model, {}, load=LOAD | {"input_tokens": 9000}) == {"long"}
