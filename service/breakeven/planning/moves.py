@@ -138,10 +138,9 @@ class Moves:
             )
         ]
         if not allowed:
-            work = "embeddings" if own_kind else "generated text"
-            raise InvalidError(
-                f"its model is for {work}, and none of the workloads that may move is", field="serves"
-            )
+            own, other = ("embeddings", "generated text") if own_kind else ("generated text", "embeddings")
+            detail = f"the model is for {own}, and what may move is all {other}; let other workloads move"
+            raise InvalidError(detail, field="serves")
         return allowed
 
     def _best(self, asked: Asked) -> tuple[Sequence[int], bool]:

@@ -30,7 +30,8 @@ from breakeven.planning.capacities import Capacities, Size, Sizings
 from breakeven.planning.sharing import SharedPoolSizing, busiest_hour
 from breakeven.values import HOURS_PER_WEEK, MAX_OUTPUT_TOKENS
 
-_BUDGET_KEPT_FOR_COSTS = 0.5
+_BUDGET_KEPT_FOR_COSTS = 0.2
+"""This is less than a search leaves, so that even a long one has the latencies of its best fleets."""
 
 
 @dataclass(frozen=True)
