@@ -2,14 +2,10 @@
 
 The same code serves two databases, one with each set, and the two take turns on the wall clock. A start is
 one after the first. A search is uncached, and of a model that both sets have. The quickest round counts.
-
-A search's time follows the number of setups that its shortlist holds, which the data decides. So each model's
-ratio is printed, and the target is for their median.
 """
 
 import asyncio
 import contextlib
-import statistics
 import sys
 import time
 
@@ -65,11 +61,8 @@ def main():
         for model in MODELS:
             rounds = [[seconds_for_a_search(each, model, n) for each in clients] for n in range(SEARCHES)]
             ratios.append(slowing(f"search of {model}", rounds))
-    search = statistics.median(ratios)
-    print(
-        f"a start: {start:.2f} times; the median search: {search:.2f} (target: at most {MOST_SLOWING} each)"
-    )
-    print(f"the worst search: {max(ratios):.2f} times")
+    search = max(ratios)
+    print(f"a start: {start:.2f} times; the worst search: {search:.2f} (target: at most {MOST_SLOWING} each)")
     return int(max(start, search) > MOST_SLOWING)
 
 

@@ -252,7 +252,11 @@ class _Search:
             for alike in self._failures.values()
         }
         return [
-            Notice(code=why.code, detail=f"The search left out {count} of its candidates. {why.detail}")
+            Notice(
+                code=why.code,
+                detail=f"The search left out {count} of its candidates. {why.detail}",
+                field=why.field,
+            )
             for why, count in (self._left_out | Counter(nearest)).items()
         ]
 
