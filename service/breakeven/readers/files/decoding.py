@@ -7,8 +7,6 @@ import re
 import zlib
 from collections.abc import Iterator
 
-import chardet
-
 from breakeven.errors import InvalidError, TooLargeError
 from breakeven.readers.files.allowance import Allowance
 from breakeven.values import MAX_UPLOAD_BYTES
@@ -79,6 +77,8 @@ def _as_utf8(data: bytes) -> Iterator[bytes]:
     pieces = (data[start : start + _PIECE_BYTES] for start in range(0, len(data), _PIECE_BYTES))
     if data.isascii() and b"\0" not in data:
         return pieces
+    import chardet  # It takes memory, and most files are ASCII.
+
     encoding = chardet.detect(data, max_bytes=MAX_UPLOAD_BYTES, include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
         raise InvalidError(_NOT_TEXT)
