@@ -75,11 +75,13 @@ def test_a_change_that_someone_else_saves_meanwhile_is_kept(tab, site):
 
     save(tab, output_per_million="-1")
     assert tab.marks() == {"Output price": "This must be at least 0."}
-    outcome = save(tab, output_per_million="5")
+    save(tab, output_per_million="€5")
+    assert list(tab.marks()) == ["Output price"]
+    outcome = save(tab, output_per_million="$5")
     assert "Nothing was saved" in outcome
     assert "Input price: $1.00 → $2.00" in outcome
     assert price_on(site, "shared")["output_per_million"] == 3
-    assert [tab.field(each).input_value() for each in ("Input price", "Output price")] == ["2", "5"]
+    assert [tab.field(each).input_value() for each in ("Input price", "Output price")] == ["2", "$5"]
     assert "Saved" in save(tab)
     assert price_on(site, "shared").items() >= {"input_per_million": 2, "output_per_million": 5}.items()
 

@@ -66,10 +66,12 @@ export class Editor {
   applyTo(base) {
     const record = structuredClone(base);
     const stored = fieldsOf(base);
+    const currency = String(this.entered.get("currency") ?? base.currency).match(/^[A-Z]{3}$/)?.[0];
     this.marks.clear();
     for (const [path, entry] of this.entered) {
       if (!stored.has(path)) continue;
-      const read = typeof entry === "boolean" ? { value: entry } : readTyped(controlAt(path), entry);
+      const field = { ...controlAt(path), ...(controlAt(path).kind === "money" && { currency }) };
+      const read = typeof entry === "boolean" ? { value: entry } : readTyped(field, entry);
       if ("mistake" in read) this.marks.set(path, read.mistake);
       else if (!(path in LINKS && read.value === idIn(base[path]))) put(record, path, read.value);
     }

@@ -7,7 +7,7 @@ import { asProblem, call, newestOnly } from "../api.js";
 import { control, enteredIn, onSubmit } from "../browsing/control.js";
 import { queryOf } from "../browsing/view.js";
 import { readTyped } from "../question/fields.js";
-import { asSentence, besideField } from "../question/wording.js";
+import { aboutFiles, asSentence, besideField } from "../question/wording.js";
 import { addressIn, controlAt } from "./collections.js";
 import { readLinkChoices } from "./editor.js";
 import { changesTable, remarks, rowsOf, tally, toWrite } from "./preview.js";
@@ -108,7 +108,7 @@ class ImportPage {
         ${reply ? html`<p><strong>${outcome}:</strong> ${tally(collection, reply)}.</p>` : nothing}
         ${isWorking ? note("Working…") : nothing}
       </div>
-      ${reply ? remarks(reply, (words) => this.withFileNames(words)) : nothing}
+      ${reply ? remarks(reply, (words) => aboutFiles(words, this.files)) : nothing}
       ${waiting && !this.marks.size ? html`<div class="actions">${store}</div>` : nothing}
       ${preview ? changesTable(collection, preview.reply, preview.rows, Boolean(stored)) : nothing}
       ${preview && preview.rows.length < waiting ? more : nothing}`;
@@ -179,7 +179,7 @@ class ImportPage {
       if (signal.aborted) return;
       const sentences = problem?.mistakes.map((mistake) => {
         const name = mistake.field ?? "";
-        const detail = this.withFileNames(mistake.detail);
+        const detail = aboutFiles(mistake.detail, this.files);
         if (!this.options.includes(name)) return asSentence(detail);
         this.marks.set(name, besideField({ ...mistake, detail }, this.optionValue(name)));
         return `See “${controlAt(name).label}” above.`;
@@ -188,14 +188,6 @@ class ImportPage {
       this.isWorking = false;
       this.draw();
     });
-  }
-
-  /**
-   * The service numbers the files that it is sent, and does not know their names.
-   * @param {string} words
-   */
-  withFileNames(words) {
-    return words.replace(/\bfile (\d+)\b/gi, (whole, place) => this.files[place - 1]?.name ?? whole);
   }
 
   /** Whether every option can be read. Those that cannot are marked. */
