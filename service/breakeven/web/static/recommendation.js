@@ -31,11 +31,12 @@ export function sizeCharts(recommendation, slo) {
 export function landmarks({ knee_batch_size: knee, memory, candidates }) {
   return [
     knee
-      ? `The knee is at ${knee}: doubling the size from there saves under 10%.`
-      : "There is no knee within these sizes.",
+      ? `The knee, beyond which doubling the size saves under 10%, is at ${knee}.`
+      : "Each doubling of these sizes saves 10% or more.",
     memory
       ? `Memory holds ${counted(memory.max_sequences, "request")} at once.`
       : "The memory ceiling is not known.",
+    "The SLO (service-level objective) is your set of latency targets.",
     candidates.some((each) => each.meets_slo === false) && "Hollow points miss the SLO.",
   ]
     .filter(Boolean)

@@ -2,8 +2,8 @@
 
 import { money, number, percent, quoted } from "/static/format.js";
 import { html, nothing } from "/vendor/lit-html.js";
-import { ranked } from "./options.js";
-import { small } from "./section.js";
+import { contenders, ranked } from "./options.js";
+import { fold, small } from "./section.js";
 import { table } from "./table.js";
 
 /** Enough to redo a line of up to 100,000 to within a cent or two. */
@@ -17,14 +17,20 @@ const LARGE_PRICE = 1000;
  * @param {number} price
  * @param {string} currency
  */
-export const unitPrice = (price, currency) =>
+const unitPrice = (price, currency) =>
   price >= LARGE_PRICE ? money(price, currency) : quoted(Number(price.toPrecision(PRICE_DIGITS)), currency);
 
 /** @param {Api["Comparison"]} comparison */
 export function bills(comparison) {
-  const options = ranked(comparison);
+  const leading = contenders(comparison);
+  const billsOf = (/** @type {boolean} */ isContender) =>
+    ranked(comparison)
+      .filter((option) => option.monthly_cost != null && leading.includes(option) === isContender)
+      .map((option) => bill(option, comparison.currency));
+  const others = billsOf(false);
   return html`<p class="note">A month is 730 hours. Unit prices are after discounts and exchange, and are rounded here.</p>
-    ${options.filter((option) => option.monthly_cost != null).map((option) => bill(option, comparison.currency))}`;
+    ${billsOf(true)}
+    ${others.length ? html`<div class="screen-only">${fold("The other options' sums", others)}</div>` : nothing}`;
 }
 
 /**
@@ -63,14 +69,11 @@ function bill({ title, lines, monthly_cost: total, one_off_cost: once }, currenc
 /** @param {Api["Line"]} line */
 function sourceOf({ price, source, source_date: date }) {
   const origin = source ?? (price ? "not stated" : "given with the question");
-  return `Source: ${origin}${date ? `, ${date}` : ""}.${price ? ` Record ${price}.` : ""}`;
+  return `Source: ${origin}${date ? `, ${date}` : ""}.`;
 }
 
-/**
- * @param {Api["Comparison"]} comparison
- * @param {{folded: boolean}} layout
- */
-export function commands(comparison, { folded }) {
+/** @param {Api["Comparison"]} comparison */
+export function commands(comparison) {
   const options = ranked(comparison).filter((option) => option.serve_command);
   if (!options.length) return nothing;
   const command = (/** @type {string} */ label, /** @type {string | null} */ text) =>
@@ -80,7 +83,5 @@ export function commands(comparison, { folded }) {
       ${command(`Serve ${option.title}`, option.serve_command)}
       ${option.measure_command ? [html`<p class="note">Its speed is an estimate. This measures it:</p>`, command(`Measure ${option.title}`, option.measure_command)] : nothing}`,
   );
-  return folded
-    ? html`<details id="serving"><summary>The commands that serve them</summary>${content}</details>`
-    : html`<section id="serving"><h2>The commands that serve them</h2>${content}</section>`;
+  return html`<details id="serving"><summary>The commands that serve them</summary>${content}</details>`;
 }

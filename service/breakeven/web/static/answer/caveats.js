@@ -4,7 +4,8 @@ import { counted, number, percent } from "/static/format.js";
 import { html, nothing } from "/vendor/lit-html.js";
 import { fieldAt, inWords } from "../question/fields.js";
 import { keysOf } from "../question/paths.js";
-import { bullets, note, section } from "./section.js";
+import { bullets, fold, note, section } from "./section.js";
+import { termsIn } from "./terms.js";
 
 /**
  * What it means that a field was left at its default. Any other is shown by its label and value.
@@ -45,6 +46,18 @@ const MEANINGS = {
   discount_rate_per_year: () => "Later costs are not discounted.",
 };
 
+/** The defaults that most often move a bill. */
+const WEIGHTY = [
+  "hourly_shape",
+  "peak_factor",
+  "slo",
+  "spare_replicas",
+  "extra_costs",
+  "traffic_growth_per_year",
+  "hosted_price_change_per_year",
+  "discount_rate_per_year",
+];
+
 /**
  * The notes of profiles and workloads that were read from files, as warnings.
  * @param {any[]} inputs
@@ -63,13 +76,16 @@ export function warnings(notices) {
   const { notes = [], decisive = [] } = Object.groupBy(notices, ({ severity }) =>
     severity === "note" ? "notes" : "decisive",
   );
-  const list = (/** @type {typeof notices} */ some) => bullets(some.map(({ detail }) => detail));
+  const list = (/** @type {typeof notices} */ some) => {
+    const sentences = some.map(({ detail }) => detail);
+    return [bullets(sentences), termsIn(sentences)];
+  };
   return section(
     "warnings",
     "Warnings",
     decisive.length ? list(decisive) : note("None is likely to change the answer."),
     notes.length
-      ? html`<details><summary>${counted(notes.length, "note")}</summary>${list(notes)}</details>`
+      ? html`<div class="screen-only">${fold(counted(notes.length, "note"), list(notes))}</div>`
       : nothing,
   );
 }
@@ -110,16 +126,30 @@ function subjectsOf(alike, { workloads, options }) {
  * @param {Api["Comparison"] | null | undefined} comparison
  */
 export function assumptions(defaults, comparison) {
-  const meanings = [...Map.groupBy(defaults, meaningOf)].map(([meaning, alike]) => {
-    const subjects = comparison ? subjectsOf(alike, comparison) : [];
-    return html`${meaning}${subjects.length ? html` <small>(${subjects.join(", ")})</small>` : nothing}`;
-  });
+  const list = (/** @type {Api["Assumption"][]} */ some) =>
+    bullets(
+      [...Map.groupBy(some, meaningOf)].map(([meaning, alike]) => {
+        const subjects = comparison ? subjectsOf(alike, comparison) : [];
+        return html`${meaning}${subjects.length ? html` <small>(${subjects.join(", ")})</small>` : nothing}`;
+      }),
+    );
+  const isCached = comparison?.options.some(({ pools }) =>
+    pools.some((pool) => pool.cache_hit_share != null),
+  );
+  const weighty = isCached ? [...WEIGHTY, "routing", "think_time_s"] : WEIGHTY;
+  const { main = [], minor = [] } = Object.groupBy(defaults, ({ field }) =>
+    weighty.includes(keysOf(field).at(-1) ?? "") ? "main" : "minor",
+  );
   return section(
     "assumptions",
     "Assumptions",
-    meanings.length
-      ? [html`<p class="note">These were not given, and the defaults are optimistic.</p>`, bullets(meanings)]
-      : html`<p class="note">No default was relied on.</p>`,
+    note(
+      defaults.length
+        ? "These were not given, and most defaults are optimistic."
+        : "No default was relied on.",
+    ),
+    main.length ? list(main) : nothing,
+    minor.length ? fold("Smaller assumptions", list(minor)) : nothing,
   );
 }
 

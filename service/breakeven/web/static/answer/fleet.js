@@ -1,6 +1,35 @@
 // A self-hosted option in words: what it runs on, how fast it answers, and how far that can be trusted.
 
 import { counted, duration, number, percent, spaced } from "/static/format.js";
+import { fieldAt, inWords } from "../question/fields.js";
+import { horizonLength } from "./options.js";
+import { serversSignedFor } from "./years.js";
+
+/** @param {Api["Option"]} option */
+function machinesOf({ gpus, servers, billing }) {
+  return `${gpus ? `${counted(gpus, "GPU")} in ` : ""}${counted(servers, "server")}, ${spaced(billing ?? "")}`;
+}
+
+/**
+ * Such as "buys 4 servers over 36 months", if the horizon takes more than those of the first month.
+ * @param {Api["Comparison"]} comparison
+ * @param {Api["Option"]} option
+ */
+export function growthOf(comparison, { name, servers, billing }) {
+  const months = comparison.horizon?.options.find(({ option }) => option === name)?.months ?? [];
+  const [signed, most] = [serversSignedFor(months), Math.max(...months.map((month) => month.servers ?? 0))];
+  const span = `over ${horizonLength(comparison)}`;
+  if (signed > Number(servers))
+    return `${billing === "owned" ? "buys" : "reserves"} ${counted(signed, "server")} ${span}`;
+  return most > Number(servers) ? `grows to ${counted(most, "server")} ${span}` : null;
+}
+
+/**
+ * @param {Api["Comparison"]} comparison
+ * @param {Api["Option"]} option
+ */
+export const serversOf = (comparison, option) =>
+  [machinesOf(option), growthOf(comparison, option)].filter(Boolean).join(" · ");
 
 /** @param {Api["Option"]} option */
 export function fleetOf(option) {
@@ -9,9 +38,7 @@ export function fleetOf(option) {
     option.spare_servers && counted(option.spare_servers, "spare server"),
   ].filter(Boolean);
   const size = option.batch_size ? ` at batch size ${option.batch_size}` : "";
-  const servers = `${counted(option.servers, "server")}, ${spaced(option.billing ?? "")}`;
-  const gpus = option.gpus ? `${counted(option.gpus, "GPU")} in ` : "";
-  return `${gpus}${servers}: ${counted(option.replicas, "replica")}${size}${spares.length ? `, with ${spares.join(" and ")}` : ""}`;
+  return `${machinesOf(option)}: ${counted(option.replicas, "replica")}${size}${spares.length ? `, with ${spares.join(" and ")}` : ""}`;
 }
 
 /**
@@ -29,6 +56,18 @@ export function latenciesOf({ pools }) {
     const hits = pool.cache_hit_share == null ? "" : `; ${percent(pool.cache_hit_share)} cache hits`;
     return times.length ? `${workload}p${pool.percentile}: ${times.join(", ")}${hits}` : [];
   });
+}
+
+/**
+ * How requests reach the replicas and how much of the cache they find there, if either matters.
+ * @param {Api["Option"]} option
+ */
+export function cachingOf({ pools, routing }) {
+  const shares = pools.flatMap(({ cache_hit_share: share }) => share ?? []);
+  const [low, high] = [Math.min(...shares), Math.max(...shares)].map(percent);
+  const routed = `${inWords(fieldAt("routing"), routing ?? "random")} routing`;
+  if (shares.length) return `${routed}, with ${low === high ? low : `${low} to ${high}`} cache hits`;
+  return routing && routing !== "random" ? routed : null;
 }
 
 /**

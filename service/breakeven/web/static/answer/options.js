@@ -3,6 +3,8 @@
 import { COLORS } from "/static/charts.js";
 import { counted } from "/static/format.js";
 
+const OPTIONS_IN_VIEW = 6;
+
 /**
  * The rest of an answer refers to an option by its name.
  * @param {Api["Comparison"]} comparison
@@ -52,6 +54,30 @@ export function ranked({ options, verdict: { ranking } }) {
  */
 export const priced = (comparison, kind) =>
   ranked(comparison).filter((option) => option.kind === kind && option.monthly_cost != null);
+
+/**
+ * The options that a decision turns on: the winner, its baseline, today's bill and the best of each kind.
+ * @param {Api["Comparison"]} comparison
+ */
+export function contenders(comparison) {
+  const { option, baseline } = comparison.verdict;
+  const best = ["self_hosted", "hosted"].map((kind) => priced(comparison, kind)[0]?.name);
+  return ranked(comparison).filter(({ name }) => [option, baseline, "today", ...best].includes(name));
+}
+
+/**
+ * The contenders and the next best, up to a table's worth, and then the others.
+ * @param {Api["Comparison"]} comparison
+ */
+export function shortlisted(comparison) {
+  const all = ranked(comparison);
+  const named = all.filter((option) => !option.found_by_search);
+  const shown = [...new Set([...contenders(comparison), ...named, ...all])].slice(0, OPTIONS_IN_VIEW);
+  return {
+    leading: all.filter((option) => shown.includes(option)),
+    others: all.filter((option) => !shown.includes(option)),
+  };
+}
 
 /**
  * One line for each option with a cost, styled alike in every chart.

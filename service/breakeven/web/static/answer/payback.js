@@ -3,20 +3,38 @@
 import { axisMoney, money, number } from "/static/format.js";
 import { html, nothing } from "/vendor/lit-html.js";
 import { lineChart } from "./chart.js";
-import { horizonLength, optionSeries, titleOf } from "./options.js";
-import { note, section } from "./section.js";
+import { contenders, horizonLength, optionSeries, titleOf } from "./options.js";
+import { fold, note, section } from "./section.js";
 import { table } from "./table.js";
+import { yearsTable } from "./years.js";
 
 /** @param {Api["Comparison"]} comparison */
 export function payback(comparison) {
   const { horizon } = comparison;
   if (!horizon?.options.length) return nothing;
+  const names = contenders(comparison).map(({ name }) => name);
+  const flows = horizon.options.toSorted((one, other) => one.npv - other.npv);
+  const years = (/** @type {boolean} */ isContender) =>
+    flows
+      .filter(({ option }) => names.includes(option) === isContender)
+      .map((flow) => yearsTable(comparison, flow));
+  const [leading, others] = [years(true), years(false)];
   return section(
     "payback",
     "Over the horizon",
+    leading,
+    note(
+      "Cash includes purchases and one-off costs, less resales. Present cost discounts each month's cash.",
+    ),
     cashChart(comparison, horizon.options),
-    paybackTable(comparison, horizon.payback),
-    totalsTable(comparison, horizon.options),
+    fold(
+      "Every option's totals and payback",
+      totalsTable(comparison, flows),
+      paybackTable(comparison, horizon.payback),
+    ),
+    others.length
+      ? html`<div class="screen-only">${fold("The other options by year", others)}</div>`
+      : nothing,
   );
 }
 
@@ -88,7 +106,7 @@ function totalsTable(comparison, flows) {
   return html`<h3>Totals over ${horizonLength(comparison)}</h3>
     ${table(
       "Totals over the horizon",
-      flows.toSorted((one, other) => one.npv - other.npv),
+      flows,
       [
         { title: "Option", cell: (flow) => titleOf(comparison, flow.option) },
         amount("Cash", "total_cash_cost"),

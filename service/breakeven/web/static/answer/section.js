@@ -11,6 +11,13 @@ export const section = (id, title, ...content) =>
   html`<section id=${id}><h2>${title}</h2>${content}</section>`;
 
 /**
+ * Content that stays closed until it is asked for. On paper it is open.
+ * @param {string} title
+ * @param {unknown[]} content
+ */
+export const fold = (title, ...content) => html`<details><summary>${title}</summary>${content}</details>`;
+
+/**
  * Labelled values, side by side. A null is left out.
  * @param {([unknown, unknown] | null)[]} pairs
  */

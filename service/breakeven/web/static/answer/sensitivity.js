@@ -3,13 +3,13 @@
 import { capitalized, counted, duration, listed, money, number, percent, spaced } from "/static/format.js";
 import { html, nothing } from "/vendor/lit-html.js";
 import { priced, titleOf } from "./options.js";
-import { section, small } from "./section.js";
+import { fold, section, small } from "./section.js";
 import { table } from "./table.js";
 
 /** @import { Column } from "./table.js" */
 
 /** @type {Record<string, string>} */
-const INPUTS = { slo: "SLO limits", throughput: "GPU throughput", extra_costs: "staff and other costs" };
+const INPUTS = { slo: "latency targets", throughput: "GPU throughput", extra_costs: "staff and other costs" };
 
 /** @param {string} input */
 const nameOf = (input) => INPUTS[input] ?? spaced(input);
@@ -38,7 +38,7 @@ export function sensitivity(comparison) {
   return section(
     "sensitivity",
     "Sensitivity",
-    verdict.sensitive_to ? flipsTable(comparison, inputs) : nothing,
+    verdict.sensitive_to ? fold("What would change the verdict", flipsTable(comparison, inputs)) : nothing,
     swingsTable(comparison, inputs),
   );
 }
@@ -58,18 +58,17 @@ function flipsTable(comparison, inputs) {
       : "No option can serve";
     return [`At ${moved(flip.factor)}${value}`, small(outcome)];
   };
-  return html`<h3>What would change the verdict</h3>
-    ${table("What would change the verdict", inputs, [
-      INPUT_COLUMN,
-      {
-        title: "If lower",
-        cell: (each) => inWords(each[`${prefix}flip_below`], each.searched_from_factor, each.unit),
-      },
-      {
-        title: "If higher",
-        cell: (each) => inWords(each[`${prefix}flip_above`], each.searched_to_factor, each.unit),
-      },
-    ])}`;
+  return table("What would change the verdict", inputs, [
+    INPUT_COLUMN,
+    {
+      title: "If lower",
+      cell: (each) => inWords(each[`${prefix}flip_below`], each.searched_from_factor, each.unit),
+    },
+    {
+      title: "If higher",
+      cell: (each) => inWords(each[`${prefix}flip_above`], each.searched_to_factor, each.unit),
+    },
+  ]);
 }
 
 /**
@@ -91,8 +90,10 @@ function swingsTable(comparison, inputs) {
     },
   });
   const subject = comparison.verdict.period === "job" ? "The job's cost" : "Monthly cost";
-  return html`<h3>${subject} with one input ${changeIn(inputs)} lower / higher</h3>
-    ${table(`${subject} with one input moved`, inputs, [INPUT_COLUMN, ...leaders.map(columnOf)])}`;
+  return fold(
+    `${subject} with one input ${changeIn(inputs)} lower / higher`,
+    table(`${subject} with one input moved`, inputs, [INPUT_COLUMN, ...leaders.map(columnOf)]),
+  );
 }
 
 /** @param {number} factor */

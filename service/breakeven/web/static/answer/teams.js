@@ -10,6 +10,16 @@ import { table } from "./table.js";
 export function teams(comparison) {
   const { teams: totals, option, period } = comparison.verdict;
   if (option == null || totals.length < 2) return nothing;
+  const sum = (/** @type {"today" | "under_winner" | "difference"} */ key) =>
+    totals.reduce((total, team) => total + (team[key] ?? 0), 0);
+  const all = {
+    team: "All teams",
+    workloads: [],
+    moves: [],
+    today: sum("today"),
+    under_winner: sum("under_winner"),
+    difference: sum("difference"),
+  };
   const amount = (
     /** @type {string} */ title,
     /** @type {"today" | "under_winner" | "difference"} */ key,
@@ -22,16 +32,21 @@ export function teams(comparison) {
   return section(
     "teams",
     "Who pays",
-    table("Teams", totals, [
-      { title: "Team", cell: ({ team }) => team ?? "No team" },
-      { title: "What moves", cell: ({ moves }) => moves.join(", ") || "Nothing" },
-      amount("Today", "today"),
-      amount("Under the winner", "under_winner"),
-      amount("Difference", "difference"),
-    ]),
+    table(
+      "Teams",
+      [...totals, all],
+      [
+        { title: "Team", cell: ({ team }) => team ?? "No team" },
+        { title: "What moves", cell: (row) => (row === all ? "" : row.moves.join(", ") || "Nothing") },
+        amount("Today", "today"),
+        amount("Under the winner", "under_winner"),
+        amount("Difference", "difference"),
+      ],
+      (row) => row === all,
+    ),
     note(
       `${period === "job" ? "For the job" : "For a month at today's volume"}, under ${titleOf(comparison, option)}. ` +
-        "The workloads that move share the idle capacity and the extra costs, in proportion to their own cost.",
+        "What moves shares the idle capacity and the extra costs, in proportion to its own cost.",
     ),
   );
 }

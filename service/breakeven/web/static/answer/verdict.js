@@ -1,12 +1,14 @@
 // The service's verdict: the winner and its cost, the saving, the fleet, and how sure it is.
 
-import { money } from "/static/format.js";
+import { capitalized, money } from "/static/format.js";
 import { html, nothing } from "/vendor/lit-html.js";
 import { breakEvenOf } from "./break-even.js";
-import { fleetOf, speedBasis } from "./fleet.js";
+import { cachingOf, fleetOf, growthOf, headroomOf, speedBasis } from "./fleet.js";
 import { optionNamed, periodOf, priced, titleOf } from "./options.js";
 import { chanceOf } from "./risk.js";
 import { figures, small } from "./section.js";
+import { robustness } from "./sensitivity.js";
+import { termsIn } from "./terms.js";
 
 /**
  * The verdict in a line, and the rest of it in another.
@@ -25,18 +27,35 @@ export function shortVerdict(comparison) {
 export function verdict(comparison) {
   const { option, summary } = comparison.verdict;
   const breakEven = comparison.verdict.break_even_requests_per_s;
-  const opening = html`<p class="verdict">${summary}</p>`;
+  const opening = [html`<p class="verdict">${summary}</p>`, termsIn([summary])];
   if (option == null) return opening;
   const [fleet] = priced(comparison, "self_hosted");
   return [
     opening,
     figures([
       breakEven == null ? null : ["Break-even", breakEvenOf(comparison, breakEven)],
-      fleet?.name === option ? ["Fleet", fleetOf(fleet)] : null,
-      fleet && fleet.name !== option ? ["Hosting would take", [fleetOf(fleet), small(fleet.title)]] : null,
+      fleet ? fleetFigure(comparison, fleet) : null,
+      fleet?.name === option && fleet.max_requests_per_s
+        ? ["Headroom", `Safe up to ${headroomOf(fleet)}`]
+        : null,
       ["How sure", [sureness(comparison), costRange(fleet, comparison.currency)]],
     ]),
     paybackOf(comparison),
+    robustness(comparison),
+  ];
+}
+
+/**
+ * @param {Api["Comparison"]} comparison
+ * @param {Api["Option"]} fleet
+ * @returns {[string, unknown]}
+ */
+function fleetFigure(comparison, fleet) {
+  const wins = fleet.name === comparison.verdict.option;
+  const remarks = [!wins && fleet.title, growthOf(comparison, fleet), cachingOf(fleet)];
+  return [
+    wins ? "Fleet" : "Hosting would take",
+    [fleetOf(fleet), remarks.filter(Boolean).map((words) => small(capitalized(words)))],
   ];
 }
 

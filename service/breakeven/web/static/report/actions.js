@@ -1,9 +1,8 @@
 // The report's heading, and what can be done with it: edit, print, download, reprice and retire.
 
 import { html, nothing, render } from "/vendor/lit-html.js";
-import { section } from "../answer/section.js";
+import { fold } from "../answer/section.js";
 import { asProblem, call, onlyIfAt, send } from "../api.js";
-import { heldKey } from "../key.js";
 import { asSentence } from "../question/wording.js";
 
 const CSV_REPORTS = {
@@ -14,11 +13,14 @@ const CSV_REPORTS = {
   months: "Months",
 };
 
-/** @param {unknown} content */
-function say(content) {
+/**
+ * @param {unknown} content
+ * @param {boolean} [inView] Whether it matters enough to scroll to.
+ */
+function say(content, inView = true) {
   const message = /** @type {HTMLElement} */ (document.getElementById("message"));
   render(content, message);
-  message.scrollIntoView({ block: "nearest" });
+  if (inView) message.scrollIntoView({ block: "nearest" });
 }
 
 /**
@@ -31,12 +33,15 @@ const attempting = (id, work) => async (/** @type {Event} */ event) => {
   event.preventDefault();
   if (control.ariaDisabled === "true") return;
   control.ariaDisabled = "true";
-  say("Working…");
+  say("Working…", false);
   await work().catch((error) => {
     const { status, mistakes } = asProblem(error);
     const latest = html`<a href="/report#scenario=${id}" @click=${() => location.hash === `#scenario=${id}` && location.reload()}>Open the latest</a>`;
     if (status === 412) say(html`A newer version exists, so nothing was changed. ${latest}.`);
-    else say(`${asSentence(mistakes[0].detail)}${status ? "" : " Reload the page to see what was done."}`);
+    else
+      say(
+        `${asSentence(mistakes[0].detail)}${status || control instanceof HTMLAnchorElement ? "" : " Reload the page to see what was done."}`,
+      );
   });
   control.ariaDisabled = "false";
 };
@@ -71,7 +76,7 @@ export function heading(scenario, lastVersion, reopen) {
     <p class="eyebrow">Cost comparison</p>
     <h1>${name}</h1>
     <p class="note">Prices as of ${result.as_of}, in ${result.currency}.
-      Version ${version} of ${id}, saved on ${writtenAt?.slice(0, 10)}${writer ? ` with the key “${writer}”` : ""}.</p>
+      Version ${version}, saved on ${writtenAt?.slice(0, 10)}${writer ? ` with the key “${writer}”` : ""}.</p>
     ${isLatest ? nothing : html`<p class="caution">This version has been superseded. <a href="/report#scenario=${id}">Open the latest</a>.</p>`}
     <div class="actions">
       <a class="button primary" href="/#scenario=${id}@${version}">Open in the calculator</a>
@@ -89,8 +94,7 @@ export function downloads(scenario) {
   const reports = Object.entries(CSV_REPORTS).filter(
     ([name]) => name !== "months" || scenario.result.horizon,
   );
-  return section(
-    "csv",
+  return fold(
     "The rows, as CSV",
     html`<div class="actions">${reports.map(([name, words]) => fileLink(scenario, name, words))}</div>`,
   );
@@ -106,12 +110,12 @@ function fileLink({ id, version }, report, words, look) {
   const isWorkbook = report === "workbook";
   const path = `/reports/${report}?${new URLSearchParams({ scenario: `${id}@${version}`, ...(isWorkbook ? {} : { format: "csv" }) })}`;
   const download = isWorkbook ? `${id}.xlsx` : `${id}-${report}.csv`;
-  // A link cannot carry the key.
-  const fetchWithKey = attempting(id, async () => {
+  // A plain link could neither carry a key nor say why it failed.
+  const fetchFile = attempting(id, async () => {
     const href = URL.createObjectURL((await send("GET", path)).content);
     Object.assign(document.createElement("a"), { href, download }).click();
     URL.revokeObjectURL(href);
-    say(nothing);
+    say(nothing, false);
   });
-  return html`<a class=${look ?? nothing} href="/v1${path}" download=${download} @click=${heldKey() ? fetchWithKey : nothing}>${words}</a>`;
+  return html`<a class=${look ?? nothing} href="/v1${path}" download=${download} @click=${fetchFile}>${words}</a>`;
 }

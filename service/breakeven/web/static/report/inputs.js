@@ -3,6 +3,8 @@
 
 import { counted, number, SECONDS_PER_MONTH } from "/static/format.js";
 import { html, nothing } from "/vendor/lit-html.js";
+import { contenders } from "../answer/options.js";
+import { fold } from "../answer/section.js";
 import { call } from "../api.js";
 import { fieldAt, inWords } from "../question/fields.js";
 import { keysOf, leaves } from "../question/paths.js";
@@ -10,7 +12,7 @@ import { pinned, referencesIn } from "../question/references.js";
 
 /** What no sum rests on, or what the report gives elsewhere. */
 const UNLISTED =
-  /(^|\.)(id|version|written_at|written_by|name|notes|source|source_date|sha256|sku|valid_from|valid_to)$|(^|\.)(fit|model|accelerator)\.|\.points\[/;
+  /(^|\.)(id|version|written_at|written_by|name|notes|source|source_date|sha256|sku|valid_from|valid_to)$|(^|\.)(fit|model|accelerator)\.|(?<!search)\.(model|accelerator|provider_model|checkpoint)$|\.points\[/;
 
 /**
  * The request with each reference replaced by the record that was used. What a search found is added to its
@@ -45,14 +47,21 @@ export async function withRecords({ request, result, pins }, signal) {
  */
 export function inputs(question, result) {
   const { workloads, search, horizon, uncertainty, exchange_rates: rates } = question;
-  const optionsOf = (/** @type {string} */ kind) => {
+  const leading = contenders(result);
+  const optionsOf = (/** @type {string} */ kind, /** @type {boolean} */ isContender) => {
     const options = result.options.filter((option) => option.kind === kind && option.name !== "today");
     const inOrder = [
       ...options.filter((each) => !each.found_by_search),
       ...options.filter((each) => each.found_by_search),
     ];
-    return inOrder.map(({ title }, at) => listing(title, { [kind]: question[kind][at] }));
+    return inOrder.flatMap((option, at) =>
+      leading.includes(option) === isContender
+        ? listing(option.title, { [kind]: withTiersUsed(question[kind][at], "price", option.lines) })
+        : [],
+    );
   };
+  const others = [...optionsOf("self_hosted", false), ...optionsOf("hosted", false)];
+  const lines = result.options.flatMap((option) => option.lines);
   const traffic = (/** @type {Tree} */ { current_price: price, ...workload }, /** @type {number} */ at) => {
     const name = workload.name ?? workload.id ?? (workloads.length > 1 ? `workload ${at + 1}` : null);
     const rate = workload.requests_per_s;
@@ -62,19 +71,40 @@ export function inputs(question, result) {
         workload,
         rate ? [["Requests in 730 hours", number(rate * SECONDS_PER_MONTH, 10)]] : [],
       ),
-      price ? listing(`Today's price${name ? ` for ${name}` : ""}`, { current_price: price }) : nothing,
+      price
+        ? listing(
+            `Today's price${name ? ` for ${name}` : ""}`,
+            withTiersUsed({ current_price: price }, "current_price", lines),
+          )
+        : nothing,
     ];
   };
   return [
     workloads.map(traffic),
     listing("For every workload", { workload_overrides: question.workload_overrides }),
-    optionsOf("self_hosted"),
-    optionsOf("hosted"),
+    optionsOf("self_hosted", true),
+    optionsOf("hosted", true),
     listing("The search", { search }),
     listing("Horizon and risk", { horizon, uncertainty }),
     listing(`Exchange rates, in ${result.currency}`, { exchange_rates: rates }),
     html`<p class="note">API prices are for a million tokens. An input that is not listed has its default.</p>`,
+    others.length
+      ? html`<div class="screen-only">${fold("The other options' inputs", others)}</div>`
+      : nothing,
   ];
+}
+
+/**
+ * Without the tiers of its price that no line is billed at. A line's name gives its tier's threshold.
+ * @param {Tree} owner
+ * @param {string} key
+ * @param {Api["Line"][]} lines
+ */
+function withTiersUsed(owner, key, lines) {
+  const isUsed = (/** @type {Tree} */ tier) =>
+    lines.some(({ name }) => name.match(/above ([\d,]+\d)/)?.[1] === number(tier.above_input_tokens));
+  const price = owner[key];
+  return price?.tiers ? { ...owner, [key]: { ...price, tiers: price.tiers.filter(isUsed) } } : owner;
 }
 
 /**

@@ -4,11 +4,11 @@ import { html, nothing, render } from "/vendor/lit-html.js";
 import { bills, commands } from "../answer/bills.js";
 import { volumeChart } from "../answer/break-even.js";
 import { assumptions, notesAsWarnings, recordVersions, warnings } from "../answer/caveats.js";
-import { optionsTable } from "../answer/options-table.js";
+import { leadingOptions, optionDetails } from "../answer/options-table.js";
 import { payback } from "../answer/payback.js";
 import { risk } from "../answer/risk.js";
-import { section } from "../answer/section.js";
-import { robustness, sensitivity } from "../answer/sensitivity.js";
+import { fold, section } from "../answer/section.js";
+import { sensitivity } from "../answer/sensitivity.js";
 import { teams } from "../answer/teams.js";
 import { verdict } from "../answer/verdict.js";
 import { asProblem, newestOnly, readScenario } from "../api.js";
@@ -61,25 +61,29 @@ async function scenarioPage(reference, signal) {
     ...result.warnings,
     ...notesAsWarnings([...request.self_hosted.map(({ profile }) => profile), ...request.workloads]),
   ];
-  const costs = () => [
-    section("break-even", "Break-even", volumeChart(result)),
-    payback(result),
-    risk(result),
-    sensitivity(result),
-    section("lines", "The sums, line by line", bills(result)),
-  ];
+  const hasCosts = result.verdict.option != null;
   return [
     heading(scenario, lastVersion, open),
+    section("summary", "Verdict", verdict(result)),
     before ? whatMoved(before.scenario, scenario) : nothing,
-    section("summary", "Verdict", verdict(result), robustness(result), optionsTable(result)),
+    section("options", "Options", leadingOptions(result)),
     teams(result),
     warnings(notices),
-    result.verdict.option == null ? nothing : costs(),
-    section("inputs", "What was asked", inputs(question, result)),
-    commands(result, { folded: false }),
     assumptions(result.assumptions, result),
-    section("versions", "The versions that this rests on", recordVersions(result)),
-    downloads(scenario),
+    hasCosts ? [payback(result), section("break-even", "Break-even", volumeChart(result))] : nothing,
+    hasCosts ? [risk(result), sensitivity(result)] : nothing,
+    section(
+      "appendix",
+      "Appendix",
+      optionDetails(result),
+      hasCosts ? html`<div id="lines">${fold("The sums, line by line", bills(result))}</div>` : nothing,
+      html`<div id="inputs">${fold("What was asked", inputs(question, result))}</div>`,
+      html`<div class="screen-only">
+        ${commands(result)}
+        ${fold("The records that this rests on", recordVersions(result))}
+        ${downloads(scenario)}
+      </div>`,
+    ),
   ];
 }
 
