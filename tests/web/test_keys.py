@@ -51,6 +51,7 @@ def test_a_read_key_computes_a_write_key_saves_and_neither_is_shown(locked, new_
     give(WRITE_KEY, "needs a write key")
     tab.report()
     assert site.ok("GET", "/v1/scenarios/locked")["result"]["cheapest"] in tab.text("#summary")
+    page.get_by_text("The rows, as CSV").click()
     with page.expect_download() as download:
         page.get_by_role("link", name="Options").click()
     sent = site.get("/v1/reports/options", params={"scenario": "locked", "format": "csv"})

@@ -93,10 +93,10 @@ def test_a_report_opens_in_the_calculator_and_only_the_edited_input_changes(tab,
     assert assumed[1] == assumed[0] - {"horizon.hardware_price_change_per_year"}
     assert tab.text("h1") == "Support chat, Q3"
     assert "“GPU price trend (% a year)” was changed from 0 to -10" in tab.text("#changes")
-    assert re.search(r"Ours: −\$[\d,.]+ over the horizon", tab.text("#changes"))
+    assert re.search(r"Ours: −\$[\d,.]+ over the horizon", tab.page.text_content("#changes"))
 
 
-def test_a_reprice_says_at_the_top_what_moved_and_whether_the_winner_held(tab, site):
+def test_a_reprice_says_after_the_verdict_what_moved_and_whether_the_winner_held(tab, site):
     tab.expected_statuses = {412}
     question = with_stored(site, "rising", "leaving") | {
         "horizon": {"months": 36, "hosted_price_change_per_year": 0.2}
@@ -114,10 +114,10 @@ def test_a_reprice_says_at_the_top_what_moved_and_whether_the_winner_held(tab, s
     moved = tab.text("#changes")
     assert "The winner changed from rising to Ours" in moved
     assert "rising: +$459.90 a month (+50%), from $919.80 to $1,379.70" in moved
-    assert re.search(r"from \$1.00 to \$1.50 per \w+ tokens", moved)
-    assert "leaving: cannot serve this traffic. It cost $1,839.60 a month" in moved
+    assert re.search(r"from 1.00 to 1.50 USD per \w+ tokens", moved)
+    assert "leaving can no longer serve this traffic" in moved
     assert "in force" in tab.text("[aria-label=Options]")
-    assert tab.is_in_view("#changes li")
+    assert tab.page.locator("#summary + #changes").count() == 1
     assert tab.programmers_words("#changes") == []
 
     site.ok("PUT", "/v1/scenarios/rise", QUESTION | {"currency": "EUR", "exchange_rates": {"USD": 0.5}})
@@ -235,6 +235,7 @@ def test_the_paper_holds_every_input_of_every_sum_and_no_figure_is_broken(site, 
 
     page.emulate_media(media="print")
     page.set_viewport_size({"width": 673, "height": 1000})  # A4, less its margins
+    page.evaluate("document.querySelectorAll('#appendix > div > details').forEach(each => each.open = true)")
     for words in [
         *[
             "Requests in 730 hours 1,314,000",
@@ -257,7 +258,7 @@ def test_the_paper_holds_every_input_of_every_sum_and_no_figure_is_broken(site, 
     )
     assert set(lines_of_each_figure) == {1}
     assert tab.sideways_scroll() == 0
-    assert 2 <= tab.printed_pages() <= 7
+    assert 2 <= tab.printed_pages() <= 5
 
     page.emulate_media(media="screen")
     page.get_by_role("link", name="Reports").click()
@@ -312,5 +313,50 @@ def test_the_report_of_a_search_lists_the_inputs_of_what_it_found(tab, site):
 
     assert sorted(tab.costs().values()) == sorted(dollars(option["monthly_cost"]) for option in options)
     for option in options:
-        listing = page.locator(".inputs", has=page.get_by_role("heading", name=option["title"]))
+        listing = page.locator(".inputs", has=page.locator("h3", has_text=option["title"]))
         expect(listing).to_contain_text("Input price" if option["kind"] == "hosted" else "GPUs in a server")
+
+
+def test_the_years_add_up_and_count_every_server_that_is_bought(tab, site):
+    bought = OURS | {"hardware": {"billing": "owned", "gpus": 1, "purchase_price": 4800, "life_months": 24}}
+    site.ok("PUT", "/v1/scenarios/years", QUESTION | {"self_hosted": [bought], "horizon": {"months": 36}})
+    tab.open("/report", scenario="years")
+
+    assert "Buys 2 servers over 36 months" in tab.text("#summary")
+    assert list(tab.rows("Ours, by year").values()) == [
+        ["1", "1", "$4,800.00", "$4,800.00"],
+        ["1", "0", "$0.00", "$0.00"],
+        ["1", "1", "$4,800.00", "$4,800.00"],
+        ["–", "–", "–", "-$2,400.00"],  # The second server is halfway through its life.
+        ["–", "2", "$9,600.00", "$7,200.00"],
+    ]
+    assert tab.rows("API, by year")["Year 2"] == ["$11,037.60"]  # 12 × $919.80
+
+
+def test_the_paper_has_the_teams_and_no_unused_tier_or_record_id(tab, site):
+    tier = {"above_input_tokens": 5000, "input_per_million": 2, "output_per_million": 6}
+    put_price(site, "tiered-record", provider="acme", tiers=[tier])
+    workloads = [TRAFFIC | {"name": name, "team": name, "current_price": "tiered-record"} for name in "ab"]
+    hosted = [{"name": "Half", "price": "tiered-record", "discount": 0.5, "serves": ["a"]}]
+    site.ok("PUT", "/v1/scenarios/teams", {"workloads": workloads, "hosted": hosted})
+    page = tab.open("/report", scenario="teams")
+
+    assert tab.rows("Teams") == {
+        "a": ["a", "$919.80", "$459.90", "-$459.90"],
+        "b": ["Nothing", "$919.80", "$919.80", "$0.00"],
+        "All teams": ["", "$1,839.60", "$1,379.70", "-$459.90"],
+    }
+    page.emulate_media(media="print")
+    page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+    paper = tab.text("#report")
+    assert "Input price" in paper
+    assert [words for words in ("Tier", "tiered-record") if words in paper] == []
+
+
+def test_a_download_that_fails_says_so(tab, site):
+    tab.expected_statuses = {502}
+    site.ok("PUT", "/v1/scenarios/download", QUESTION)
+    page = tab.open("/report", scenario="download")
+    page.route("**/v1/reports/workbook*", lambda route: route.fulfill(status=502))
+    page.get_by_role("link", name="Excel workbook").click()
+    expect(page.locator("#message")).to_have_text("The service answered with status 502.")

@@ -177,8 +177,8 @@ def _option_changes(before: Option, after: Option, money: _Money) -> Iterator[Ch
         counts = Decimal(before.servers), Decimal(after.servers)
         yield from _moved("servers", f"{after.title}: the number of servers", *counts, option=name)
     if before.serves and after.serves and set(before.serves) != set(after.serves):
-        moves = (", ".join(each) for each in (before.serves, after.serves))
-        for change in _renamed("serves", f"What moves to {after.title}", *moves):
+        was, now = ", ".join(before.serves), ", ".join(after.serves)
+        for change in _renamed("serves", f"What moves to {after.title}", was, now):
             yield replace(change, option=name)
     old, new = keyed_lines(before), keyed_lines(after)
     for key, line in (old | new).items():

@@ -32,7 +32,7 @@ export function landmarks({ knee_batch_size: knee, memory, candidates }) {
   return [
     knee
       ? `The knee, beyond which doubling the size saves under 10%, is at ${knee}.`
-      : "Each doubling of these sizes saves 10% or more.",
+      : "The knee, beyond which doubling the size saves under 10%, is not within these sizes.",
     memory
       ? `Memory holds ${counted(memory.max_sequences, "request")} at once.`
       : "The memory ceiling is not known.",

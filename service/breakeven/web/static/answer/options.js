@@ -3,7 +3,8 @@
 import { COLORS } from "/static/charts.js";
 import { counted } from "/static/format.js";
 
-const OPTIONS_IN_VIEW = 6;
+/** As many as fit on a report's first sheet. A table of teams leaves room for fewer. */
+const OPTIONS_IN_VIEW = { alone: 6, besideTeams: 4 };
 
 /**
  * The rest of an answer refers to an option by its name.
@@ -72,7 +73,9 @@ export function contenders(comparison) {
 export function shortlisted(comparison) {
   const all = ranked(comparison);
   const named = all.filter((option) => !option.found_by_search);
-  const shown = [...new Set([...contenders(comparison), ...named, ...all])].slice(0, OPTIONS_IN_VIEW);
+  const needed = contenders(comparison);
+  const room = OPTIONS_IN_VIEW[comparison.verdict.teams.length > 1 ? "besideTeams" : "alone"];
+  const shown = [...new Set([...needed, ...named, ...all])].slice(0, Math.max(room, needed.length));
   return {
     leading: all.filter((option) => shown.includes(option)),
     others: all.filter((option) => !shown.includes(option)),

@@ -39,7 +39,7 @@ export function sensitivity(comparison) {
     "sensitivity",
     "Sensitivity",
     verdict.sensitive_to ? fold("What would change the verdict", flipsTable(comparison, inputs)) : nothing,
-    swingsTable(comparison, inputs),
+    html`<div class="screen-only">${swingsTable(comparison, inputs)}</div>`,
   );
 }
 

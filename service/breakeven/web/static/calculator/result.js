@@ -190,7 +190,7 @@ function costSections(comparison) {
       "Costs",
       volumeChart(comparison),
       html`<details id="lines"><summary>The sums, line by line</summary>${bills(comparison)}</details>`,
-      commands(comparison, { folded: true }),
+      commands(comparison),
     ),
     payback(comparison),
     risk(comparison),

@@ -8,11 +8,11 @@ import { fold } from "../answer/section.js";
 import { call } from "../api.js";
 import { fieldAt, inWords } from "../question/fields.js";
 import { keysOf, leaves } from "../question/paths.js";
-import { pinned, referencesIn } from "../question/references.js";
+import { pinned, referencesIn, withOverrides } from "../question/references.js";
 
 /** What no sum rests on, or what the report gives elsewhere. */
 const UNLISTED =
-  /(^|\.)(id|version|written_at|written_by|name|notes|source|source_date|sha256|sku|valid_from|valid_to)$|(^|\.)(fit|model|accelerator)\.|(?<!search)\.(model|accelerator|provider_model|checkpoint)$|\.points\[/;
+  /(^|\.)(id|version|written_at|written_by|name|notes|source|source_date|sha256|sku|valid_from|valid_to)$|(^|\.)(fit|model|accelerator)\.|(?<!search)\.(model|accelerator|provider_model|checkpoint)$|^hosted\.price\.provider$|\.points\[/;
 
 /**
  * The request with each reference replaced by the record that was used. What a search found is added to its
@@ -38,7 +38,7 @@ export async function withRecords({ request, result, pins }, signal) {
       owner[keys[keys.length - 1]] = await call("GET", `/${collection}/${used}`, { signal });
     }),
   );
-  return question;
+  return withOverrides(question);
 }
 
 /**
