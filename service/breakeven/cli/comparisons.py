@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
+import msgspec
+
 from breakeven.cli.printing import (
     command_line,
     money,
@@ -18,6 +20,22 @@ from breakeven.wording import count, figure
 
 _MOST_OF_A_KIND = 4
 """The fleets, and the hosts, that are listed without --details."""
+
+
+class _Movement(msgspec.Struct):
+    detail: str
+    code: str | None = None
+    option: str | None = None
+
+
+class SavedScenario(msgspec.Struct):
+    """The part of a scenario that commands print. The classes of its request would load NumPy and SciPy."""
+
+    id: str
+    version: int | None
+    result: Comparison
+    changes: list[_Movement]
+    causes: list[_Movement]
 
 
 def print_comparison(answer: Comparison, details: bool) -> None:

@@ -26,7 +26,7 @@ class _FiniteNumber(click.ParamType[float]):
 
 
 NUMBER = _FiniteNumber()
-_NUMBER_TYPES = {"number": NUMBER, "integer": int}
+_FLAG_TYPES = {"number": NUMBER, "integer": int, "boolean": bool}
 
 
 def flag_of(field: str) -> str:
@@ -58,7 +58,7 @@ class Flags:
 
 
 def _flags_of(*shapes: str) -> Iterator[Flags]:
-    """For each of these shapes in the contract, a flag for every field that holds a number or a choice.
+    """For each of these shapes in the contract, a flag for every field that holds a single value.
 
     The contract is far quicker to load than the shapes' classes, and only these parts of it are parsed.
     """
@@ -68,7 +68,7 @@ def _flags_of(*shapes: str) -> Iterator[Flags]:
         fields = {}
         for name, optional in msgspec.json.decode(schemas[shape])["properties"].items():
             field = next(each for each in optional["anyOf"] if each.get("type") != "null")
-            if kind := tuple(field.get("enum", ())) or _NUMBER_TYPES.get(field.get("type")):
+            if kind := tuple(field.get("enum", ())) or _FLAG_TYPES.get(field.get("type")):
                 fields[name] = kind, field.get("description", "")
         yield Flags(**fields)
 

@@ -13,12 +13,16 @@ _parse = msgspec.json.Decoder(float_hook=Decimal).decode
 
 
 def decode(reply: bytes, shape: type[_T]) -> _T:
-    """The Structs refuse unknown fields, so those that a later release adds to a reply are dropped first."""
     try:
-        return msgspec.convert(_known_part(_parse(reply), inspect.type_info(shape)), shape)
+        return convert(_parse(reply), shape)
     except msgspec.DecodeError as error:
         detail = f"cannot read the reply ({error}): install the service's release, or use --json"
         raise click.ClickException(detail) from error
+
+
+def convert(value: Any, shape: type[_T]) -> _T:
+    """The Structs refuse unknown fields, so those that the shape does not have are dropped first."""
+    return msgspec.convert(_known_part(value, inspect.type_info(shape)), shape)
 
 
 def _known_part(value: Any, kind: inspect.Type) -> Any:

@@ -13,7 +13,7 @@ from breakeven.cli.printing import money, paragraph, section
 from breakeven.cli.replies import decode
 
 if TYPE_CHECKING:
-    from breakeven.catalog.scenario import Scenario
+    from breakeven.cli.comparisons import SavedScenario
     from breakeven.cost.comparison import Comparison
 
 _FAILED = 3
@@ -71,12 +71,12 @@ def check(
 def _check_scenario(
     service: Service, scenario: str, max_increase: Decimal | None, as_of: str | None, as_json: bool
 ) -> bool:
-    from breakeven.catalog.scenario import Scenario
+    from breakeven.cli.comparisons import SavedScenario
 
     path = record_path("scenarios", scenario)
-    saved = decode(service.get(path).content, Scenario)
+    saved = decode(service.get(path).content, SavedScenario)
     reply = service.send("POST", f"{path}/reprice?dry_run=true", given(as_of=as_of))
-    fresh = decode(reply.content, Scenario)
+    fresh = decode(reply.content, SavedScenario)
     passed, finding = _judge(saved.result, fresh.result, max_increase)
     if as_json:
         click.echo(reply.text)
@@ -86,7 +86,7 @@ def _check_scenario(
     return passed
 
 
-def _what_moved(saved: "Scenario", fresh: "Scenario") -> list[str]:
+def _what_moved(saved: "SavedScenario", fresh: "SavedScenario") -> list[str]:
     """The causes, and then the costs of the earlier winner and of the present one."""
     winners = saved.result.verdict.option, fresh.result.verdict.option
     costs = [

@@ -26,7 +26,7 @@ from breakeven.cli.printing import say
 from breakeven.cli.replies import decode
 
 if TYPE_CHECKING:
-    from breakeven.catalog.scenario import Scenario
+    from breakeven.cli.comparisons import SavedScenario
 
 _ANY_FLEET = LOADING | Flags(
     pooling=(("best", "separate", "shared"), "Whether workloads share replicas. The cheaper way by default."),
@@ -97,8 +97,7 @@ _PAGE = 100
 @service_options
 def compare(url: str, key: str | None, as_json: bool, save: str | None, details: bool, **flags: Any) -> None:
     """Compare self-hosting with hosted APIs."""
-    from breakeven.catalog.scenario import Scenario
-    from breakeven.cli.comparisons import print_comparison
+    from breakeven.cli.comparisons import SavedScenario, print_comparison
     from breakeven.cost.comparison import Comparison
 
     if bool(flags["profile"]) != bool(flags["hardware"]):
@@ -118,7 +117,7 @@ def compare(url: str, key: str | None, as_json: bool, save: str | None, details:
         service.show(reply, Comparison, lambda answer: print_comparison(answer, details))
     else:
         reply = _save(service, save, {"sensitivity": {}} | request)
-        service.show(reply, Scenario, lambda scenario: _print_saved(scenario, service.url, details))
+        service.show(reply, SavedScenario, lambda scenario: _print_saved(scenario, service.url, details))
 
 
 def _expanded(service: Service, name: str, given_ids: Sequence[str]) -> list[str]:
@@ -204,14 +203,14 @@ def _changed(option: Any, terms: dict[str, Any]) -> Any:
 
 def _save(service: Service, scenario_id: str, request: dict[str, Any]) -> httpx.Response:
     """Saving the same request again changes nothing, so reprice it if its answer has moved since."""
-    from breakeven.catalog.scenario import Scenario
+    from breakeven.cli.comparisons import SavedScenario
     from breakeven.cost.comparison import Comparison
 
     path = record_path("scenarios", scenario_id)
     reply = service.send("PUT", path, request)
     if reply.status_code == httpx.codes.CREATED:
         return reply
-    saved = decode(reply.content, Scenario).result
+    saved = decode(reply.content, SavedScenario).result
     fresh = decode(service.send("POST", "/v1/comparisons", request).content, Comparison)
     if (saved.records, saved.as_of, saved.service_version) == (
         fresh.records,
@@ -222,7 +221,7 @@ def _save(service: Service, scenario_id: str, request: dict[str, Any]) -> httpx.
     return service.send("POST", f"{path}/reprice", {"as_of": request.get("as_of")})
 
 
-def _print_saved(saved: "Scenario", url: str, details: bool) -> None:
+def _print_saved(saved: "SavedScenario", url: str, details: bool) -> None:
     from breakeven.cli.comparisons import print_comparison
 
     print_comparison(saved.result, details)

@@ -13,7 +13,9 @@ from breakeven import shipped
 from breakeven.cli.client import Service, service_options
 from breakeven.cli.invoices import import_invoices
 from breakeven.cli.printing import MOST_ROWS, notices, say, section, table
-from breakeven.cli.records import holds
+from breakeven.cli.records import JsonRecord, holds
+from breakeven.cli.replies import convert
+from breakeven.values import Notice
 from breakeven.wording import count
 
 _COLLECTIONS = ["profiles", "hardware-prices", "hosted-prices", "workloads", "models"]
@@ -76,39 +78,43 @@ def import_files(
         show_import(service, service.upload(f"/v1/imports/{collection}", parameters, files), collection)
 
 
+class _Outcome(msgspec.Struct):
+    """The part of an import's reply that is printed."""
+
+    format: str
+    items: list[JsonRecord]
+    skipped: list[dict[str, str]]
+    warnings: list[Notice]
+    changes: dict[str, list[str]] | None = None
+
+
 def show_import(service: Service, reply: httpx.Response, collection: str) -> None:
-    service.show(reply, _outcome_of(collection), lambda outcome: _print(outcome, collection))
+    service.show(reply, _Outcome, lambda outcome: _print(outcome, collection))
 
 
-def _outcome_of(collection: str) -> Any:
-    """The reply to an import, whose items are this collection's kind of record."""
-    from breakeven.catalog.collections import COLLECTIONS
-    from breakeven.catalog.import_plan import ImportChanges
-    from breakeven.readers.reading import Reading
-
-    fields: Any = [("items", COLLECTIONS[collection].many), ("changes", ImportChanges | None, None)]
-    return msgspec.defstruct("Imported", fields, bases=(Reading,), frozen=True, kw_only=True)
-
-
-def _print(outcome: Any, collection: str) -> None:
-    from breakeven.catalog.records import ProfileRecord
-
-    items, changes = outcome.items, msgspec.structs.asdict(outcome.changes) if outcome.changes else {}
-    done = "Read" if items and items[0].version is None else "Imported"
+def _print(outcome: _Outcome, collection: str) -> None:
+    items, changes = outcome.items, outcome.changes or {}
+    done = "Read" if items and items[0]["version"] is None else "Imported"
     counts = ", ".join(f"{len(ids):,} {change}" for change, ids in changes.items() if ids)
     say(f"{done} {count(len(items), 'record')} for {collection} ({outcome.format}).")
     if counts:
         say(f"{'Changes if imported:' if done == 'Read' else 'Changes:'} {counts}.")
     change_of = {record_id: change for change, ids in changes.items() for record_id in ids}
-    shown = sorted(items, key=lambda item: change_of.get(item.id) == "unchanged")[:MOST_ROWS]
-    rows = [(item.id, holds(item), item.version, change_of.get(item.id)) for item in shown]
+    shown = sorted(items, key=lambda item: change_of.get(item["id"]) == "unchanged")[:MOST_ROWS]
+    rows = [
+        (item["id"], _with_assumptions(item), item["version"], change_of.get(item["id"])) for item in shown
+    ]
     table(["Id", "Holds", "Version", "Change"], rows, text_columns=2)
     if len(items) > MOST_ROWS:
         say(f"and {len(items) - MOST_ROWS:,} more: see --json")
     section("Withdrawn", changes.get("withdrawn", ()))
-    section("Skipped", [f"{row.where}: {row.reason}" for row in outcome.skipped])
-    fits = [item.fit for item in items if isinstance(item, ProfileRecord) and item.fit]
+    section("Skipped", [f"{row['where']}: {row['reason']}" for row in outcome.skipped])
+    fits = [convert(item["fit"]["warnings"], list[Notice]) for item in items if item.get("fit")]
     # The reply repeats the gravest warnings of a fit, behind the profile's id.
     repeated = " ".join(warning.detail for warning in outcome.warnings)
-    of_fits = [warning for fit in fits for warning in fit.warnings if warning.detail not in repeated]
+    of_fits = [warning for fit in fits for warning in fit if warning.detail not in repeated]
     notices("Warnings", [*outcome.warnings, *of_fits])
+
+
+def _with_assumptions(item: JsonRecord) -> str | None:
+    return f"{holds(item)}; assumed: {', '.join(item['assumed'])}" if item.get("assumed") else holds(item)

@@ -9,7 +9,7 @@ import msgspec
 from breakeven.cli.client import Service, service_options
 from breakeven.cli.flags import given
 from breakeven.cli.printing import WIDTH, say
-from breakeven.cli.records import holds
+from breakeven.cli.records import JsonRecord, holds
 
 _COLLECTIONS = [
     "accelerators",
@@ -25,6 +25,11 @@ _WIDEST_ID_COLUMN = 60
 _NARROWEST_DESCRIPTION = 12
 
 
+class _Page(msgspec.Struct):
+    items: list[JsonRecord]
+    next_cursor: str | None
+
+
 @click.command("list")
 @click.argument("collection", type=click.Choice(_COLLECTIONS))
 @click.argument("words", nargs=-1)
@@ -36,25 +41,22 @@ def list_records(
     collection: str, words: tuple[str, ...], url: str, key: str | None, as_json: bool, **query: Any
 ) -> None:
     """List the ids in a collection. With WORDS, only the records whose id or names hold them all."""
-    from breakeven.catalog.collections import COLLECTIONS
-
     service = Service(url, key, as_json)
     reply = service.get(f"/v1/{collection}", **given(q=" ".join(words).strip() or None, **query))
-    fields: Any = [("items", COLLECTIONS[collection].many), ("next_cursor", str | None)]
-    service.show(reply, msgspec.defstruct("Page", fields), lambda page: _print(page, collection, words))
+    service.show(reply, _Page, lambda page: _print(page, collection, words))
 
 
-def _print(page: Any, collection: str, words: tuple[str, ...]) -> None:
+def _print(page: _Page, collection: str, words: tuple[str, ...]) -> None:
     """One line for each record, for grep and cut. An id is never folded or cut short."""
     if not page.items:
         click.echo(
             f"No {collection} match: try fewer words." if words else f"There are no {collection}.", err=True
         )
         return
-    id_width = min(_WIDEST_ID_COLUMN, max(len(item.id) for item in page.items))
+    id_width = min(_WIDEST_ID_COLUMN, max(len(item["id"]) for item in page.items))
     for item in page.items:
-        start = f"{item.id:<{id_width}}  "
-        name = item.request.name if collection == "scenarios" else item.name
+        start = f"{item['id']:<{id_width}}  "
+        name = (item["request"] if collection == "scenarios" else item)["name"]
         description = "; ".join(filter(None, [holds(item), name]))
         room = max(_NARROWEST_DESCRIPTION, WIDTH - len(start))
         say(start + textwrap.shorten(description, room, placeholder=" ..."))
