@@ -1,4 +1,9 @@
-"""Chooses the best of a search's candidates, and sizes only the profiles that can be among them."""
+"""Chooses the best of a search's candidates, and sizes only the profiles that can be among them.
+
+The cheapest fleet and the cheapest API always come first. To keep the rest of the shortlist varied,
+it takes at most two APIs from one provider, at most two fleets with the same accelerator and billing,
+and one profile for each server. It exceeds those only when nothing else is left.
+"""
 
 import dataclasses
 import math

@@ -1,4 +1,12 @@
-"""Where an engine stops admitting requests, so that more clients only queue."""
+"""Where an engine stops admitting requests, so that more clients only queue.
+
+Without a queue, TTFT grows at most in proportion to the load. Faster growth that lasts to the heaviest run
+shows a plateau, beyond which the engine runs no more requests at once. If the runs have no TTFT or TPOT,
+flat throughput shows it.
+
+To predict other lengths, the fit must guess the cause. A setting of the engine holds at any length. Any
+other plateau is taken for a full KV cache, and is scaled by 1 / (input tokens + output tokens / 2).
+"""
 
 import math
 from collections.abc import Sequence

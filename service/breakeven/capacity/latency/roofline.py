@@ -1,4 +1,9 @@
-"""The terms of an engine step, from a model's bytes and a GPU's data sheet."""
+"""The terms of an engine step, from a model's bytes and a GPU's data sheet.
+
+A step reads the weights and the KV cache at a share of the data sheet's bandwidth, and computes at a share
+of its FLOPS. A rank's GPUs form one tensor-parallel group. A mixture reads only the experts that the
+batch's tokens are routed to. Sparse attention is timed as if it read the whole cache.
+"""
 
 import math
 from dataclasses import dataclass
@@ -11,7 +16,7 @@ from breakeven.capacity.profile import Accelerator, Model, Precision, Profile, R
 from breakeven.codes import Code
 from breakeven.values import Notice
 
-# Round values that suit public vLLM, SGLang and TensorRT-LLM runs on H100 to B300: see docs/search.md.
+# Round values that suit public vLLM, SGLang and TensorRT-LLM runs on H100 to B300: see docs/accuracy.md.
 _BANDWIDTH_SHARE = 0.7
 _FLOPS_SHARE = 0.55
 _EXPERT_FLOPS_SHARE = 0.25

@@ -1,7 +1,7 @@
 """The memory that an engine takes on each GPU, beside the weights and the KV cache.
 
 This follows vLLM, which runs its largest step once at start-up and gives the cache what that leaves.
-The constants come from its logs on H100s under version 0.19: see docs/memory.md.
+The constants come from its logs on H100s under version 0.19: see docs/accuracy.md.
 """
 
 import re

@@ -1,4 +1,10 @@
-"""The balancers: what part of a fleet a run must hold, and which replica each request goes to."""
+"""The balancers: what part of a fleet a run must hold, and which replica each request goes to.
+
+Under random routing, a replica gets one request in N, and its gaps have a CV² of 1 + (arrival_cv² − 1) / N.
+That is nearly Poisson in a large fleet. Round robin and least-loaded routing even out the load, so each
+replica can serve more as the fleet grows. Past the largest fleet that is simulated, each replica is taken
+to serve the same rate, which is cautious.
+"""
 
 from abc import ABC, abstractmethod
 

@@ -3,6 +3,10 @@
 Each such run is simulated as it was made, which gives the ratio of measured to simulated for its means and
 its percentiles. Runs at a fixed concurrency are left out, since their tails mostly show the benchmark's own
 waves.
+
+These ratios are smoothed over the loads, where a percentile with more requests beyond it has more weight.
+They are interpolated on a log scale, and held flat beyond the heaviest run. Simulated times are multiplied
+by them before the SLO is checked. If the runs have no percentiles, only their means give a ratio.
 """
 
 import math

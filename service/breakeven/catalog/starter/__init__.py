@@ -7,6 +7,22 @@ A file may end with `aliases`, which tell imports the names of its records and a
 
 Two keys are shorthand: a profile's `sweeps` for its measured points, and a server's `sold_with_gpus`
 for one price of each size.
+
+`tests/support/starter_profiles.py` and `starter_hosted_prices.py` write the profiles and the hosted prices.
+After any change to a record, raise `STARTER_EDITION` and add the new digest to
+`tests/catalog/test_starter.py`, which fails until you do. A database takes a newer edition at start-up,
+except for the ids that a user has written. A new accelerator needs an entry in `aliases`, and a model needs
+one only for names other than its id.
+
+For NVIDIA GPUs, `memory_gib` is the total that `nvidia-smi` reports with ECC on, which is what an engine
+takes its share of: 79.65 for an "80 GB" H100, and 44.99 for a "48 GB" L40S. For AMD GPUs it is the nominal
+size. Bandwidth, dense FLOPS and power are the makers' figures, taken from public repositories that quote
+their product pages and datasheets. The B200's bandwidth is its datasheet's 7,700 GB/s, which NVIDIA's DGX
+page gives as 8,000. `link_gb_per_s` is for one direction. Cards have their PCIe link, since NVLink bridges
+are optional and join only pairs.
+
+A price that is quoted per GPU is stored for each size of server that is sold. Withdrawn offers stay, so
+that old usage exports still have a price.
 """
 
 import tomllib

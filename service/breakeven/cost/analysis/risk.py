@@ -1,4 +1,12 @@
-"""Each option's chance of being cheapest, and its range of cost, when the inputs are uncertain."""
+"""Each option's chance of being cheapest, and its range of cost, when the inputs are uncertain.
+
+Each draw varies the throughput of each profile, by one factor for all the options that share it. That
+factor is lognormal, and falls between 1 / (1 + `relative_error`) and 1 + `relative_error` in nine draws of
+ten. A profile with no error band is taken as exact.
+
+The draws are Sobol' points, which cover the ranges more evenly than random ones, and they are the same
+every time.
+"""
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace

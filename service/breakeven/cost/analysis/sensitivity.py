@@ -1,4 +1,10 @@
-"""How far each input moves the costs, and the value at which it changes the winner."""
+"""How far each input moves the costs, and the value at which it changes the winner.
+
+A flip is the nearest value of an input at which another option is cheapest. Flips come from a scan that
+also probes the break-even edges and the nearby server steps, so a very narrow change of winner between two
+self-hosted options can be missed. An `slo` flip is found to about 4%, or less closely in a large
+comparison, because each value tried sizes the fleets again.
+"""
 
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from contextlib import suppress

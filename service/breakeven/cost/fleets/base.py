@@ -1,4 +1,9 @@
-"""Fleets that keep a base of servers all month, and serve the rest of the traffic in another way."""
+"""Fleets that keep a base of servers all month, and serve the rest of the traffic in another way.
+
+Every base is tried for a small fleet. For a larger one, a coarse grid is tried and then refined. That can
+narrowly miss the best base when there are several workloads, or when the safe rate depends on the pool's
+size.
+"""
 
 from abc import abstractmethod
 

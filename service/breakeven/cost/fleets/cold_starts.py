@@ -1,6 +1,11 @@
 """What sleeping does to a pool's first replica: the time that is paid for, and the requests that wait.
 
 Every formula takes requests to arrive at random, at the hour's mean rate r.
+
+`tests/cost/test_serverless.py` holds them against a simulation of idle timeouts. At the defaults, the share
+of the hour that is paid for is up to 14% high when the server is on about two thirds of the time, and
+within 2% for rare or busy traffic. The share of requests that wait is within 0.01. Requests that come in
+bursts have fewer cold starts than the formula gives.
 """
 
 from bisect import bisect_left

@@ -3,6 +3,10 @@
 Arrays have one column for each multiple, called a scale, and one row for each hour of the period.
 An immediate pool serves each hour's traffic in that hour, and a deferred pool's work may wait for idle
 replicas.
+
+GPUs that one pool does not need in some hour can serve another pool, and the model charges nothing for that
+switch. Static batches must fill in time in the quietest hour, with all the peak's replicas taken to be
+still running. That is cautious for `autoscale`, and can force a very small batch.
 """
 
 from collections.abc import Callable, Sequence

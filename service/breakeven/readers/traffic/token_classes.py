@@ -1,6 +1,9 @@
 """A file's classes of tokens as ours, in which the cache is part of the input, and reasoning of the output.
 
 Providers differ on that. A row's total tells if it has one, and otherwise the titles do.
+
+Without a total, Anthropic's and Bedrock's cache, Gemini's thoughts and Langfuse's `usageDetails` are
+beside, and so is any class that often exceeds its whole.
 """
 
 from collections.abc import Mapping, Sequence
