@@ -9,7 +9,7 @@ INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint c
 NODE_TOOLS := tests/node_modules/.package-lock.json
 BENCHMARKS := $(filter-out long_fuzz,$(basename $(notdir $(wildcard tests/benchmarks/*.py))))
 
-.PHONY: help setup run test lint contract bench fuzz real-engine check-engines replies
+.PHONY: help setup run test lint contract bench fuzz real-engine check-engines replies warnings
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /make \1	/p' Makefile | expand -t 18
@@ -41,6 +41,10 @@ contract: .venv/.service ## Write openapi/openapi.json from the code
 replies: .venv/.dev ## Record the example replies of the contract again
 	$(BIN)/python -m tests.support.example_replies
 	$(MAKE) contract
+
+warnings: .venv/.service ## Write the manual's table of warnings from codes.py
+	$(BIN)/python -m tests.docs.warnings_page > .venv/warnings.md
+	mv .venv/warnings.md docs/warnings.md
 
 bench: .venv/.dev ## Measure speed against the targets
 	@missed=; \

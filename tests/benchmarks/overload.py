@@ -20,7 +20,7 @@ from tests.support.postgres import scratch_folder, sql
 REPORTS = "options", "lines", "months", "break-even"
 SCENARIOS = 160
 SETTLED_MEGABYTES = 550
-"""The bound in docs/operation.md."""
+"""The most that a worker may keep after importing and simulating five of the largest traces."""
 PROBE_PAUSE_S = 0.005
 
 RATES = {"input_per_million": 1, "output_per_million": 2}

@@ -100,7 +100,7 @@ def test_the_hosted_prices_hold_what_the_installed_genai_prices_says():
     assert len(kept) > 0.9 * len(published)
     for price, ours in kept:
         if ours.source.startswith("genai-prices"):
-            assert ours.source == price.source, "refresh the hosted prices as docs/starter-set.md says"
+            assert ours.source == price.source, "run tests/support/starter_hosted_prices.py again"
             assert (ours.input_per_million, ours.output_per_million, ours.tiers) == (
                 price.input_per_million,
                 price.output_per_million,
