@@ -147,7 +147,11 @@ class Checker:
         self._schema = schema
         # A validator keeps its own copy of every component that it is given.
         self._components = reachable(schema, components)
-        self._validator = _validator(_with_components(schema, self._components))
+
+    @cached_property
+    def _validator(self) -> jsonschema_rs.Draft202012Validator:
+        """It is compiled at first use, since those of the whole contract would take tens of megabytes."""
+        return _validator(_with_components(self._schema, self._components))
 
     @cached_property
     def _branched(self) -> Schema:
