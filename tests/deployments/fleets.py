@@ -166,6 +166,15 @@ ENGINES = {
     "kernels in steps of 16": Engine(
         lambda n: 14 + 1.6 * math.ceil(n / 16), 0.05, 5e-5, 128, 700, 200, {"ttft_ms": 500, "tpot_ms": 35}
     ),
+    "short prompts that stall answers": Engine(
+        lambda n: 10.6 + 0.09 * n, 0.08, 1.1e-4, 64, 220, 140, {"tpot_ms": 19, "percentile": 99}
+    ),
+    "experts that wake early": Engine(
+        lambda n: 6.4 + 28 * (1 - 0.97**n), 0.05, 1.2e-4, 256, 930, 270, {"tpot_ms": 16}, cv=0.8
+    ),
+    "steps that steepen": Engine(
+        lambda n: 23 * (1 + (n / 32) ** 3) ** (1 / 3), 0.035, 1.3e-4, 256, 220, 50, {"tpot_ms": 47}, cv=1
+    ),
     "no SLO": Engine(lambda n: 20 + 0.08 * n, 0.08, 1e-4, 48, 1000, 200, {}),
 }
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.deployments.fleets import ENGINES, arrivals, as_deployment, ramp, true_safe_rate, windows_of
-from tests.deployments.plain import MONDAY, NOVEMBER, PLAIN, hours
+from tests.deployments.plain import MONDAY, NOVEMBER, PLAIN, hours, window
 
 HOUR = 3600
 NAME = "dense, held by TPOT"
@@ -31,13 +31,45 @@ def codes(status):
     return {warning["code"] for warning in status["warnings"]}
 
 
-@pytest.mark.parametrize("name", [NAME, "small cap", "long prompts", "tight TPOT on a flat curve"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        NAME,
+        "small cap",
+        "long prompts",
+        "tight TPOT on a flat curve",
+        "experts that wake early",
+        "steps that steepen",
+    ],
+)
 def test_a_load_that_reached_four_fifths_of_the_truth_gives_a_headroom_just_under_it(status_of, name):
     engine, safe = ENGINES[name], true_safe_rate(name)
     windows = ramp(engine, 0.15 * safe, 0.8 * safe, HOUR * round(np.clip(12 / safe, 2, 8)))
     status = status_of({"windows": windows}, **as_deployment(engine))
     assert 0.8 <= share_of_truth(status, safe) <= 1.03
     assert (status["is_fitted"], status["basis"]) == (True, "extrapolated")
+
+
+def test_a_servers_own_ttft_is_learned_as_prefill_that_stalls_other_answers(api, new_id, status_of):
+    name = "short prompts that stall answers"
+    engine, safe = ENGINES[name], true_safe_rate(name)
+    status = status_of({"windows": ramp(engine, 0.3 * safe, 0.8 * safe, 2 * HOUR)}, **as_deployment(engine))
+    assert 0.8 <= share_of_truth(status, safe) <= 1.03
+    api.ok("POST", f"/v1/deployments/{new_id}/learn?{NOVEMBER}")
+    question = {"profile": new_id, "workload": new_id, "batch_sizes": [64], "extrapolate": True}
+    recommended = api.ok("POST", "/v1/recommendations", question)["recommended"]
+    assert recommended["safe_requests_per_s"] == pytest.approx(safe, rel=0.1)
+
+
+def test_a_few_quick_windows_do_not_hide_all_the_heavier_loads(status_of):
+    """Each load is seen for 20 minutes, and four of the lighter ones seem 15% quicker than the one before."""
+    rates = [0.5 * 2 ** (step / 6) for step in range(18)]
+    windows = [
+        window(1200 * step, rate=rate, seconds=1200, latency_ms=(0.85 if 7 <= step <= 10 else 1) * 1000)
+        for step, rate in enumerate(rates)
+    ]
+    status = status_of({"windows": windows}, batch_size=64)
+    assert status["max_requests_per_s"] >= rates[-1]
 
 
 @pytest.mark.parametrize("share", [0.1, 0.4])

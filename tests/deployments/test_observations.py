@@ -81,6 +81,10 @@ def test_writers_at_once_leave_no_overlap(api, path):
     [
         ({"cache_read_tokens": 1001}, "cache_read_tokens"),
         ({"replicas": 0}, "replicas"),
+        ({"requests": -5}, "requests"),
+        ({"seconds": 0}, "seconds"),
+        ({"latency_ms": -1}, "latency_ms"),
+        ({"slo_missed_share": {"low": 0, "high": 1.5}}, "slo_missed_share.high"),
         ({"input_tokens": 0}, "input_tokens"),
         ({"output_tokens": None}, "output_tokens"),
         ({"ttft_ms": 900, "latency_ms": 800}, "ttft_ms"),
@@ -93,6 +97,11 @@ def test_an_impossible_window_is_named_and_nothing_of_its_request_is_stored(api,
     problem = api.refused(422, "POST", path, {"windows": [window(0), window(3600) | change]})
     assert problem["errors"][0]["field"] == f"windows[1].{field}"
     assert stored(api, path) == []
+
+
+@pytest.mark.parametrize("change", [{"requests": "many"}, {"requests": -5, "pods": 2}])
+def test_a_window_of_the_wrong_shape_still_breaks_the_contract(api, path, change):
+    api.refused(400, "POST", path, {"windows": [window(0) | change]})
 
 
 def test_windows_read_back_as_they_were_sent_and_page_by_time(api, path):

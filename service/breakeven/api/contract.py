@@ -50,6 +50,7 @@ class Rules:
             place: checker({"properties": schemas}) for place, schemas in self._parameters.items() if schemas
         }
         body = spec.get("requestBody", {})
+        self._out_of_range_status: int = spec.get("x-out-of-range-status", 400)
         self._body_required = body.get("required", False)
         self._body = checker(body["content"][JSON]["schema"]) if JSON in body.get("content", ()) else None
         self.takes_json = self._body is not None
@@ -126,7 +127,9 @@ class Rules:
         if self._body is None or not (size or self._body_required):
             return
         if violation := self._body.violation(document, with_others=size <= SMALL_BODY_BYTES):
-            raise RefusalError.for_breach(violation)
+            only_figures = all(each.code is Code.OUT_OF_RANGE for each in (violation, *violation.others))
+            status = self._out_of_range_status if only_figures else 400
+            raise RefusalError.for_breach(violation, status=status)
 
     def check_reply(self, status: int, content_type: str, body: bytes) -> None:
         content = self._replies.get(status)

@@ -100,6 +100,7 @@ class _Builder:
             "summary": operation.summary,
             "description": operation.description,
             "x-access": operation.access,
+            "x-out-of-range-status": operation.out_of_range_status,
             "security": [*({scheme: []} for scheme in schemes), {}] if schemes else [],  # {} while it is open
             "parameters": list(self._parameters(operation)) or None,
             "requestBody": self._body(operation),

@@ -30,6 +30,8 @@ class Terms(TypedDict, total=False):
     """The media types of replies that are not text."""
     errors: tuple[int, ...]
     """Statuses beside those that follow from the key, the parameters and the body."""
+    out_of_range_status: int
+    """In place of 400, for a body whose only mistakes are figures outside their bounds."""
     example: Any
     parameter_examples: Mapping[str, Any]
 
@@ -58,6 +60,7 @@ class Operation:
     file_replies: tuple[str, ...] = ()
     statuses: tuple[int, ...] = (200,)
     errors: tuple[int, ...] = ()
+    out_of_range_status: int | None = None
     example: Any = None
     parameter_examples: Mapping[str, Any] = field(default_factory=dict)
 

@@ -86,11 +86,11 @@ class RefusalError(BreakevenError):
         self.allow = allow
 
     @classmethod
-    def for_breach(cls, first: BreakevenError, *others: BreakevenError) -> Self:
-        """The 400 for these breaches of the contract."""
+    def for_breach(cls, first: BreakevenError, *others: BreakevenError, status: int = 400) -> Self:
+        """The refusal of these breaches of the contract."""
         about = {name: getattr(first, name) for name in ("field", "code", "minimum", "maximum", "choices")}
         rest = [*first.others, *(each for other in others for each in (other, *other.others))]
-        return cls(400, first.detail, **about).along_with(rest)
+        return cls(status, first.detail, **about).along_with(rest)
 
 
 def status_of(error: Exception) -> int:

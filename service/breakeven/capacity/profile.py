@@ -214,6 +214,9 @@ class MeasuredCurve(Value, frozen=True, kw_only=True, tag="measured"):
             "as a share. It widens the error band.",
         ),
     ] = 0
+    timed_by: Annotated[
+        Literal["client", "server"], Meta(description="A server's own times leave out the network.")
+    ] = "client"
 
 
 class PowerLawCurve(Value, frozen=True, kw_only=True, tag="power_law"):

@@ -2,9 +2,12 @@
 
 The windows are fitted as any benchmark is, and the fitted profile is sized as any other is. Production seldom
 reaches the limit, so the safe rate is nearly always an extrapolation, and the plain fit errs on the hopeful
-side. Four rules make it one to act on:
+side. Five rules make it one to act on:
 
 - It is divided by 1 + the fit's relative error, taken at the batch that sets the tail at that rate.
+- It allows for a curve that steepens. The fit expects each further request to add less to a step than the
+  last did, so the replica is also sized as if each added as much. If that straight line gives a lower rate,
+  the unseen part of the curve matters, and the safe rate stays under the line's by twice the gap, in logs.
 - It goes past the heaviest observed load by no more than twice the range of loads that was observed.
 - It is no lower than a load that the fleet has carried, if the plain fit allows that load.
 - It is lower than the loads at which the engine's own histograms show that the SLO was missed.
@@ -14,11 +17,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from msgspec.structs import replace
 
 from breakeven.budget import Budget
 from breakeven.capacity.curves import timing_of
 from breakeven.capacity.latency.request import mean_request
-from breakeven.capacity.profile import Basis, Profile
+from breakeven.capacity.profile import Basis, Profile, StepModelCurve
 from breakeven.capacity.recommend import Sizing
 from breakeven.capacity.safe_rates import PoolCapacity, SafeRates
 from breakeven.capacity.simulation.replica import Replica
@@ -37,8 +41,10 @@ _BUSY_BATCH = 1.25
 """The batch that sets the tail, over the typical one."""
 _ERROR_WITHOUT_A_BAND = 0.15
 """For a fit of one or two points, which cannot tell its own error."""
-_CARRIED = 1.06
-"""The heaviest point is a mean of loads up to 12% apart, so the fleet has carried this much more."""
+_CARRIED = 1.08
+"""The heaviest point is a mean of loads 12% apart or more, so the fleet has carried this much more."""
+_LAST_STRETCH = 1.5
+"""The slope of latency is taken between the largest observed batch and one this many times smaller."""
 _REACH, _LEAST_REACH = 2, 0.2
 """A safe rate lies past the heaviest load by at most this many ranges of load, or this share of that load."""
 _QUANTILES = 0.1, 0.3, 0.5, 0.7, 0.9
@@ -98,8 +104,11 @@ class FleetSizing:
     def _replica_of(self, profile: Profile, workload: Workload) -> Replica:
         return Replica(profile, workload, self._fleet.deployment.max_wait_ms, self._fleet.deployment.routing)
 
+    def _capacity_of(self, profile: Profile) -> PoolCapacity:
+        return Sizing(profile, self.workload, self._constraints, self._budget).pool_capacity()
+
     def _headroom(self) -> Headroom:
-        plain = Sizing(self.profile, self.workload, self._constraints, self._budget).pool_capacity()
+        plain = self._capacity_of(self.profile)
         if self.is_fitted and plain.safe_rates:
             return self._cautious(plain, plain.safe_rates)
         safe_rates = plain.safe_rates
@@ -120,11 +129,13 @@ class FleetSizing:
         loads = sorted((self._load_at_mean_lengths(group), group) for group in self._groups)
         lightest, heaviest = loads[0][0], loads[-1][0]
         reach = heaviest + max(_REACH * (heaviest - lightest), _LEAST_REACH * heaviest)
-        proven_limit = self._limit_proven_by_misses(loads)
-        safe = [
-            min(max(rate / (1 + error), min(_CARRIED * heaviest, rate / SAFETY_MARGIN)), reach, proven_limit)
-            for rate in rates.per_replica
-        ]
+        fitted, sizes = np.array(rates.per_replica), np.array(rates.fleet_sizes)
+        on_a_line = self._capacity_of(self._straightened(loads[-1][1])).safe_rates
+        straight = on_a_line.served_by(sizes) / sizes if on_a_line else np.zeros(len(sizes))
+        predicted = np.minimum(fitted / (1 + error), straight * (straight / fitted) ** 2)
+        carried = np.minimum(_CARRIED * heaviest, fitted / SAFETY_MARGIN)
+        most = min(reach, self._limit_proven_by_misses(loads))
+        safe = np.minimum(np.maximum(predicted, carried), most).tolist()
         warnings = self._about_the_fleet(plain.warnings)
         if max(safe) == reach:
             detail = (
@@ -140,9 +151,34 @@ class FleetSizing:
             warnings=warnings,
         )
 
+    def _straightened(self, heaviest: Sums) -> Profile:
+        """The step model whose latency is the fit's at the heaviest load, and rises as steeply.
+
+        Latency = steps × base + running requests × work. Prompts take as much of that work as TTFT allows,
+        since they hold up the answers that are running, and KV reads take the rest.
+        """
+        request, costs = self.replica.request, self.replica.batching.step_costs
+        running = max(self._running(heaviest), _LAST_STRETCH) / np.array([_LAST_STRETCH, 1])
+        latency_ms = self.replica.timing.latency_ms(running)
+        work_ms = float(np.ptp(latency_ms) / np.ptp(running))
+        tokens = request.prompt_tokens + request.decode_steps
+        prefill_ms = costs.per_prompt_token_ms + costs.first_token_delay_ms / request.prompt_tokens
+        reads = request.decode_context_tokens
+        per_token_ms = min(prefill_ms, work_ms / tokens) if reads else work_ms / tokens
+        curve = StepModelCurve(
+            base_ms=max(1e-3, float(((latency_ms - running * work_ms) / request.steps(running))[1])),
+            per_token_ms=per_token_ms,
+            per_context_token_ms=max(0, work_ms - per_token_ms * tokens) / reads if reads else 0,
+        )
+        return replace(self.profile, curve=curve)
+
+    def _running(self, group: Sums) -> float:
+        """A request ran beside as many others as were in flight: by Little's law, rate × latency."""
+        return min(self.batch_size, 1 + group.load * (group.mean_latency_ms or 0) / 1000)
+
     def _load_at_mean_lengths(self, group: Sums) -> float:
         """The rate at which requests of the period's mean lengths are as much work as the group's were."""
-        running = np.array([min(self.batch_size, 1 + group.load * (group.mean_latency_ms or 0) / 1000)])
+        running = np.array([self._running(group)])
         lengths = group.mean_input_tokens, max(1, group.mean_output_tokens), group.mean_cache_read_tokens
         own = timing_of(self.profile, mean_request(self.profile, *lengths))
         return group.load * float(own.latency_ms(running)[0] / self.replica.timing.latency_ms(running)[0])

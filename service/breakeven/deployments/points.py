@@ -42,7 +42,7 @@ def fitted_profile(fleet: RunningFleet) -> Profile:
     if not groups or profile.batching == "static":
         return profile
     points = (_point_of(each, fleet.workload.arrival_cv, fleet.deployment.routing) for each in groups)
-    return replace(profile, curve=MeasuredCurve(points=tuple(points)))
+    return replace(profile, curve=MeasuredCurve(points=tuple(points), timed_by="server"))
 
 
 def has_slowed(cells: Iterable[Cell]) -> bool:
@@ -100,10 +100,14 @@ def _believable_steps(cells: Iterable[Cell]) -> list[Sums]:
     for step in sorted(by_step):
         sums = Sums.of(_without_incidents(by_step[step]))
         stands_apart = seconds >= _BRIEF_SECONDS and step - last_step > _WIDEST_GAP
-        if sums.seconds < _BRIEF_SECONDS and (stands_apart or _ms_per_token(sums) < _NOISE * slowest):
+        is_brief = sums.seconds < _BRIEF_SECONDS
+        if is_brief and stands_apart:
+            continue
+        last_step = step
+        if is_brief and _ms_per_token(sums) < _NOISE * slowest:
             continue
         kept.append(sums)
-        last_step, seconds = step, seconds + sums.seconds
+        seconds += sums.seconds
         if sums.requests >= _ENOUGH_REQUESTS and sums.seconds >= _ENOUGH_SECONDS:
             slowest = _ms_per_token(sums)
     return kept

@@ -77,9 +77,15 @@ class DeploymentsController(Controller):
         "/observations",
         operation_id="add_observations",
         summary="Store windows of a deployment's past",
-        description="A window replaces those that it overlaps, so sending it twice is safe.",
+        description="A window replaces those that it overlaps, so sending it twice is safe. A window with "
+        "impossible figures is a 422, whether one is outside its bounds or several contradict each other.",
         status_code=200,
-        opt=Terms(access="write", example=examples.OBSERVATIONS, parameter_examples={"id": examples.ID}),
+        opt=Terms(
+            access="write",
+            out_of_range_status=422,
+            example=examples.OBSERVATIONS,
+            parameter_examples={"id": examples.ID},
+        ),
     )
     async def add_observations(
         self, context: Injected[Context], id: FromPath[Id], data: JSONBody[Observations]

@@ -9,7 +9,7 @@ import numpy as np
 from breakeven.arrays import Floats
 from breakeven.capacity.calibration.cleaning import SAME_LENGTH, sweeps_of
 from breakeven.capacity.calibration.fit import Fit
-from breakeven.capacity.calibration.physics import Prior
+from breakeven.capacity.calibration.physics import DELAY_AT_THE_SERVER, Prior
 from breakeven.capacity.calibration.plateau import limits, split_at_plateau
 from breakeven.capacity.calibration.plausibility import is_prefill_too_fast
 from breakeven.capacity.calibration.runs import Problems
@@ -180,5 +180,7 @@ def calibration_of(profile: Profile, curve: MeasuredCurve) -> Calibration:
     expected = roofline(profile)
     cache = _small_fits if len(curve.points) <= _MANY_POINTS else _large_fits
     prior = Prior.of(expected) if expected else Prior()
+    if curve.timed_by == "server":
+        prior = replace(prior, delay=DELAY_AT_THE_SERVER)
     hit_the_cache = any(is_prefill_too_fast(profile, point) for point in curve.points)
     return cache(curve.points, prior, profile.batching == "static", profile.max_batch_size, hit_the_cache)

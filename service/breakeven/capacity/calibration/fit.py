@@ -53,9 +53,9 @@ class Fit:
         hints = [hint for hint in (_first_tokens(sweeps), _least_prefills(sweeps)) if len(hint.times_ms)]
 
         curvature, distance = self._fit_weights(prior, terms, observed, hints)
-        if distance > _MOST_PRIOR_DISTANCE and prior != Prior():
+        if distance > _MOST_PRIOR_DISTANCE and prior != (usual := Prior(delay=prior.delay)):
             # The named model and GPU disagree with the runs, so the runs are fitted as if none were named.
-            curvature, _ = self._fit_weights(Prior(), terms, observed, hints)
+            curvature, _ = self._fit_weights(usual, terms, observed, hints)
         self._weight_covariance = np.linalg.inv(curvature)
         whitened = self._whiten @ _linearized(terms, observed, self.weights)
         self._slopes, self._residuals = whitened[:, :TERMS], whitened[:, TERMS]

@@ -14,6 +14,9 @@ from breakeven.capacity.latency.roofline import Roofline
 TERMS = 7
 STEP, EXPERTS, DECODE, PROMPT, ATTENTION, CONTEXT, DELAY = range(TERMS)
 
+DELAY_AT_THE_SERVER = 0.1
+"""In steps. An engine's own clock leaves out the network, so its TTFT is nearly all prefill."""
+
 
 @dataclass(frozen=True)
 class Loads:
@@ -77,6 +80,8 @@ class Prior:
     per_prompt_token: float = 1 / 300
     attention: float = 1 / 300 / 70_000
     per_context_token: float = 2e-6
+    delay: float = 2.5
+    """What holds up a request and no other: the network, the tokenizer and the scheduler."""
     experts_spread: float = 2.5
     own_spread: float = 0.9
 
@@ -95,7 +100,6 @@ class Prior:
 
     @property
     def mean(self) -> Floats:
-        delay_steps = 2.5
         ratios = (
             self.experts,
             self.per_decode_token,
@@ -103,7 +107,7 @@ class Prior:
             self.attention,
             self.per_context_token,
         )
-        return np.log([1, *ratios, delay_steps])
+        return np.log([1, *ratios, self.delay])
 
     @property
     def covariance(self) -> Floats:
