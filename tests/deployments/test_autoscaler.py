@@ -82,7 +82,8 @@ def test_a_replayed_day_never_overloads_a_replica_and_wastes_little(autoscaler, 
 
     worst, cost = worst_load_and_cost(float(trigger_of(scaled)["threshold"]))
     assert worst <= 1
-    assert cost <= 1.4
+    # The headroom may be 0.8 of the truth, and the threshold allows for 10% tolerance and 5% growth.
+    assert cost <= 1.1 * 1.05 / 0.8
     assert worst_load_and_cost(in_flight_at(safe))[0] > 1
 
 
