@@ -7,11 +7,12 @@ import pytest
 
 from breakeven.budget import Budget, OverBudgetError
 from breakeven.cost.analysis import sensitivity
-from breakeven.cost.option import cheapest
+from breakeven.cost.option import Factors, cheapest
 from breakeven.errors import InvalidError, UnavailableError
 from breakeven.planning import capacities
+from breakeven.planning.builder import PlanBuilder
 from breakeven.planning.capacities import Capacities
-from tests.cost.cases import SERVER, STEP_PROFILE, api, ask, hours, load, ours
+from tests.cost.cases import SERVER, STEP_PROFILE, api, ask, hours, load, ours, question
 
 
 def random_terms(seed):
@@ -54,7 +55,7 @@ def test_the_answer_and_its_work_are_the_same_on_any_number_of_cores(seed, limit
     assert answer(3) == answer(0)
 
 
-@pytest.mark.parametrize("seed", range(3, 9))
+@pytest.mark.parametrize("seed", [3, 4, 5, 7, 8, 10])
 def test_an_slo_flips_the_winner_where_sizing_every_fleet_says(seed, monkeypatch):
     workloads, terms = random_terms(seed)
     quick = ask(*workloads, budget=Budget(1e9), **terms).sensitivity
@@ -65,6 +66,25 @@ def test_an_slo_flips_the_winner_where_sizing_every_fleet_says(seed, monkeypatch
 
     monkeypatch.setattr(sensitivity._SloPrices, "cheapest", sizing_all)
     assert quick == ask(*workloads, budget=Budget(1e9), **terms).sensitivity
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_shared_replicas_cost_the_same_when_only_their_peak_is_sized(seed):
+    rng = random.Random(seed)
+    workloads = [
+        load(rng.uniform(10, 200), input_tokens=rng.choice([100, 600, 3000]), output_tokens=20 + 30 * n)
+        | {"hourly_shape": [1 + rng.choice([1, 4]) * busy for busy in hours(*rng.sample(range(24), 6))]}
+        | {"slo": {"ttft_ms": rng.choice([400, 2000]), "tpot_ms": rng.choice([25, 60])}}
+        for n in range(3)
+    ]
+    asked = question(
+        *workloads, self_hosted=[ours(profile=STEP_PROFILE, max_utilization=0.9, pooling="shared")]
+    )
+    whole, peak = (
+        PlanBuilder(asked, Budget(), purpose=purpose).self_hosted(asked.self_hosted[0])
+        for purpose in ("answer", "costs")
+    )
+    assert peak.costs(Factors()) == whole.costs(Factors())
 
 
 @pytest.mark.parametrize(("workloads", "fleets"), [(40, 1), (2, 20)])

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import islice
+from typing import Literal
 
 import msgspec
 import numpy as np
@@ -12,6 +13,7 @@ from breakeven.budget import Budget, OverBudgetError
 from breakeven.codes import Code
 from breakeven.cost.analysis.projection import compounded
 from breakeven.cost.billing.hosted import HostedBill
+from breakeven.cost.billing.prices import OwnedHardware
 from breakeven.cost.billing.terms import AskedApi
 from breakeven.cost.fleets.demand import SizedPools
 from breakeven.cost.fleets.plan import FleetPlan
@@ -26,6 +28,9 @@ from breakeven.planning.names import workload_names
 from breakeven.planning.question import Question
 from breakeven.planning.replica_setup import ReplicaSetup
 from breakeven.values import Notice
+
+Purpose = Literal["answer", "costs", "lowest costs"]
+"""What a builder's plans are for. Costs alone take less simulation, and lower bounds on them take none."""
 
 _BUDGET_FOR_SHARING = 0.35
 """The share of a request's budget that may go on finding out whether shared replicas are cheaper."""
@@ -51,13 +56,10 @@ class PlanBuilder:
         budget: Budget,
         whole: "PlanBuilder | None" = None,
         *,
-        is_hopeful: bool = False,
+        purpose: Purpose = "answer",
     ) -> None:
-        """`whole` is the builder whose sizings and budget for sharing this one uses, as a `part` does.
-
-        A hopeful builder simulates nothing, and its fleets cost no more than they would if they were sized.
-        """
-        self._is_hopeful = is_hopeful
+        """`whole` is the builder whose sizings and budget for sharing this one uses, as a `part` does."""
+        self._purpose = purpose
         self.question, self.budget = question, budget
         self.mix = WorkloadMix(
             question.workloads,
@@ -78,7 +80,7 @@ class PlanBuilder:
             mix = self.mix
             some = (msgspec.structs.replace(mix.workloads[i], id=None, name=mix.names[i]) for i in indexes)
             self._parts[indexes] = PlanBuilder(
-                replace(self.question, workloads=tuple(some)), self.budget, self, is_hopeful=self._is_hopeful
+                replace(self.question, workloads=tuple(some)), self.budget, self, purpose=self._purpose
             )
         return self._parts[indexes]
 
@@ -148,8 +150,21 @@ class PlanBuilder:
             with suppress(InvalidError):
                 self.capacities.sample(sizings, len(needed), _SIZINGS_SAMPLED)
 
+    def _setup(self, asked: AskedFleet) -> ReplicaSetup:
+        """A fixed fleet of rented servers costs what its peak needs, if no work waits for the other hours.
+
+        Static batches must also fill in the quiet hours, so all of theirs are sized.
+        """
+        only_the_peak = (
+            self._purpose == "costs"
+            and (asked.terms.scaling, asked.profile.batching) == ("fixed", "continuous")
+            and not isinstance(asked.hardware, OwnedHardware)
+            and not any(workload.volume.wait_hours for workload in self.mix.workloads)
+        )
+        return replace(ReplicaSetup.of(asked), only_the_peak=only_the_peak)
+
     def _sizings(self, asked: AskedFleet) -> Sizings:
-        return ReplicaSetup.of(asked).sizings(self.mix, self.budget, self.capacities)
+        return self._setup(asked).sizings(self.mix, self.budget, self.capacities)
 
     def lowest_cost(self, asked: AskedFleet, throughput: float = 1) -> float:
         """A lower bound on a fixed fleet's monthly cost, at this share of its speed. It simulates nothing."""
@@ -175,8 +190,8 @@ class PlanBuilder:
         return [_pooled(asked, way) for way in ways]
 
     def _sized_plan(self, asked: AskedFleet) -> FleetPlan:
-        if (setup := ReplicaSetup.of(asked)) not in self._sized:
-            pools = setup.hoped_for_pools if self._is_hopeful else setup.pools
+        if (setup := self._setup(asked)) not in self._sized:
+            pools = setup.hoped_for_pools if self._purpose == "lowest costs" else setup.pools
             self._sized[setup] = pools(self.mix, self.budget, self.capacities)
         return self.on(self._sized[setup], asked)
 

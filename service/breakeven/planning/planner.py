@@ -22,7 +22,7 @@ from breakeven.cost.fleets.plan import FleetPlan
 from breakeven.cost.fleets.terms import AskedFleet
 from breakeven.cost.plans import TODAY, Asked, HostedPlan, Plan
 from breakeven.errors import InvalidError
-from breakeven.planning.builder import PlanBuilder
+from breakeven.planning.builder import PlanBuilder, Purpose
 from breakeven.planning.checks import within
 from breakeven.planning.descriptions import titles_of
 from breakeven.planning.moves import Moves
@@ -82,7 +82,7 @@ class Planner:
     def resized(self, variants: Sequence[tuple[Workload, ...]], names: Collection[str]) -> list["Planner"]:
         """The options with these names, with their fleets sized again for each set of workloads."""
         options = [plan.asked for plan in self.plans if plan.name in names]
-        planners = [self._for_workloads(workloads) for workloads in variants]
+        planners = [self._for_workloads(workloads, "costs") for workloads in variants]
         for planner in planners:
             planner.prepare(options)
         for planner, asked in product(planners, options):
@@ -94,16 +94,16 @@ class Planner:
 
         A fleet that sleeps is left out, since its cost rests on its latency too.
         """
-        planner = self._for_workloads(workloads, is_hopeful=True)
+        planner = self._for_workloads(workloads, "lowest costs")
         for plan in self.plans:
             if not (isinstance(plan.asked, AskedFleet) and plan.asked.terms.scaling == "serverless"):
                 planner.add(plan.asked)
         return planner
 
-    def _for_workloads(self, workloads: tuple[Workload, ...], *, is_hopeful: bool = False) -> "Planner":
+    def _for_workloads(self, workloads: tuple[Workload, ...], purpose: Purpose) -> "Planner":
         question = replace(self.question, workloads=workloads)
         return Planner(
-            question, self.budget, PlanBuilder(question, self.budget, self.builder, is_hopeful=is_hopeful)
+            question, self.budget, PlanBuilder(question, self.budget, self.builder, purpose=purpose)
         )
 
     @cached_property

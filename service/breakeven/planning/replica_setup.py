@@ -27,7 +27,7 @@ from breakeven.cost.option import WorkloadMix
 from breakeven.cost.output_length import with_output_times
 from breakeven.errors import InvalidError
 from breakeven.planning.capacities import Capacities, Size, Sizings
-from breakeven.planning.sharing import SharedPoolSizing, busiest_hour
+from breakeven.planning.sharing import Serves, SharedPoolSizing, busiest_hour
 from breakeven.values import HOURS_PER_WEEK, MAX_OUTPUT_TOKENS
 
 _BUDGET_KEPT_FOR_COSTS = 0.2
@@ -42,6 +42,8 @@ class ReplicaSetup:
     constraints: Constraints
     pooling: Pooling
     output_multiplier: Decimal
+    only_the_peak: bool = False
+    """Whether shared replicas need be exact only in the hour that needs most of them."""
 
     @classmethod
     def of(cls, option: AskedFleet) -> "ReplicaSetup":
@@ -59,7 +61,9 @@ class ReplicaSetup:
             known.get_all(self.sizings(mix, budget, known))
         elif known.gains_from_helpers:
             known.start(self.sizings(mix, budget, known))
-        return self._pools(mix, budget, known, partial(self._known_capacity, known=known))
+        return self._pools(
+            mix, budget, known, partial(self._known_capacity, known=known), partial(self._serves, budget)
+        )
 
     def hoped_for_pools(self, mix: WorkloadMix, budget: Budget, known: Capacities) -> SizedPools:
         """As `pools`, if no SLO held back the workloads that are not sized yet. It simulates nothing."""
@@ -101,6 +105,7 @@ class ReplicaSetup:
         budget: Budget,
         known: Capacities,
         capacity: Callable[[Workload], PoolCapacity],
+        serves: Serves = lambda *_: True,
     ) -> SizedPools:
         """On shared replicas, work that may wait fills the idle ones, unless joining the mix needs fewer."""
         workloads = dict(enumerate(self._served(mix)))
@@ -113,7 +118,11 @@ class ReplicaSetup:
             return self._pool(workload, capacity(workload), members, budget)
 
         def sharing(together: dict[int, Workload]) -> SizedPools:
-            pools = [SharedPoolSizing(together, most_rates, sized).pool()] if together else []
+            pools = (
+                [SharedPoolSizing(together, most_rates, sized).pool(serves if self.only_the_peak else None)]
+                if together
+                else []
+            )
             pools += [sized(each, _alone(i, each)) for i, each in workloads.items() if i not in together]
             return SizedPools(mix, pools, budget)
 
@@ -166,6 +175,10 @@ class ReplicaSetup:
         if self._key(workload) not in known.sized and (rate := self._most_requests_per_s(workload, known)):
             return _at_best(rate)
         return self._known_capacity(workload, known)
+
+    def _serves(self, budget: Budget, workload: Workload, batch_size: int, replicas: int) -> bool:
+        run, _ = estimate(self.profile, workload, self.constraints, budget, batch_size, replicas)
+        return run.meets_slo is not False and run.utilization <= self.constraints.max_utilization
 
     def _size(self, workload: Workload) -> Size:
         return partial(self.capacity, workload)

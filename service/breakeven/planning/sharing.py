@@ -5,6 +5,7 @@ those mixes, at the same load. Load is counted in replicas at full batches, whic
 """
 
 import dataclasses
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from msgspec.structs import replace
 
 from breakeven.arrays import Floats
 from breakeven.capacity.mix import mix_of
-from breakeven.capacity.safe_rates import PoolCapacity
+from breakeven.capacity.safe_rates import PoolCapacity, SafeRates
 from breakeven.capacity.workload import Workload
 from breakeven.codes import Code
 from breakeven.cost.fleets.sized import Member, SizedPool
@@ -23,14 +24,20 @@ _MOST_HOURS_SIZED = 4
 """Each takes as long as a recommendation. A peak, a night and two shoulders describe most weeks."""
 _SAME_MIX_WITHIN, _NEAR_MIX_WITHIN = 1e-6, 0.1
 """Two mixes differ by the share of the load that must change workload to turn one into the other."""
+_CLEARLY_UNDER = 1.03
+"""A mix is tried at this multiple of its load, which covers a safe rate's margin of 2% and a run's noise."""
 
 SizePool = Callable[[Workload, tuple[Member, ...]], SizedPool]
+Serves = Callable[[Workload, int, int], bool]
+"""Whether a workload is safely served at this batch size on this many replicas, by one run."""
 
 
 class _SizedMix(NamedTuple):
     pool: SizedPool
     loads: Floats
     """By workload."""
+    is_bound: bool = False
+    """It was not sized: its safe rates are only as high as a run has shown them to be."""
 
 
 class SharedPoolSizing:
@@ -51,15 +58,20 @@ class SharedPoolSizing:
             for index, rates, load in zip(workloads, mean_rates, mean_loads, strict=True)
         )
 
-    def pool(self) -> SizedPool:
-        """A pool whose hourly traffic is that of the busiest mix that would need as many replicas."""
+    def pool(self, serves: Serves | None = None) -> SizedPool:
+        """A pool whose hourly traffic is that of the busiest mix that would need as many replicas.
+
+        With `serves`, only its peak is exact: a mix is not sized if the peak's replicas are enough for it.
+        """
         mixes = [self._sized(self._loads[:, self._totals.argmax()])]
         while mixes[-1].pool.capacity.safe_rates and (loads := self._next_mix(mixes)) is not None:
-            mixes.append(self._sized(loads))
+            mixes.append((serves and self._within_the_peak(loads, mixes, serves)) or self._sized(loads))
         if mixes[-1].pool.capacity.reasons:
             return mixes[-1].pool
         needs = self._needs(mixes)
-        busiest = mixes[self._distances(mixes)[:, needs.argmax()].argmin()].pool
+        busiest, _, is_bound = mixes[self._distances(mixes)[:, needs.argmax()].argmin()]
+        if is_bound:  # A later mix has lowered the peak that this one was tried against.
+            return self.pool()
         assert busiest.capacity.safe_rates is not None
         return dataclasses.replace(
             busiest,
@@ -81,11 +93,26 @@ class SharedPoolSizing:
         far = self._totals * (distances > _NEAR_MIX_WITHIN)
         return self._loads[:, far.argmax()] if far.any() else None
 
+    def _within_the_peak(self, loads: Floats, mixes: list[_SizedMix], serves: Serves) -> _SizedMix | None:
+        """A stand-in for this mix, if the heaviest hour that it is nearest to needs less than the peak."""
+        needs, nearest = self._needs(mixes), self._distances([*mixes, _SizedMix(mixes[0].pool, loads)])
+        hours, peak = nearest.argmin(axis=0) == len(mixes), int(needs.argmax())
+        if hours[peak] or not hours.any():
+            return None
+        pool = mixes[nearest[:, peak].argmin()].pool
+        rates = loads * self._most_rates * self._totals[hours].max() / loads.sum()
+        per_replica, replicas = float(rates.sum() / needs[peak]) * _CLEARLY_UNDER, math.ceil(needs[peak])
+        trial = mix_of(self._workloads, (rates * per_replica * replicas / rates.sum()).tolist())
+        if not serves(trial, pool.capacity.batch_size_at_safe_rate or 1, replicas):
+            return None
+        capacity = dataclasses.replace(pool.capacity, safe_rates=SafeRates.constant(per_replica))
+        return _SizedMix(dataclasses.replace(pool, capacity=capacity), loads, is_bound=True)
+
     def _distances(self, mixes: list[_SizedMix]) -> Floats:
         """By mix and hour. A mix that lacks one of an hour's workloads says nothing about its SLO."""
         shares = self._loads / np.where(self._totals > 0, self._totals, 1)
         rows = []
-        for _, loads in mixes:
+        for _, loads, _ in mixes:
             moved = np.abs(shares - (loads / loads.sum())[:, None]).sum(axis=0) / 2
             rows.append(np.where(self._loads[loads == 0].any(axis=0), np.inf, moved))
         return np.array(rows)
@@ -93,7 +120,7 @@ class SharedPoolSizing:
     def _needs(self, mixes: list[_SizedMix]) -> Floats:
         """The replicas that each hour fills, as a fraction."""
         needs = []
-        for pool, loads in mixes:
+        for pool, loads, _ in mixes:
             assert pool.capacity.safe_rates is not None
             rates = self._totals * (loads @ self._most_rates / loads.sum())
             needs.append(pool.capacity.safe_rates.replicas_used_by(rates))
