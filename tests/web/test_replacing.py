@@ -201,6 +201,7 @@ def test_a_wrong_file_a_mistake_in_a_setup_and_an_impossible_target_are_shown(si
     tab.press("A model")
     tab.choose(**{"search.model": MODEL, "accelerators": "h100-sxm"})
     tab.type(ttft_ms="1")
+    assert list(tab.marks()) == ["First token, TTFT (ms)"]
     assert "first token" in tab.text("#headline .verdict")
 
     page.evaluate("scrollTo(0, document.body.scrollHeight)")

@@ -2,6 +2,7 @@
 
 import { counted, quoted } from "/static/format.js";
 import { html, nothing } from "/vendor/lit-html.js";
+import { FIELDS } from "../question/fields.js";
 import { idIn } from "../question/references.js";
 import { currencyAt } from "./amounts.js";
 import { actions, fold, grid, group, remark } from "./form.js";
@@ -201,6 +202,7 @@ function priceFields(server) {
     gpus > 0 &&
     `${amount(isPerGpu ? price * gpus : price)}${key === "price_per_hour" ? " an hour" : ""} for a server of ` +
       `${counted(gpus, "GPU")}, which is ${amount(isPerGpu ? price : price / gpus)} a GPU.`;
+  const isStored = followsCatalog(server.get(""));
   const whatIsSold = () => [
     server.field("$priceOf", {
       kind: "choice",
@@ -218,8 +220,11 @@ function priceFields(server) {
         }),
   ];
   return [
-    server.field(key, { required: true }),
-    followsCatalog(server.get("")) ? nothing : whatIsSold(),
+    server.field(key, {
+      required: true,
+      ...(isStored && gpus > 1 ? { label: `${FIELDS[key].label}, for ${gpus} GPUs` } : {}),
+    }),
+    isStored ? nothing : whatIsSold(),
     key === "purchase_price" ? server.field("life_months", { required: true }) : nothing,
     server.fieldsIf(server.get("billing") === "reserved", "term_months", "upfront_price"),
     server.fieldsIf(server.get("billing") === "spot", "interruption_allowance"),

@@ -88,13 +88,16 @@ function savedNotice(form) {
   return html`<div class="notice" id="opened">
     <p>Opened from version ${saved.version} of <a href="/report#scenario=${saved.id}@${saved.version}">${saved.name}</a>.
       ${whatItKeeps(form)}</p>
-    ${actions(saved.isRepriced ? nothing : form.button("Reprice", () => reprice(draft, day)), startAgain)}
+    ${actions(isRepriced(saved) ? nothing : form.button("Reprice", () => reprice(draft, day)), startAgain)}
   </div>`;
 }
 
+/** @param {Tree} saved */
+const isRepriced = (saved) => !saved.isPinned && !saved.pins.length;
+
 /** @param {Form} form */
 function whatItKeeps({ draft }) {
-  if (draft.get("$saved.isRepriced")) return "It is repriced from the catalog as it now stands.";
+  if (isRepriced(draft.get("$saved"))) return "It is repriced from the catalog as it now stands.";
   const changed = changedSinceSaved(draft, completed(draft)).map(({ reference }) => reference.split("@")[0]);
   return [
     draft.get("$saved.isUntouched") && "This is the answer that was saved.",

@@ -101,6 +101,7 @@ export function fromScenario({ id, version, request, result, pins }, day) {
     name: request.name ?? id,
     pins,
     scope: scopeOf(data.search),
+    isPinned: true,
     isUntouched: true,
   };
   return { ...withPricesJoined(data), $saved };

@@ -30,7 +30,7 @@ export const searchesAfresh = (draft) =>
  */
 export function pinningScenario(draft) {
   const saved = draft.get("$saved");
-  return saved && !saved.isRepriced && !searchesAfresh(draft) ? `${saved.id}@${saved.version}` : undefined;
+  return saved?.isPinned && !searchesAfresh(draft) ? `${saved.id}@${saved.version}` : undefined;
 }
 
 /**
@@ -53,7 +53,7 @@ export async function savedAnswer(draft, options) {
  */
 export function reprice(draft, day) {
   draft.set("as_of", day);
-  if (draft.get("$saved")) Object.assign(draft.data.$saved, { pins: [], isRepriced: true });
+  if (draft.get("$saved")) Object.assign(draft.data.$saved, { pins: [], isPinned: false });
 }
 
 /**
