@@ -2,6 +2,10 @@
 
 A few hours are sized by simulating their mix. Every other hour takes the safe rates of the nearest of
 those mixes, at the same load. Load is counted in replicas at full batches, which takes no simulation.
+
+The hour that needs most replicas is simulated first, and then up to three more, the busiest first. An hour
+needs no simulation of its own if moving a tenth of its load between workloads would turn it into one that
+has had one.
 """
 
 import dataclasses
