@@ -38,6 +38,7 @@ class InvoiceLine:
     export_last_day: date
     """The first and the last day on which anything in the same billing period began to be used."""
     sku: str
+    """The description, for a row that has no SKU."""
     description: str
     meter: Meter
     is_compute: bool
@@ -45,11 +46,6 @@ class InvoiceLine:
     hours: Decimal
     cost: Decimal
     currency: str
-
-    @property
-    def name(self) -> str:
-        """AWS and Azure give some rows no SKU."""
-        return self.sku or self.description
 
     @property
     def month_start(self) -> date:

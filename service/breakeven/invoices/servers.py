@@ -53,7 +53,7 @@ def _look_like_servers(lines: Sequence[InvoiceLine], price: Decimal, gpus: int) 
     """A SKU is judged by its whole month, so that a day of free hours still counts among the servers."""
     timed: dict[str, list[InvoiceLine]] = defaultdict(list)
     for line in filter(_is_timed_compute, lines):
-        timed[line.name].append(line)
+        timed[line.sku].append(line)
     skus = set()
     for sku, its_lines in timed.items():
         # A correction may change the cost alone, so it tells the rate only if nothing else does.
@@ -63,7 +63,7 @@ def _look_like_servers(lines: Sequence[InvoiceLine], price: Decimal, gpus: int) 
             skus.add(sku)
     is_billed_in_parts = any(line.meter == "gpu_hours" for sku in skus for line in timed[sku])
     return [
-        is_billed_in_parts if line.meter == "host" else _is_timed_compute(line) and line.name in skus
+        is_billed_in_parts if line.meter == "host" else _is_timed_compute(line) and line.sku in skus
         for line in lines
     ]
 

@@ -141,7 +141,7 @@ def _by_sku(lines: Sequence[InvoiceLine]) -> list[tuple[str, Decimal]]:
     """Each SKU's name and cost, the largest first."""
     skus = defaultdict(list)
     for line in lines:
-        skus[line.name].append(line)
+        skus[line.sku].append(line)
     named = []
     for sku, its_lines in skus.items():
         description = max(its_lines, key=lambda line: (abs(line.cost), line.description)).description

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from breakeven.engines import ENGINES
 from breakeven.engines.metrics import Metrics, selection
 from breakeven.observing.prometheus import Prometheus, PrometheusError
+from breakeven.values import some_of
 
 _DAY_S = 86_400
 _MOST_NAMED = 6
@@ -155,6 +156,4 @@ def _shown(matchers: Sequence[str]) -> str:
 
 
 def _listed(names: Iterable[str]) -> str:
-    every = sorted(names)
-    more = f" and {len(every) - _MOST_NAMED} more" if len(every) > _MOST_NAMED else ""
-    return ", ".join(every[:_MOST_NAMED]) + more
+    return some_of(sorted(names), _MOST_NAMED, ", ")
