@@ -15,7 +15,7 @@ from breakeven.cost.billing.money import cents
 from breakeven.cost.comparison import Comparison, Line, Option
 from breakeven.cost.plans import TODAY
 from breakeven.planning.providers import provider_name
-from breakeven.values import Value, some_of, split_reference
+from breakeven.values import Value, some_of
 
 _Sized = tuple[Decimal, "Cause"]
 """A cause, after the most that it moves any option's bill."""
@@ -36,7 +36,8 @@ def causes(before: Comparison, after: Comparison, moved: Sequence[Change]) -> tu
 
 
 def _id(label: str | None) -> str | None:
-    return label and split_reference(label)[0]
+    """A change's label lists every version that an answer used, as in `h200@1, h200@2`."""
+    return label and label.partition("@")[0]
 
 
 def _titles(options: Sequence[Option]) -> str:
