@@ -11,7 +11,7 @@ from pathlib import Path
 from unittest import mock
 
 from breakeven import __version__, shipped
-from breakeven.api.routes.examples import FILES, RECORDS
+from breakeven.api.routes.examples import FILES, OBSERVATIONS, OBSERVED_DAY, RECORDS
 from breakeven.catalog.collections import COLLECTIONS
 from breakeven.catalog.reports import REPORTS
 from breakeven.cli.database import with_prepared
@@ -146,8 +146,26 @@ def fill_commitment(api):
     api.ok("PUT", "/v1/scenarios/commitment", commitment)
 
 
+def fill_deployment(api):
+    """A plan with a typed price and a choice of who moves, and the fleet that then ran and was invoiced."""
+    ours = {"name": "ours", "profile": "tails", "hardware": "rent", "serves": "best"}
+    move = {"as_of": "2026-05-01", "workloads": ["web", "care"], "hosted": [{"price": "last"}]}
+    last_offer = {"provider_model": "l", "withdrawn_on": "2027-01-01", "weight_precision": "fp8"}
+    api.ok("PUT", "/v1/hosted-prices/last", QUOTE | RATES | last_offer)
+    for price_per_hour in 2, 3:
+        typed = {"hardware_overrides": {"price_per_hour": price_per_hour}}
+        api.ok("PUT", "/v1/scenarios/move", move | {"self_hosted": [ours | typed]})
+    deployment = RECORDS["deployments"] | {"profile": "tails", "hardware": "rent", "instead_of": "api"}
+    api.ok("PUT", "/v1/deployments/fleet", deployment | {"plan": {"scenario": "move@1", "option": "ours"}})
+    api.ok("POST", "/v1/deployments/fleet/observations", OBSERVATIONS)
+    api.ok("POST", "/v1/deployments/fleet/learn", params=OBSERVED_DAY)
+    api.ok("POST", "/v1/imports/invoices", content=FILES["invoices"])
+
+
 def readings(api):
-    paths = [f"/v1/reports/{report}?scenario={name}" for report in REPORTS for name in ("plan", "commitment")]
+    scenarios = "plan", "commitment", "move"
+    paths = [f"/v1/reports/{report}?scenario={name}" for report in REPORTS for name in scenarios]
+    paths += ["/v1/deployments/fleet/observations", "/v1/reports/variance?deployment=fleet"]
     for collection in COLLECTIONS:
         ids = [item["id"] for item in api.ok("GET", f"/v1/{collection}?as_of=2026-05-01")["items"]]
         paths += [f"/v1/{collection}/{record_id}/versions" for record_id in ids]
@@ -171,6 +189,7 @@ def main():
         with serving(url) as service, Client(service.url, key) as api:
             fill(api)
             fill_commitment(api)
+            fill_deployment(api)
             expected = {"key": key, "readings": readings(api)}
         dump = ["pg_dump", "--no-owner", "--no-privileges", "--column-inserts", url]
         lines = subprocess.run(dump, check=True, capture_output=True, encoding="utf-8").stdout.splitlines()
