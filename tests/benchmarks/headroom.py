@@ -10,7 +10,7 @@ import sys
 from collections import defaultdict
 from statistics import median
 
-from tests.benchmarks.drawn_engines import UNSEEN_SEEDS, drawn_histories
+from tests.deployments.drawn_engines import UNSEEN_SEEDS, drawn_histories
 from tests.deployments.fleets import ENGINES, as_deployment, ramp
 from tests.deployments.plain import NOVEMBER, PLAIN
 from tests.support.service import running_service

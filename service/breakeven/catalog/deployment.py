@@ -75,7 +75,7 @@ class Deployment(Record, frozen=True, kw_only=True):
     max_wait_ms: (
         Annotated[Milliseconds, Meta(description="How long a static batch waits to fill.")] | None
     ) = None
-    routing: Routing = "random"
+    routing: Annotated[Routing, Meta(description="How the balancer picks a replica.")] = "random"
     max_utilization: Utilization = DEFAULT_MAX_UTILIZATION
     workload: Reference | WorkloadRecord
     hardware: Reference | Hardware
