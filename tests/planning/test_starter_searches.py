@@ -88,6 +88,23 @@ def test_an_offer_must_last_into_the_horizons_last_month(api, model):
     offers = {"going": {"withdrawn_on": "2027-03-01"}}
     assert hosts(api, model, offers, horizon={"months": 3}) == {"going"}
     assert hosts(api, model, {}, horizon={"months": 4}) == set()
+    job = {"total_requests": 1000, "deadline_hours": 1, "input_tokens": 1000, "output_tokens": 200}
+    assert hosts(api, model, {}, load=job, horizon={"months": 4}) == {"going"}
+
+
+@pytest.mark.parametrize("overrides", [None, {"input_per_million": 5}])
+def test_an_offer_that_the_request_lists_is_not_found_again(api, new_id, overrides):
+    """The search gives the offer its model's context, and the request may give it other rates."""
+    shape = {"parameters": 10**9, "kv_bytes_per_token": 1000, "max_context_tokens": 8192}
+    api.ok("PUT", f"/v1/models/{new_id}", shape)
+    hosts(api, new_id, {"only": {}})
+    question = {
+        "workloads": [LOAD],
+        "hosted": [{"price": f"{new_id}-only", "price_overrides": overrides}],
+        "search": {"model": new_id, "estimates": "never"},
+    }
+    [option] = api.ok("POST", "/v1/comparisons", question)["options"]
+    assert not option["found_by_search"]
 
 
 def test_a_measured_model_is_estimated_where_none_of_its_profiles_meets_the_slo(api):

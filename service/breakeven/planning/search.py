@@ -19,6 +19,7 @@ from breakeven.budget import OverBudgetError
 from breakeven.capacity.latency.roofline import is_unscored_guess, roofline
 from breakeven.capacity.profile import MeasuredCurve
 from breakeven.codes import Code
+from breakeven.cost.billing.money import label
 from breakeven.cost.billing.prices import Quote
 from breakeven.cost.billing.terms import AskedApi
 from breakeven.cost.fleets.plan import FleetPlan
@@ -90,13 +91,13 @@ def shortlist(planner: Planner, found: SearchCandidates) -> Shortlist:
     request_tokens = min(lengths) if search.chooses_workloads else max(lengths)
     estimates = [each.fleets(request_tokens) for each in found.estimated]
     warnings = [warning for _, some in estimates for warning in some]
-    listed_fleets = {(o.profile, o.hardware) for o in question.self_hosted if o.terms.scaling == "fixed"}
-    listed_prices = {option.price for option in question.hosted}
-    stored = [o for o in found.self_hosted if (o.profile, o.hardware) not in listed_fleets]
+    listed = {_goods(o) for o in question.self_hosted if o.terms.scaling == "fixed"}
+    listed.update(map(_goods, question.hosted))
+    stored = [option for option in found.self_hosted if _goods(option) not in listed]
     fleets = search.fleets([*stored, *(fleet for some, _ in estimates for fleet in some)])
     if stored and not fleets and not found.estimated:
         warnings.append(NO_PROFILE_SERVES)
-    hosts = search.hosts([option for option in found.hosted if option.price not in listed_prices])
+    hosts = search.hosts([option for option in found.hosted if _goods(option) not in listed])
     names = {plan.name for plan in planner.plans}
     plans = [*fleets, *hosts]
     if (earlier := found.earlier_winner) and earlier.name not in names.union(plan.name for plan in plans):
@@ -264,6 +265,13 @@ class _Search:
             )
             for why, count in (self._left_out | Counter(nearest)).items()
         ]
+
+
+def _goods(asked: Asked) -> Hashable:
+    """What an option buys. A stored price goes by its id and version, since its figures may be overridden."""
+    if isinstance(asked, AskedApi):
+        return label(asked.price) or asked.price
+    return asked.profile, label(asked.hardware) or asked.hardware
 
 
 def _named(plan: Plan, name: str) -> Plan:

@@ -61,7 +61,8 @@ class QuestionResolver:
         self_hosted = [await self._fleet(c, f"self_hosted[{i}]") for i, c in enumerate(request.self_hosted)]
         hosted = [await self._host(choice, f"hosted[{i}]") for i, choice in enumerate(request.hosted)]
         is_offline = all(workload.volume.is_offline for workload in workloads)
-        last_day = month_days(resolver.day, request.horizon.months if request.horizon else 1)[-1]
+        recurs = all(workload.volume.period == "month" for workload in workloads)
+        last_day = month_days(resolver.day, request.horizon.months if request.horizon and recurs else 1)[-1]
         wanted = request.search
         winner = self._before.result.winner if self._before else None
         found = await search(resolver, wanted, last_day, winner, is_offline=is_offline) if wanted else None
