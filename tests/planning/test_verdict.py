@@ -132,6 +132,13 @@ def test_a_later_start_signs_for_the_traffic_of_that_month():
     )
 
 
+def test_the_summary_calls_a_workload_by_its_own_name_unless_another_has_it_too():
+    names = {"w-1": "gpt, Search", "w-2": "twin", "w-3": "twin", "w-4": "Legal"}
+    workloads = [load(1, id=record_id, name=name) for record_id, name in names.items()]
+    answer = with_todays_bill(*workloads, hosted=[api(discount=0.5) | {"serves": ["w-1", "w-2", "w-3"]}])
+    assert 'if "gpt, Search", w-2 and w-3 move to it and Legal stays.' in answer.verdict.summary
+
+
 def test_a_job_is_paid_once_whatever_the_horizon():
     """It takes 10 server-hours at 2, or 27 at the API."""
     fleet = ours(scale_up_minutes=0, extra_costs=[{"name": "setup", "once": 5}])
@@ -142,6 +149,22 @@ def test_a_job_is_paid_once_whatever_the_horizon():
     assert verdict.break_even_requests_per_s * 2_628_000 == pytest.approx(36_000 * 5 / 7, rel=1e-3)
     assert ([month.cash_cost for month in flow.months], flow.npv) == ([25] + [0] * 11, 25)
     assert answer.uncertainty.options[1].cost.p50 == 27
+
+
+def test_a_jobs_risk_and_sensitivity_count_what_is_paid_once_as_its_verdict_does():
+    """The fleet's bill of 20 is the lower, but with 8 for the setup it loses to the API's 27."""
+    fleet = ours(scale_up_minutes=0, extra_costs=[{"name": "setup", "once": 8}])
+    answer = ask(JOB, self_hosted=[fleet], hosted=[api()], uncertainty={}, sensitivity={"change": 0.2})
+    assert (answer.cheapest, answer.verdict.option) == ("ours", "api")
+    risks = [(each.cost.p50, each.chance_cheapest) for each in answer.uncertainty.options]
+    assert risks == [(28, 0), (27, 1)]
+    inputs = {each.input: each for each in answer.sensitivity}
+    prices, setup = inputs["hosted_prices"], inputs["extra_costs"]
+    assert (prices.low_cheapest, prices.high_cheapest, prices.flip_below) == ("api", "ours", None)
+    assert prices.flip_above.factor == pytest.approx(28 / 27, abs=0.005)
+    assert setup.flip_below.factor == pytest.approx(7 / 8, abs=0.005)
+    assert (setup.low_cheapest, setup.high_cheapest) == ("ours", "api")
+    assert {"hosted_prices", "extra_costs"} <= set(answer.verdict.sensitive_to)
 
 
 @pytest.mark.parametrize(

@@ -296,7 +296,7 @@ class CostSpread(Value, frozen=True, kw_only=True):
 class OptionRisk(Value, frozen=True, kw_only=True):
     option: str
     chance_cheapest: Annotated[float, Meta(description="From 0 to 1. Options that tie share a draw.")]
-    cost: Annotated[CostSpread, Meta(description="The npv, or one month's cost without a horizon.")]
+    cost: Annotated[CostSpread, Meta(description="Over the verdict's period: a job, the npv or a month.")]
     loss_p90: Annotated[
         Amount, Meta(description="In nine draws of ten, it costs at most this much more than the best.")
     ]

@@ -35,7 +35,7 @@ from breakeven.planning.planner import Planner
 from breakeven.planning.question import Question
 from breakeven.planning.search import Shortlist, shortlist
 from breakeven.planning.summaries import summaries, workload_totals
-from breakeven.planning.verdict import UNDECIDED, edges_of, verdict_on
+from breakeven.planning.verdict import UNDECIDED, edges_of, job_costs, verdict_on
 
 _MAX_LINES = 10_000
 """This limits the size of an answer, which a scenario stores, to a few megabytes."""
@@ -98,7 +98,8 @@ def _answer(planner: Planner, found: Shortlist) -> Comparison:
         projection = project_job(terms.horizon, options, float(f"{rate:.9g}"), winner)
     analyses = OptionalAnalyses(planner)
     risk = analyses.risk(options)
-    sensitivity = analyses.sensitivity(winner, projection.cheapest if projection else None, pairs)
+    to_beat = cheapest(job_costs(options), winner) if question.is_job else winner
+    sensitivity = analyses.sensitivity(to_beat, projection.cheapest if projection else None, pairs)
 
     rates = sorted((terms.exchange_rates or {}).items())
     answer = Comparison(
@@ -127,7 +128,8 @@ def _answer(planner: Planner, found: Shortlist) -> Comparison:
             *analyses.warnings,
         ),
     )
-    verdict = verdict_on(answer, is_job=question.is_job, find_swap=partial(_swap, planner, pairs))
+    own_names = [workload.name for workload in mix.workloads]
+    verdict = verdict_on(answer, own_names, is_job=question.is_job, find_swap=partial(_swap, planner, pairs))
     warnings = *close_call_warnings(verdict), *answer.warnings, *gathered_warnings(options, verdict)
     return replace(answer, verdict=verdict, warnings=warnings)
 

@@ -34,7 +34,10 @@ class OptionalAnalyses:
         for draws in DRAWS, _FEW_DRAWS:
             with suppress(OverBudgetError), holding_back(budget, _KEPT_AFTER_RISK * budget.remaining):
                 analysis = RiskAnalysis(terms, planner.plans, errors, budget, draws)
-                risk = analysis.over(horizon, planner.projections) if horizon else analysis.of_one_month()
+                if horizon:
+                    risk = analysis.over(horizon, planner.projections)
+                else:
+                    risk = analysis.of_one_month(is_job=self._question.is_job)
                 break
         if risk is None or risk.draws < DRAWS:
             outcome = f"rests on {risk.draws} draws in place of {DRAWS:,}" if risk else "is left out"
@@ -48,7 +51,9 @@ class OptionalAnalyses:
         if (terms := self._question.terms.sensitivity) is None:
             return None
         with holding_back(budget, _KEPT_FOR_THE_VERDICT * budget.remaining):
-            analysis = SensitivityAnalysis(terms, planner, winner, horizon, horizon_winner, budget)
+            analysis = SensitivityAnalysis(
+                terms, planner, winner, horizon, horizon_winner, budget, is_job=self._question.is_job
+            )
             found, left_out = analysis.inputs(planner.builder.mix, break_even)
         if left_out:
             names = ", ".join(name.replace("_", " ").replace("slo", "the SLO") for name in left_out)

@@ -42,8 +42,13 @@ class _Standing(NamedTuple):
         return low <= other_high and other_low <= high
 
 
-def verdict_on(answer: Comparison, *, is_job: bool, find_swap: FindSwap | None = None) -> Verdict:
-    """`find_swap` is asked when the answer's `break_even`, which is for one month, does not have the swap."""
+def verdict_on(
+    answer: Comparison, own_names: Sequence[str | None], *, is_job: bool, find_swap: FindSwap | None = None
+) -> Verdict:
+    """`own_names` has each workload's `name`, since the answer knows a stored workload by its id.
+
+    `find_swap` is asked when the answer's `break_even`, which is for one month, does not have the swap.
+    """
     period: Period = "job" if is_job else "horizon" if answer.horizon else "month"
     standings = _standings(answer, period)
     if not standings:
@@ -56,7 +61,7 @@ def verdict_on(answer: Comparison, *, is_job: bool, find_swap: FindSwap | None =
     return Verdict(
         option=winner.option.name,
         period=period,
-        summary=" ".join(_Summary(answer, period).sentences(winner, baseline, rival)),
+        summary=" ".join(_Summary(answer, period, own_names).sentences(winner, baseline, rival)),
         cost=winner.cost,
         baseline=baseline.option.name if baseline else None,
         saving=EXACT.subtract(baseline.cost, winner.cost) if baseline else None,
@@ -73,6 +78,15 @@ def verdict_on(answer: Comparison, *, is_job: bool, find_swap: FindSwap | None =
     )
 
 
+def job_costs(options: Sequence[Option]) -> dict[str, Decimal]:
+    """Each bill with what is paid once, by the option's name."""
+    return {
+        each.name: EXACT.add(each.monthly_cost, each.one_off_cost or 0)
+        for each in options
+        if each.monthly_cost is not None
+    }
+
+
 def _is_todays_bill(option: Option) -> bool:
     """When today's bill is not known, a request may give its name to an option of its own."""
     return option.name == TODAY and option.monthly_saving is not None
@@ -86,8 +100,7 @@ def _standings(answer: Comparison, period: Period) -> list[_Standing]:
     costs = {each.name: each.monthly_cost for each in answer.options if each.monthly_cost is not None}
     incumbent = answer.cheapest
     if period == "job":
-        once = {each.name: each.one_off_cost or Decimal(0) for each in answer.options}
-        costs = {name: EXACT.add(cost, once[name]) for name, cost in costs.items()}
+        costs = job_costs(answer.options)
     elif answer.horizon:
         starts = {each.name: each.starts_in_month for each in answer.options}
         costs = {f.option: f.npv for f in answer.horizon.options if starts[f.option] <= len(f.months)}
@@ -165,8 +178,13 @@ def _why_no_fleet(answer: Comparison) -> str | None:
 class _Summary:
     """The verdict in words: who wins, what that saves and commits to, and what the figures leave out."""
 
-    def __init__(self, answer: Comparison, period: Period) -> None:
+    def __init__(self, answer: Comparison, period: Period, own_names: Sequence[str | None]) -> None:
         self._answer, self._period = answer, period
+        self._titles = {
+            each.name: own if own and own_names.count(own) == 1 else each.name
+            for each, own in zip(answer.workloads, own_names, strict=True)
+        }
+        """What to call each workload: its own name, unless another has that name too."""
         self._months = len(answer.horizon.options[0].months) if answer.horizon and period == "horizon" else 1
         months = f"{self._months} months" if self._months > 1 else "1 month"
         self._span = {"job": "for the job", "month": "a month", "horizon": f"over {months}"}[period]
@@ -194,12 +212,13 @@ class _Summary:
     def _who_moves(self, option: Option) -> str:
         if option.serves is None or len(self._answer.workloads) == 1:
             return ""
-        staying = [each.name for each in self._answer.workloads if each.name not in option.serves]
+        moving = _listed([self._titles[name] for name in option.serves])
+        staying = [title for name, title in self._titles.items() if name not in option.serves]
         if not staying:
-            return f", if {_listed(option.serves)} move to it"
+            return f", if {moving} move to it"
         verb = "moves" if len(option.serves) == 1 else "move"
-        rest = f"{staying[0]} stays" if len(staying) == 1 else "the rest stay"
-        return f", if {_listed(option.serves)} {verb} to it and {rest}"
+        rest = f"{_listed(staying)} stays" if len(staying) == 1 else "the rest stay"
+        return f", if {moving} {verb} to it and {rest}"
 
     def _lead(self, winner: _Standing, baseline: _Standing) -> str:
         saving, title = baseline.cost - winner.cost, _in_a_sentence(baseline.option)
@@ -223,6 +242,8 @@ class _Summary:
 
 
 def _listed(names: Sequence[str]) -> str:
+    """A name with a comma is quoted, or it would read as two."""
+    names = [f'"{name}"' if "," in name else name for name in names]
     if len(names) > _MOST_NAMES:
         names = [*names[: _MOST_NAMES - 1], f"{len(names) - _MOST_NAMES + 1} more"]
     return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"

@@ -65,11 +65,13 @@ class _Saved:
         return rows.get(label or "", {})
 
 
-def upgraded_accelerator(old: Accelerator, record_id: str) -> Accelerator:
+def upgraded_accelerator(old: Accelerator, record_id: str, schema_version: int) -> Accelerator:
     """Up to release 0.2.0, the error of estimates went by an accelerator's id, and was not on its record.
 
     Profiles and scenarios pin old versions, so those take the factor and the band of today's starter record.
     """
+    if schema_version > 2:
+        return old
     for starter in starter_records()[ACCELERATORS.name]:
         if starter.id == record_id and isinstance(starter, Accelerator):
             return msgspec.structs.replace(
@@ -147,11 +149,12 @@ def _from_2(saved: _Saved) -> None:
             rented = option["servers"] - option["base_servers"] if peak else 0
             option["gpus"] = (option["servers"] - rented) * price["gpus"] + rented * peak.get("gpus", 0)
 
-    [workload, *_], overrides = saved.workloads(), saved.request.get("workload_overrides") or {}
+    workloads, overrides = list(saved.workloads()), saved.request.get("workload_overrides") or {}
     sets_the_volume = any(map(overrides.get, ("requests_per_s", "requests_per_month", "total_requests")))
-    is_job = bool((overrides if sets_the_volume else workload).get("total_requests"))
+    is_job = bool((overrides if sets_the_volume else workloads[0]).get("total_requests"))
     answer = msgspec.json.decode(_encode(result | {"verdict": UNDECIDED}), type=Comparison)
-    result["verdict"] = msgspec.structs.replace(verdict_on(answer, is_job=is_job), **saved.verdict)
+    verdict = verdict_on(answer, [each.get("name") for each in workloads], is_job=is_job)
+    result["verdict"] = msgspec.structs.replace(verdict, **saved.verdict)
 
 
 def _commitment(option: _Json, price: _Json, exchange_rate: Decimal) -> Decimal:

@@ -177,8 +177,8 @@ class _Documents(VersionTable[V]):
 
     def _decode(self, row: RowMapping) -> V:
         value: V = msgspec.json.decode(row["body"], type=self.collection.shape)
-        if isinstance(value, Accelerator) and row["schema_version"] < SCHEMA_VERSION:
-            return typing.cast(V, upgraded_accelerator(value, row["id"]))
+        if isinstance(value, Accelerator):
+            return typing.cast(V, upgraded_accelerator(value, row["id"], row["schema_version"]))
         return value
 
     def _field_text(self, row: FromClause, field: str) -> ColumnElement[Any]:

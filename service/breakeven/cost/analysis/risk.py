@@ -67,9 +67,16 @@ class RiskAnalysis:
             name: _throughput(errors[name] or 0, shares[profile]) for name, profile in profiles.items()
         }
 
-    def of_one_month(self) -> Risk:
+    def of_one_month(self, *, is_job: bool = False) -> Risk:
+        """A job's cost includes what is paid once, and a month's does not."""
         self._budget.spend(len(self._plans) * self._draws * CELLS_PER_MONTH / CELLS_PER_UNIT)
-        return self._summary([plan.costs_once_signed(self._drawn_for(plan)) for plan in self._plans])
+        once = self._factors.extra_costs if is_job else 0
+        return self._summary(
+            [
+                plan.costs_once_signed(self._drawn_for(plan)) + float(plan.one_off_cost) * once
+                for plan in self._plans
+            ]
+        )
 
     def over(self, horizon: Horizon, projections: Sequence[PlanProjection]) -> Risk:
         """The first contract is signed for the stated traffic, before anything is drawn."""

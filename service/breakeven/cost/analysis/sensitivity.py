@@ -139,10 +139,14 @@ class SensitivityAnalysis:
         horizon: Horizon | None,
         horizon_winner: str | None,
         budget: Budget,
+        *,
+        is_job: bool,
     ) -> None:
+        """A job's options are ranked with what they pay once, as they are in its verdict."""
         self._low, self._high, self._budget = float(1 - terms.change), float(1 + terms.change), budget
         self._choices, self._plans, self._horizon = choices, choices.plans, horizon
         self._winner, self._horizon_winner = winner, horizon_winner
+        self._paid_once = {plan.name: plan.one_off_cost * is_job for plan in self._plans}
         self._priced = [plan for plan in self._plans if not plan.reasons]
         self._fleets = [plan.sized_fleet for plan in self._priced if isinstance(plan, FleetPlan)]
         names = [plan.name for plan in self._priced]
@@ -185,7 +189,9 @@ class SensitivityAnalysis:
             unit, value = limits[0] if len(limits) == 1 else (None, None)
             yield "slo", partial(self._slo, _Input("slo", value, unit), mix.workloads)
         extra_costs = {plan.extra_cost for plan in self._priced} - {0}
-        paid_once = self._horizon and any(plan.one_off_cost for plan in self._priced)
+        paid_once = any(
+            plan.one_off_cost if self._horizon else self._paid_once[plan.name] for plan in self._priced
+        )
         if extra_costs or paid_once:
             is_single = len(extra_costs) == 1 and not paid_once
             value, unit = (extra_costs.pop(), "per_month") if is_single else (None, None)
@@ -204,7 +210,18 @@ class SensitivityAnalysis:
         return int(np.clip(probes / (_PASSES_PER_INPUT * len(_REACH)), _MIN_PROBES, _MAX_PROBES))
 
     def _costs(self, factors: Factors) -> list[Floats]:
-        return [_where_it_serves(plan, factors, plan.costs(factors)) for plan in self._priced]
+        return [
+            _where_it_serves(plan, factors, plan.costs(factors))
+            + float(self._paid_once[plan.name]) * factors.extra_costs
+            for plan in self._priced
+        ]
+
+    def _as_ranked(self, bills: MonthlyCosts, extra_costs: float = 1) -> MonthlyCosts:
+        """The bills, with a job's one-off costs at this multiple of their amount."""
+        return {
+            name: None if bill is None else bill + cents(self._paid_once[name] * to_decimal(extra_costs))
+            for name, bill in bills.items()
+        }
 
     def _npvs(
         self, horizon: Horizon, projections: Sequence[PlanProjection], factors: Factors
@@ -267,7 +284,7 @@ class SensitivityAnalysis:
             if self._horizon
             else _Flips()
         )
-        both = flips(months, self._winner), by_npv
+        both = flips(lambda choices: self._as_ranked(months(choices)), self._winner), by_npv
         return self._summary(moved, lambda shown: months(prices.of_all[shown]), both, ends)
 
     def _npvs_by_name(self, horizon: Horizon, choices: Choices) -> MonthlyCosts:
@@ -284,13 +301,19 @@ class SensitivityAnalysis:
     ) -> InputSensitivity:
         low, high = costs_at(self._low), costs_at(self._high)
         by_month, by_npv = flips
+
+        def cheapest_at(factor: float, bills: MonthlyCosts) -> str | None:
+            return cheapest(
+                self._as_ranked(bills, factor if moved.name == "extra_costs" else 1), self._winner
+            )
+
         return InputSensitivity(
             input=moved.name,
             unit=moved.unit,
             low_factor=self._low,
             high_factor=self._high,
-            low_cheapest=cheapest(low, self._winner),
-            high_cheapest=cheapest(high, self._winner),
+            low_cheapest=cheapest_at(self._low, low),
+            high_cheapest=cheapest_at(self._high, high),
             options=tuple(_swing(name, low[name], high[name]) for name in low),
             flip_below=by_month.below,
             flip_above=by_month.above,
