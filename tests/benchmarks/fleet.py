@@ -11,7 +11,7 @@ from tests.benchmarks.simulator import least_cpu_seconds, peak_memory_mb
 from tests.capacity.queueing import stepped, traffic
 from tests.support.service import running_service
 
-PEER_TARGET = 2
+PEER_TARGET, PEER_GOAL = 1.5, 3
 SCALING_TARGET = 3
 MEMORY_TARGET_MB = 500
 ROUNDS, WARM_UP_ROUNDS = 21, 2
@@ -32,7 +32,7 @@ def unseen_question(number):
     return {"profile": {"curve": curve}, "workload": workload, "routing": "least_loaded"}
 
 
-def time_over_peers():
+def speed_over_peers():
     ours, theirs = [], []
     with running_peer() as ask_peer, running_service() as service:
         ask_peer()
@@ -43,7 +43,7 @@ def time_over_peers():
             ours.append(time.perf_counter() - start)
     ours_ms, theirs_ms = (1000 * statistics.median(times[WARM_UP_ROUNDS:]) for times in (ours, theirs))
     print(f"breakeven: {ours_ms:.0f} ms for {best['replicas']} replicas; aiconfigurator: {theirs_ms:.0f} ms")
-    return ours_ms / theirs_ms
+    return theirs_ms / ours_ms
 
 
 def seconds_for(replicas):
@@ -57,14 +57,14 @@ def seconds_for(replicas):
 
 def main():
     keep_to_one_core()
-    ratio = time_over_peers()
+    ratio = speed_over_peers()
     warm_up()
     ten, hundred, thousand = map(seconds_for, (10, 100, 1000))
     scaling, peak_mb = max(hundred / ten, thousand / hundred), peak_memory_mb()
-    print(f"time over aiconfigurator's: {ratio:.2f} times (target: at most {PEER_TARGET})")
+    print(f"speed over aiconfigurator: {ratio:.2f} times (target: {PEER_TARGET}; goal: {PEER_GOAL})")
     print(f"time for ten times the replicas: {scaling:.2f} times (target: at most {SCALING_TARGET})")
     print(f"process memory with 1,000 replicas: {peak_mb:.0f} MB (target: under {MEMORY_TARGET_MB})")
-    return int(ratio > PEER_TARGET or scaling > SCALING_TARGET or peak_mb >= MEMORY_TARGET_MB)
+    return int(ratio < PEER_TARGET or scaling > SCALING_TARGET or peak_mb >= MEMORY_TARGET_MB)
 
 
 if __name__ == "__main__":

@@ -18,8 +18,8 @@ from platformdirs import user_cache_path
 
 from tests.support.service import running_service
 
-TARGET = 3
-GOAL = 5
+TARGET = 6
+GOAL = 10
 ROUNDS = 41
 WARM_UP_ROUNDS = 3
 

@@ -215,11 +215,12 @@ def test_replicas_that_meet_the_slo_only_inside_the_margin_say_so():
 
 
 def test_of_the_sizes_with_the_highest_rate_the_smallest_with_a_quick_first_token_wins():
+    """Rough runs find the edge of the 2%, so the size is the smallest only to within a tenth."""
     profile, slo = stepped(10, 0.05, max_batch_size=128), {"ttft_ms": 400}
     best = recommend(profile, traffic(1, 2000, 100, slo)).recommended
     full = traffic(best.max_requests_per_s, 2000, 100, slo)
     smaller, chosen, largest = (
-        estimate(profile, full, size)[0] for size in (best.batch_size - 2, best.batch_size, 128)
+        estimate(profile, full, size)[0] for size in (int(0.9 * best.batch_size), best.batch_size, 128)
     )
     assert chosen.ttft_ms.p99 <= 1.1 * largest.ttft_ms.p99
     assert chosen.max_requests_per_s >= 0.98 * largest.max_requests_per_s

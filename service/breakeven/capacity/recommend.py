@@ -97,6 +97,7 @@ class Sizing:
                 reasons=(choice,),
                 warnings=warnings.about_inputs(replica),
             )
+        choice = self._search.at_other_volumes(choice)
         size, load = choice.batch_size, self._load(choice)
         at_peak = self._at_peak(choice.replicas)
         basis, relative_error = at_peak.replica.reliability(size, load.rate)
@@ -153,7 +154,7 @@ class Sizing:
         search, choice = self._search, self._decision
         size = self._replica.running_limit(batch_size)
         if isinstance(choice, Choice) and (size == choice.batch_size or search.fits(size, choice.replicas)):
-            return choice.safe_rates
+            return search.at_other_volumes(choice).safe_rates
         return search.fleets.exact(size).safe_rates or SafeRates.constant(search.rates.allowed_rate(size))
 
     @property

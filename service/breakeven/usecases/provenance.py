@@ -1,6 +1,7 @@
 """What an answer rests on: its records, its assumptions and the release."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from functools import cache
@@ -25,13 +26,17 @@ from breakeven.values import Answer, Assumption
 
 _A = TypeVar("_A", bound=Answer | EstimateAnswer)
 
+_MAY_BE_NOT_FINITE = re.compile(rb"\xcb[\x7f\xff][\xf0-\xff]")
+"""In MessagePack, a float whose exponent is all ones. It is far quicker to find than `json` is to run."""
+
 
 def with_provenance(
     answer: _A, context: Context, resolver: Resolver, assumptions: Iterable[Assumption]
 ) -> _A:
     try:
         # JSON has no infinity, and would pass one off as null.
-        json.dumps(msgspec.to_builtins(answer), allow_nan=False)
+        if _MAY_BE_NOT_FINITE.search(msgspec.msgpack.encode(answer)):
+            json.dumps(msgspec.to_builtins(answer), allow_nan=False)
     except ValueError as error:
         raise InvalidError("these figures overflow together: check their units") from error
     return msgspec.structs.replace(

@@ -223,9 +223,11 @@ def _advance_continuous(  # noqa: C901
     step, soonest, decoding, head = state.step, state.soonest, state.decoding, state.head
     prefilling, prompt_left, joined = state.prefilling, state.prompt_left, state.joined
     longest_ms, steps_run = state.longest_ms, state.steps_run
-    due_ms = now
-    while now <= until_ms - origin + TIE_MS:
-        # Retire the requests that the last step finished.
+    while True:
+        # Retire the requests that the last step finished, unless it ends after `until_ms`.
+        due_ms = now
+        if now > until_ms - origin + TIE_MS and soonest >> INDEX_BITS == step:
+            break
         while soonest >> INDEX_BITS == step:
             at = unsigned(soonest & INDEX_MASK)
             times[LATENCY, at] = now - (ready_ms[at] - origin) + engine.delay_ms
@@ -303,7 +305,7 @@ def _advance_continuous(  # noqa: C901
 
         first_ms = step_ms(engine, running, decoding, prompt_tokens, context + prompt_context)
         growth_ms = engine.per_context_token_ms * (decoding + prompt_tokens)
-        due_ms = now = now + series_ms(steps, first_ms, growth_ms)
+        now += series_ms(steps, first_ms, growth_ms)
         longest_ms = max(longest_ms, first_ms + (steps - 1) * growth_ms)
         context += steps * decoding
         step += steps if decoding else 0  # This keeps it under the sum of the outputs.
@@ -329,7 +331,7 @@ def _advance_continuous(  # noqa: C901
     state.step, state.soonest, state.decoding, state.head = step, soonest, decoding, head
     state.prefilling, state.prompt_left, state.joined = prefilling, prompt_left, joined
     state.longest_ms, state.steps_run = longest_ms, steps_run
-    return float(origin + due_ms)
+    return math.inf if math.isinf(due_ms) else float(origin + due_ms)
 
 
 @_allocates_nothing
@@ -399,34 +401,44 @@ def _advance_static(
 
 
 class _Tournament(NamedTuple):
-    """A tree in which each node names the replica with the lowest key below it. Node 1 is the root."""
+    """A binary tree over the replicas. Each node holds the lowest key below it, and node 1 is the root."""
 
-    winners: Ints
     keys: Floats
+    winners: Ints
+    """The replica that has each node's key, if that is finite."""
 
 
 @njit(error_model="numpy")
-def _new_tournament(replicas: int, key: float) -> _Tournament:
+def _new_tournament(replicas: int) -> _Tournament:
+    """Every key starts infinite."""
     width = 1
     while width < replicas:
         width *= 2
-    winners = np.empty(2 * width, np.int64)
-    winners[width:] = np.minimum(np.arange(width), replicas - 1)
-    for node in range(width - 1, 0, -1):
-        winners[node] = winners[2 * node]
-    return _Tournament(winners, np.full(replicas, key))
+    return _Tournament(np.full(2 * width, math.inf), np.arange(-width, width))
 
 
 @_allocates_nothing
 def _set_key(tournament: _Tournament, replica: int, key: float) -> None:
-    """The lowest key wins, and then the lowest index."""
-    winners, keys = tournament
-    keys[unsigned(replica)] = key
-    node = (len(winners) >> 1) + replica
+    """The winner is carried up in variables, so that no level waits for what the one below it stored."""
+    keys, winners = tournament
+    node = (len(keys) >> 1) + replica
+    keys[unsigned(node)] = key
     while node > 1:
-        left, right = winners[unsigned(node & ~1)], winners[unsigned(node | 1)]
-        node >>= 1
-        winners[unsigned(node)] = right if keys[unsigned(right)] < keys[unsigned(left)] else left
+        rival_key, rival = keys[unsigned(node ^ 1)], winners[unsigned(node ^ 1)]
+        # Written this way, the choice compiles to no branch, which would be mispredicted half of the time.
+        replica += ((rival_key < key) | ((rival_key == key) & (rival < replica))) * (rival - replica)
+        key, node = min(key, rival_key), node >> 1
+        keys[unsigned(node)], winners[unsigned(node)] = key, replica
+
+
+@_allocates_nothing
+def _set_load(loads: Ints, replica: int, load: int) -> None:
+    """`loads` is such a tree too. Each key is a load above a replica's index, so it names its own winner."""
+    node, key = (len(loads) >> 1) + replica, load << INDEX_BITS | replica
+    loads[unsigned(node)] = key
+    while node > 1:
+        key, node = min(key, loads[unsigned(node ^ 1)]), node >> 1
+        loads[unsigned(node)] = key
 
 
 @_allocates_nothing
@@ -467,7 +479,7 @@ def _route_to_least_loaded(
     results: Results,
     states: Any,
     next_due: _Tournament,
-    least_loaded: _Tournament,
+    loads: Ints,
     chosen: Ints,
 ) -> None:
     """Bring the replicas up to each arrival, and give it to the one with the fewest requests."""
@@ -475,17 +487,21 @@ def _route_to_least_loaded(
     for at in range(len(chosen)):
         arrival_ms = requests.at_ms[at]
         after_ms = arrival_ms + TIE_MS + abs(arrival_ms) * _ROUNDING
-        next_due.keys[replica] = -math.inf  # It took the last request, which may have changed its plan.
-        while next_due.keys[replica] < after_ms:
-            due_ms = _advance(engine, requests, queues, results, states[replica], arrival_ms)
+        while True:  # The replica that took the last request goes first, since that may change its plan.
+            state = states[unsigned(replica)]
+            load = state.load
+            due_ms = _advance(engine, requests, queues, results, state, arrival_ms)
             _set_key(next_due, replica, max(due_ms, after_ms))
-            if least_loaded.keys[replica] != states[replica].load:
-                _set_key(least_loaded, replica, states[replica].load)
+            if state.load != load:
+                _set_load(loads, replica, state.load)
+            if next_due.keys[1] >= after_ms:
+                break
             replica = next_due.winners[1]
-        replica = chosen[at] = least_loaded.winners[1]
+        replica = chosen[at] = loads[1] & INDEX_MASK
         _enqueue(engine, requests, queues, states[replica], at)
         states[replica].kv_waiting += queues.footprints[at]
         states[replica].load += 1
+        _set_load(loads, replica, states[replica].load)
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -513,8 +529,15 @@ def play_fleet(
         state.head = state.tail = count
 
     if is_balanced:
-        next_due, least_loaded = _new_tournament(replicas, math.inf), _new_tournament(replicas, 0.0)
-        _route_to_least_loaded(engine, requests, queues, results, states, next_due, least_loaded, chosen)
+        next_due = _new_tournament(replicas)
+        loads = np.full(len(next_due.keys), NEVER)
+        for replica in range(replicas):
+            _set_load(loads, replica, 0)
+        _route_to_least_loaded(engine, requests, queues, results, states, next_due, loads, chosen)
+    elif replicas == 1 and not engine.pool_prompt_token_ms:
+        states[0].head = 0
+        for at in range(count):
+            queues.behind[at] = at + 1
     else:
         for at in range(count):
             _enqueue(engine, requests, queues, states[unsigned(chosen[at])], at)
@@ -545,10 +568,13 @@ def longest_steps(times: Floats) -> Floats:
 
 
 @njit(cache=True, error_model="numpy")
-def times_per_output_token(ttft_ms: Floats, latency_ms: Floats, output_tokens: Ints) -> Floats:
-    """(Latency − TTFT) / (output tokens − 1), for each request that has more than one token."""
-    tpot_ms, has_lone_tokens = np.empty(len(output_tokens)), False
+def times_per_output_token(ttft_ms: Floats, latency_ms: Floats, output_tokens: Ints, tpot_ms: Floats) -> bool:
+    """Fill in (latency − TTFT) / (output tokens − 1). Returns whether every request has more than one token.
+
+    Returning a new array would take Numba longer than the work does.
+    """
+    all_decode = True
     for at in range(len(output_tokens)):
         tpot_ms[at] = (latency_ms[at] - ttft_ms[at]) / (output_tokens[at] - 1)
-        has_lone_tokens |= output_tokens[at] <= 1
-    return tpot_ms[output_tokens > 1] if has_lone_tokens else tpot_ms
+        all_decode &= output_tokens[at] > 1
+    return all_decode

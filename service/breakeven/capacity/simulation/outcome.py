@@ -1,7 +1,7 @@
 """One run of the simulator, and what is read from it."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from statistics import NormalDist
@@ -9,7 +9,6 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 from msgspec.structs import asdict
-from numpy.typing import NDArray
 
 from breakeven.arrays import Floats, Ints
 from breakeven.capacity.estimates import Latencies, Spread
@@ -20,7 +19,7 @@ from breakeven.capacity.workload import Slo, Workload
 
 Metric = Literal["latency", "ttft", "tpot", "queue", "first_answer", "stall"]
 
-_normal_score = NormalDist().inv_cdf
+_normal_score = lru_cache(maxsize=4096)(NormalDist().inv_cdf)
 
 _NEVER_BELOW: dict[Metric, Metric] = {"latency": "ttft", "first_answer": "ttft", "stall": "tpot"}
 """Each holds for every request, and so at every percentile. Calibration scales the times one by one, so
@@ -30,7 +29,8 @@ _FEWEST_TASKS = 20
 """An agent's calls are spaced closer than a latency if the run would otherwise hold fewer whole tasks."""
 
 
-def limits_of(slo: Slo | None) -> dict[Metric, float]:
+@lru_cache(maxsize=256)
+def limits_of(slo: Slo | None) -> Mapping[Metric, float]:
     """The limit in ms on each metric that has one."""
     if slo is None:
         return {}
@@ -59,7 +59,7 @@ class SloCheck(NamedTuple):
 
     @property
     def excess(self) -> float:
-        return max(self.excesses.values(), default=-math.inf)
+        return max(self.excesses.values()) if self.excesses else -math.inf
 
     @property
     def met(self) -> bool:
@@ -99,16 +99,19 @@ class Outcome:
     @property
     def busiest(self) -> int:
         """The most requests that ran at once."""
-        return self.batch_exceeded_by(0.0)
+        return self.batch_exceeded_by(0)
 
     def batch_exceeded_by(self, share: float) -> int:
         """The smallest batch size that at most this share of the requests would have found full."""
-        return int(self.started_within.searchsorted((1 - share) * self.started_within[-1]))
+        # A whole number spares NumPy the conversion of the whole array to floats.
+        return int(self.started_within.searchsorted(math.ceil((1 - share) * self.started_within.item(-1))))
 
     @cached_property
     def tpot_ms(self) -> Floats:
         """The TPOT of each request that has more than one token."""
-        return times_per_output_token(self.ttft_ms, self.latency_ms, self.output_tokens)
+        tpot_ms = np.empty(len(self.output_tokens))
+        all_decode = times_per_output_token(self.ttft_ms, self.latency_ms, self.output_tokens, tpot_ms)
+        return tpot_ms if all_decode else tpot_ms[self.output_tokens > 1]
 
     @cached_property
     def task_latency_ms(self) -> Floats:
@@ -172,7 +175,11 @@ class Outcome:
 
     def of_part(self, index: int) -> "Outcome":
         """The requests of one of the workloads in a mix. Any other workload is its own only part."""
-        return self if self.parts is None else self._only(self.parts == index, parts_of(self.workload)[index])
+        return (
+            self
+            if self.parts is None
+            else self._only(np.flatnonzero(self.parts == index), parts_of(self.workload)[index])
+        )
 
     def by_slo(self) -> Iterator[tuple[Slo, "Outcome"]]:
         """Each SLO of the workload, or of the workloads in a mix, with the requests that it covers."""
@@ -211,7 +218,8 @@ class Outcome:
             self._sorted[id(times_ms)] = np.sort(times_ms)
         return self._sorted[id(times_ms)]
 
-    def _only(self, chosen: NDArray[np.bool_], part: Workload) -> "Outcome":
+    def _only(self, chosen: Ints, part: Workload) -> "Outcome":
+        """Indices are several times as quick as a mask whose values change at random."""
         return replace(
             self,
             workload=part,

@@ -81,7 +81,7 @@ def _longest_steps(times: Floats, chosen: Ints | None) -> Floats:
     """`chosen` is each request's replica, if there are several."""
     if chosen is None:
         return kernels.longest_steps(times)
-    by_replica = np.argsort(chosen, kind="stable")
+    by_replica = np.argsort(chosen.astype(np.min_scalar_type(chosen.max())), kind="stable")  # A radix sort.
     return kernels.longest_steps(times.take(by_replica, axis=1))[ranks_from(by_replica)]
 
 

@@ -131,9 +131,14 @@ class Simulator:
     def check(self, load: Load, *, rough: bool = False) -> SloCheck:
         """How the load stands against the workload's SLO. Checks are shared between questions by content."""
         assert self.replica.slo is not None
-        load = self._canonical(load)
-        if (found := self._checks.get((load, rough))) is not None:
-            return found
+        found = self._checks.get((load, rough))
+        if found is None:
+            canonical = self._canonical(load)
+            found = self._checks.get((canonical, rough)) or self._check(canonical, rough=rough)
+            self._checks[load, rough] = found
+        return found
+
+    def _check(self, load: Load, *, rough: bool) -> SloCheck:
         key = self._digest, load, rough or self.is_cut_short
         with _shared_lock:
             found = _shared_checks.get(key)
@@ -190,9 +195,7 @@ class Simulator:
 
     def _played(self, load: Load, length: RunLength) -> Outcome | None:
         """If a run never filled its batch, it is reused for every batch size that its peak would fit in."""
-        outcome = self._outcomes.get((load, length)) or self._outcomes.get(
-            (load._replace(batch_size=0), length)
-        )
+        outcome = self._outcomes.get((load, length)) or self._outcomes.get((_uncapped(load), length))
         return outcome if outcome and outcome.busiest <= load.batch_size else None
 
     def _play(self, load: Load, length: RunLength, *, rough: bool) -> Outcome:
@@ -205,7 +208,7 @@ class Simulator:
             size_mattered = (
                 outcome.busiest >= load.batch_size or replica.batching.fewest_to_start(load.batch_size) > 1
             )
-            self._outcomes[load if size_mattered else load._replace(batch_size=0), length] = outcome
+            self._outcomes[load if size_mattered else _uncapped(load), length] = outcome
         return outcome
 
     def _canonical(self, load: Load) -> Load:
@@ -284,6 +287,10 @@ class Simulator:
         return hashlib.blake2b(
             msgspec.msgpack.encode(list(map(_cache_content, content)), enc_hook=float)
         ).digest()
+
+
+def _uncapped(load: Load) -> Load:
+    return Load(0, load.rate, load.replicas)
 
 
 def _standard_count(needed: float) -> int:

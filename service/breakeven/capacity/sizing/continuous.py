@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from breakeven.capacity.safe_rates import ROUNDING_NOISE
 from breakeven.capacity.simulation.outcome import limits_of
 from breakeven.capacity.simulation.simulator import Load
-from breakeven.capacity.sizing.fleet_search import FleetSearch
+from breakeven.capacity.sizing.fleet_search import FleetAtSize, FleetSearch
 from breakeven.capacity.sizing.rate_search import SAFETY_MARGIN
 from breakeven.capacity.sizing.size_search import WELL_BEFORE, Choice, SizeSearch
 from breakeven.values import MAX_REPLICAS
@@ -39,6 +39,9 @@ _SMALLER_STEP = 0.96
 
 
 class ContinuousSizeSearch(SizeSearch):
+    _roomiest_size: int | None = None
+    """The size with the most headroom, going by rough runs."""
+
     def holds_at_any_volume(self) -> bool:
         return self.fleets.are_alike or self.replica.balancer.evens_the_load
 
@@ -105,11 +108,11 @@ class ContinuousSizeSearch(SizeSearch):
         if self._tpot_ceiling and self._limits_only_tpot and self.fits(self._tpot_ceiling, replicas):
             return self._tpot_ceiling
         if self.fleets.are_alike or replicas == self.best.replicas:
-            return self._size_with_most_headroom(replicas)
+            return self._size_with_most_headroom()
         # The fleet is larger than the peak needs, and its replicas may have other safe rates.
         fleets = FleetSearch(self.replica, self.rates, replicas)
         in_this_fleet = ContinuousSizeSearch(self.simulator, self.rates, self.sizes, fleets)
-        return (in_this_fleet if in_this_fleet.best.rate else self)._size_with_most_headroom(replicas)
+        return (in_this_fleet if in_this_fleet.best.rate else self)._size_with_most_headroom()
 
     @property
     def _minds_the_wait(self) -> bool:
@@ -123,29 +126,42 @@ class ContinuousSizeSearch(SizeSearch):
         is_for_headroom = self._minds_the_wait and not self._limits_only_tpot
         return choice.safe_rate / _NEARLY_AS_MUCH if is_for_headroom else math.inf
 
-    def _size_with_most_headroom(self, replicas: int) -> int:
-        """Of the sizes that have nearly the highest safe rate, and need no more replicas than it does, the
-        smallest whose p99 TTFT at that rate is nearly that of the largest."""
-        best = self.best
-        least_rate = max(_NEARLY_AS_MUCH * best.rate, self.peak / (best.replicas or replicas))
-        largest = self._largest_roughly_reaching(max(least_rate, _ROUGHLY_AS_MUCH * best.rate))
+    def _likely_choice(self, leader: FleetAtSize) -> int:
+        if not self._minds_the_wait or self._limits_only_tpot or not leader.rate:
+            return leader.batch_size
+        size = self._roomiest_size = self._roughly_roomiest(leader)
+        # If even full runs seldom fill its batch, no larger size serves more, and the leader needs none.
+        is_level = 0 < self.fleets.exact(size).found.usual_peak < size < leader.batch_size
+        return size if is_level else leader.batch_size
+
+    def _roughly_roomiest(self, leader: FleetAtSize) -> int:
+        """Of the sizes that have nearly the leader's safe rate, the smallest whose p99 TTFT at that rate is
+        nearly that of the largest."""
+        largest, least_rate = self._largest_roughly_reaching(leader), _ROUGHLY_AS_MUCH * leader.rate
         sizes = [size for size in self.sizes.carrying(least_rate) if size <= largest] or [largest]
-        size = self._smallest_quick_size(sizes, Load(largest, best.rate, replicas), least_rate)
-        # If full runs reject it, the search gallops towards the best size, as the safe rate rises that way.
+        load = Load(largest, leader.rate, self.fleets.only_fleet or leader.replicas or 1)
+        return self._smallest_quick_size(sizes, load, leader)
+
+    def _size_with_most_headroom(self) -> int:
+        """If full runs reject the size that rough ones chose, this gallops towards the best size, since the
+        safe rate rises that way."""
+        best = self.best
+        size = self._roomiest_size or self._roughly_roomiest(best)
         at, best_at, leap = self.sizes.all.index(size), self.sizes.all.index(best.batch_size), 1
         while at != best_at and not self._serves_nearly_as_much(self.sizes.all[at]):
             at, leap = at + max(-leap, min(leap, best_at - at)), 2 * leap
         return self.sizes.all[at]
 
     def _serves_nearly_as_much(self, size: int) -> bool:
-        """Whether full runs put this size within 2% of the best one, on the replicas that the best needs."""
-        own, best = self.fleets.exact(size), self.best
-        if not (own.safe_rates and best.safe_rates and best.replicas and own.fits(best.replicas)):
+        """Whether full runs put this size within 2% of the best one, on the replicas given or needed."""
+        best = self.best
+        if not (best.replicas and self.fleets.exact(size).fits(best.replicas)):
             return False
-        served, most = (float(each.served_by(best.replicas)) for each in (own.safe_rates, best.safe_rates))
-        return served >= _NEARLY_AS_MUCH * most
+        count = self.fleets.given_replicas or best.replicas
+        served, most = (self.fleets.around(each, count).served_by(count) for each in (size, best.batch_size))
+        return bool(served >= _NEARLY_AS_MUCH * most)
 
-    def _smallest_quick_size(self, sizes: list[int], roomiest: Load, least_rate: float) -> int:
+    def _smallest_quick_size(self, sizes: list[int], roomiest: Load, leader: FleetAtSize) -> int:
         """If the sizes stop short of the ceiling, their batches often fill. Each slot then moves TTFT so
         much that rough runs can tell."""
         if len(sizes) == 1:
@@ -160,32 +176,32 @@ class ContinuousSizeSearch(SizeSearch):
         step = max(1, at - bisect.bisect_left(sizes, sizes[at] * _SMALLER_STEP))
         if not is_quick(sizes[at]):
             return next(filter(is_quick, sizes[at::step]), sizes[-1])
-        while (
-            at >= step and is_quick(sizes[at - step]) and self._roughly_reaches(sizes[at - step], least_rate)
-        ):
+        while at >= step and is_quick(sizes[at - step]) and self._roughly_reaches(sizes[at - step], leader):
             at -= step
         return sizes[at]
 
-    def _largest_roughly_reaching(self, rate: float) -> int:
+    def _largest_roughly_reaching(self, leader: FleetAtSize) -> int:
         """Past the best size, the safe rate only falls or stays level."""
-        best, largest = self.best.batch_size, self.sizes.all[-1]
-        if largest == best or self._roughly_reaches(largest, rate):
+        best, largest = leader.batch_size, self.sizes.all[-1]
+        if largest == best or self._roughly_reaches(largest, leader):
             return largest
         level_from = self.fleets.rough(largest).found.usual_peak or largest
         sizes = [size for size in self.sizes.all if best < size <= level_from]
         reach = 1  # Most often few of them do, so the search gallops up before it halves.
-        while reach <= len(sizes) and self._roughly_reaches(sizes[reach - 1], rate):
+        while reach <= len(sizes) and self._roughly_reaches(sizes[reach - 1], leader):
             reach *= 2
         between = reach // 2, min(reach - 1, len(sizes))
         reaching = bisect.bisect_left(
-            sizes, True, *between, key=lambda size: not self._roughly_reaches(size, rate)
+            sizes, True, *between, key=lambda size: not self._roughly_reaches(size, leader)
         )
         return sizes[reaching - 1] if reaching else best
 
-    def _roughly_reaches(self, size: int, rate: float) -> bool:
-        if self.rates.allowed_rate(size) < rate * (1 - ROUNDING_NOISE):
+    def _roughly_reaches(self, size: int, leader: FleetAtSize) -> bool:
+        """Whether this size has nearly the leader's safe rate."""
+        share = _ROUGHLY_AS_MUCH * (1 - ROUNDING_NOISE)
+        if self.rates.allowed_rate(size) < share * leader.rate:
             return False
-        return self.fleets.likely_rates(size, self.best).middle >= rate * (1 - ROUNDING_NOISE)
+        return self.fleets.rough(size).rate >= share * self.fleets.rough(leader.batch_size).rate
 
     def _limit(self, size: int) -> str:
         """What stops a larger size from serving more."""

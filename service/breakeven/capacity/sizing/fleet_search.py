@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from breakeven.capacity.safe_rates import SafeRates, replicas_for
 from breakeven.capacity.simulation.replica import Replica
-from breakeven.capacity.sizing.rate_search import RateAtSize, RateSearch
+from breakeven.capacity.sizing.rate_search import SAFETY_MARGIN, RateAtSize, RateSearch
 
 _LEAP_WHEN_NOTHING_MEETS = 6
 """A fleet eight times as large may break up the bursts that this one cannot serve at any rate."""
@@ -49,7 +49,6 @@ class FleetAtSize:
 
 class LikelyRates(NamedTuple):
     least: float
-    middle: float
     most: float
 
 
@@ -64,7 +63,8 @@ class FleetSearch:
             replica.traffic.is_poisson and not replica.balancer.evens_the_load
         )
         """Whether a replica has the same safe rate in a fleet of any size."""
-        self._only_fleet = 1 if self.are_alike else replicas and self._fleets_around(replicas)[-1]
+        self.given_replicas = replicas
+        self.only_fleet = 1 if self.are_alike else replicas and self._fleets_around(replicas)[-1]
         self.settled: dict[int, FleetAtSize] = {}
         """The sizes that have had full runs."""
         self._rough: dict[int, FleetAtSize] = {}
@@ -86,17 +86,23 @@ class FleetSearch:
         already settled shows that part, and it is taken out.
         """
         if known := self.settled.get(size):
-            return LikelyRates(known.rate, known.rate, known.rate)
+            return LikelyRates(known.rate, known.rate)
         rough, reference = self.rough(size).found, self.rough(settled.batch_size).rate
         rate, error = rough.rate, 2 * rough.rough_error
         if rough.limited_by and settled.rate and reference and abs(rate / reference - 1) < 2 * error:
             rate, error = rate * settled.rate / reference, error * _OWN_SHARE_OF_ERROR
-        return LikelyRates(rate / (1 + error), rate, min(rate * (1 + error), self._rates.allowed_rate(size)))
+        return LikelyRates(rate / (1 + error), min(rate * (1 + error), self._rates.allowed_rate(size)))
 
     def around(self, size: int, replicas: int) -> SafeRates:
-        """The safe rates of this fleet and of the one with a replica fewer. They may be 0."""
+        """The safe rates of this fleet and of the one with a replica fewer. They may be 0.
+
+        If a replica serves clearly more in the smaller simulated fleet, those between cannot count on that.
+        """
         fleets = (1,) if self.are_alike else self._fleets_around(replicas)
-        return SafeRates(fleets, tuple(self._highest(size, each, rough=False).rate for each in fleets))
+        rates = [self._highest(size, each, rough=False).rate for each in fleets]
+        return SafeRates(
+            fleets, tuple(rates[-1] if rate > SAFETY_MARGIN * rates[-1] else rate for rate in rates)
+        )
 
     def _fleets_around(self, replicas: int) -> tuple[int, ...]:
         """The largest simulated fleet that has fewer replicas, and the next."""
@@ -114,9 +120,9 @@ class FleetSearch:
 
     def _search(self, size: int, *, rough: bool) -> FleetAtSize:
         rate_in_fleet = partial(self._highest, size, rough=rough)
-        if self._only_fleet:
-            return FleetAtSize.alike_in_any_fleet(rate_in_fleet(self._only_fleet), self._peak)
-        guess = self._peak / self._rates.allowed_rate(size)
+        if self.only_fleet:
+            return FleetAtSize.alike_in_any_fleet(rate_in_fleet(self.only_fleet), self._peak)
+        guess = self._peak / self._rates.likely_rate(size)
         if not rough and guess > 1:
             guess = self.rough(size).replicas or guess
         return _bracket_fleets(

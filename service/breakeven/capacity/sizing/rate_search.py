@@ -116,6 +116,10 @@ class RateSearch:
     def allowed_rate(self, size: int) -> float:
         return min(self.most_rate, self.max_utilization * self._simulator.capacity(size))
 
+    def likely_rate(self, size: int) -> float:
+        """A first guess at a size's safe rate. It seldom beats by much the rates that others have shown."""
+        return min(self.allowed_rate(size), self._highest_found or math.inf)
+
     def highest(
         self, size: int, replicas: int, *, rough: bool = False, below: float = math.inf
     ) -> RateAtSize:
@@ -137,6 +141,7 @@ class RateSearch:
             bracket = find_bracket(grid, check, start, bracket.stride)
 
         if bracket.missed is None:
+            self._highest_found = max(self._highest_found, min(allowed, most))
             return RateAtSize(size, min(allowed, most), rough_error=_ROUGH_RATE_ERROR)
         if bracket.met is None:
             return RateAtSize(size, 0, check(bracket.missed).tightest)

@@ -51,12 +51,12 @@ class SizeSearch(ABC):
         self.rates, self.sizes, self.fleets = rates, sizes, fleets
         self.peak = self.replica.workload.peak_rate
         self._best: FleetAtSize | None = None
-        self._runners_up: list[int] = []
-        """The sizes that rough runs ranked next after the best."""
+        self._finalists: list[int] = []
+        """The sizes that rough runs ranked highest, in order."""
 
     @property
     def best(self) -> FleetAtSize:
-        """The size with the highest safe rate."""
+        """The size with the highest safe rate, or one so near to it that the choice is the same."""
         # Python 3.11's cached_property holds one lock for all instances, which would stall other threads.
         self._best = self._best or self._find_best()
         return self._best
@@ -65,12 +65,17 @@ class SizeSearch(ABC):
         if self.replica.slo is None:
             return self.fleets.exact(self._size_of_most_capacity)
         ranked = sorted(self._contenders(), key=lambda size: (-self.fleets.rough(size).rate, -size))
-        best, self._runners_up = self.fleets.exact(ranked[0]), ranked[1:_MOST_FINALISTS]
-        for size in self._runners_up:
+        self._finalists = ranked[:_MOST_FINALISTS]
+        best = self.fleets.exact(self._likely_choice(self.fleets.rough(ranked[0])))
+        for size in self._finalists:
             most = self.fleets.likely_rates(size, best).most
             if best.replicas is None or (most and replicas_for(self.peak, most) < best.replicas):
                 best = max(best, self.fleets.exact(size), key=lambda fleet: fleet.rate)
         return best
+
+    def _likely_choice(self, leader: FleetAtSize) -> int:
+        """The size that gets full runs first. Others get them only if they could change the answer."""
+        return leader.batch_size
 
     def choose(self, replicas: int | None = None) -> Choice | None:
         """A size that meets the SLO at its real load, on these replicas or else on the fewest."""
@@ -89,7 +94,7 @@ class SizeSearch(ABC):
         """Whether these replicas are enough for this size's safe rate. Rough runs settle clear cases."""
         if replicas_for(self.peak, self.rates.allowed_rate(size)) > replicas:
             return False
-        least, _, most = self.fleets.likely_rates(size, self.best)
+        least, most = self.fleets.likely_rates(size, self.best)
         if size in self.fleets.settled or least < self.peak / replicas <= most:
             return self.fleets.exact(size).fits(replicas)
         return self.peak / replicas <= least
@@ -100,11 +105,16 @@ class SizeSearch(ABC):
             return self._first_confirmed(size, fewest, rough=False)
         found = self.fleets.rough(size)
         if found.rate:
-            least, _, most = self.fleets.likely_rates(size, self.best)
+            least, most = self.fleets.likely_rates(size, self.best)
             if least and replicas_for(self.peak, least) > _FLEET_TOLERANCE * replicas_for(self.peak, most):
                 found = self.fleets.exact(size)
         needed = self.fleets.settled.get(size, found).replicas
         return needed and self._first_confirmed(size, max(needed, fewest + 1), rough=True)
+
+    def at_other_volumes(self, choice: Choice) -> Choice:
+        """The choice with the very highest safe rates, which may save a replica only in a larger fleet."""
+        leaders = map(self.fleets.exact, self._finalists[:1])
+        return self._choice(choice.batch_size, choice.replicas, choice.limited_by, *leaders)
 
     def safe_rates_of_every_fleet(self, choice: Choice) -> SafeRates:
         """A choice's safe rates are known near its own fleet. An evening balancer lets them be extended."""
@@ -128,7 +138,7 @@ class SizeSearch(ABC):
     def _take_better_size(self, choice: Choice) -> bool:
         """Whether a size that rough runs ranked lower proves so much better that the choice must change."""
         too_high = self._rate_that_overturns(choice)
-        for size in self._runners_up:
+        for size in self._finalists:
             if self.fleets.likely_rates(size, self.best).most > too_high:
                 self.fleets.exact(size)
         settled = (fleet for size, fleet in self.fleets.settled.items() if self._rough_rate(size))
@@ -160,10 +170,10 @@ class SizeSearch(ABC):
         at = bisect.bisect_left(between, True, key=lambda count: self._serves(size, count, rough=rough))
         return between[at] if at < len(between) else enough
 
-    def _choice(self, size: int, replicas: int, limited_by: str) -> Choice:
+    def _choice(self, size: int, replicas: int, limited_by: str, *others: FleetAtSize) -> Choice:
         """The choice gets the best size's safe rates if that needs these replicas too, and else its own."""
         own, load = self.fleets.exact(size), self.peak / replicas
-        for fullest in sorted((self.best, own), key=lambda fleet: -fleet.rate):
+        for fullest in sorted((self.best, own, *others), key=lambda fleet: -fleet.rate):
             if fullest.safe_rates and fullest.replicas == replicas:
                 is_enough = own.rate * SAFETY_MARGIN >= fullest.rate * (1 - ROUNDING_NOISE)
                 at_safe_rate = size if is_enough else fullest.batch_size
