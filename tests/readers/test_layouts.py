@@ -2,9 +2,10 @@
 
 import json
 
+import msgspec
 import pytest
 
-from breakeven.errors import InvalidError
+from breakeven.errors import InvalidError, TooLargeError
 from tests.readers.benchmarks import samples
 from tests.readers.saved_files import imported
 
@@ -85,6 +86,56 @@ def test_records_read_as_the_same_rows_of_a_csv_file_do(collection, layout):
         expected = imported(collection, as_csv(records)).items
     reading = imported(collection, LAYOUTS[layout](records))
     assert (reading.items, reading.skipped) == (expected, ())
+
+
+@pytest.mark.parametrize(("collection", "id"), [("hosted-prices", "model"), ("hardware-prices", "gpu_type")])
+def test_prices_may_be_keyed_by_their_ids_or_stand_in_several_lists(collection, id):
+    records = [record | {id: name} for record, name in zip(RECORDS[collection], ("L4", "A10"), strict=True)]
+    first, second = ({each[id]: {k: v for k, v in each.items() if k != id}} for each in records)
+    expected = imported(collection, as_csv(records)).items
+    assert len(expected) == 2
+    for feed in (
+        first | second,
+        {"version": 3, "prices": first | second},
+        {"older": first, "newer": second},
+        {"older": records[:1], "newer": records[1:]},
+    ):
+        assert imported(collection, json.dumps(feed)).items == expected
+
+
+@pytest.mark.parametrize(
+    ("caption", "billing"),
+    [
+        ("Spot", "spot"),
+        ("L40S preemptible instances", "spot"),
+        ("1-year reserved", "reserved"),
+        ("We have no spot capacity", "on_demand"),
+        ("On-demand and spot prices", "on_demand"),
+    ],
+)
+def test_a_heading_or_a_key_says_how_the_prices_under_it_are_billed(caption, billing):
+    records = RECORDS["hardware-prices"]
+    for file in f"## {caption}\n\n{as_csv(records)}", json.dumps({caption: records}):
+        assert [msgspec.to_builtins(each)["billing"] for each in imported("hardware-prices", file).items] == [
+            billing
+        ] * 2
+
+
+def test_no_list_is_left_out_in_silence():
+    feed = {f"group {n}": [RECORDS["hosted-prices"][0] | {"model": f"m{n}"}] for n in range(21)}
+    with pytest.raises(TooLargeError, match="over 20 lists"):
+        imported("hosted-prices", json.dumps(feed))
+
+
+def test_each_list_of_runs_is_a_profile_that_its_key_names():
+    feed = {"tuned": RECORDS["profiles"][:1], "stock": RECORDS["profiles"][1:]}
+    names = sorted(each.name for each in imported("profiles", json.dumps(feed), gpus=1).items)
+    assert names == ["1 GPU, stock", "1 GPU, tuned"]
+
+
+def test_a_provider_is_taken_off_a_litellm_key_in_any_letter_case():
+    entry = {"litellm_provider": "Acme", "input_cost_per_token": 1e-6, "output_cost_per_token": 2e-6}
+    assert imported("hosted-prices", json.dumps({"acme/m": entry})).items[0].provider_model == "m"
 
 
 def test_one_object_and_a_list_of_its_keys_and_values_are_one_row():

@@ -51,6 +51,7 @@ def read(
     Cancelling the budget stops the reading.
     """
     uploads = open_uploads(files, options, budget)
+    missing_pages = pages.check(uploads)
     try:
         found = stored_records.read(collection, uploads) or READERS[collection].read(uploads)
         reading = _valid_records(found, options)
@@ -60,7 +61,7 @@ def read(
         if isinstance(error, UnknownFormatError):
             raise InvalidError(advice) from error
         raise InvalidError(f"{error.detail}. Or perhaps {advice}", field=error.field) from error
-    return replace(reading, warnings=(*reading.warnings, *pages.check(uploads)))
+    return replace(reading, warnings=(*reading.warnings, *missing_pages))
 
 
 def _valid_records(reading: Reading, options: ImportOptions) -> Reading:

@@ -4,8 +4,10 @@ Pages that are cut by row can split any day, so a missing one makes every figure
 by time hold whole periods, which are right by themselves.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from breakeven.codes import Code
@@ -15,9 +17,12 @@ from breakeven.readers.files.records import Record, lists_in
 from breakeven.readers.upload import Upload
 from breakeven.values import Notice
 
-_MARKS = (b'"total_pages"', b'"totalPages"', b'"has_more"', b'"hasMore"')
+_NUMBER = ("page", "currentpage", "pagenumber")
+_TOTAL = ("totalpages", "lastpage", "numpages")
+_HAS_MORE = ("hasmore", "hasnext", "hasnextpage")
+_MARK = re.compile(f'"(?:{"|".join(_TOTAL + _HAS_MORE)})"'.encode())
 _MARKED_BYTES = 2**16  # A page says what it is at its start or its end.
-_ENVELOPES = ("metadata", "meta", "pagination")
+_ENVELOPES = ("metadata", "meta", "pagination", "paging", "pageinfo")
 _MAX_NAMED = 10
 
 
@@ -52,37 +57,51 @@ def may_leave_gaps(uploads: Sequence[Upload]) -> bool:
 
 
 def _missing(pages: Sequence[_Page]) -> str | None:
+    """Where no page gives the total, the highest number does. Pages with no number count from 1."""
     numbers: dict[int, set[int]] = defaultdict(set)
+    highest = max((page.number or 0 for page in pages), default=0)
     for page in pages:
-        if page.total and page.number is not None:
-            numbers[page.total].add(page.number)
+        if total := highest if page.total is None else page.total:
+            numbers[total].add(len(numbers[total]) + 1 if page.number is None else page.number)
     for total, sent in numbers.items():
         if len(sent) < total:
             first = min(1, *sent)
             named = range(first, first + min(total, len(sent) + _MAX_NAMED))
             absent = [str(number) for number in named if number not in sent]
             more = ", …" if len(absent) < total - len(sent) else ""
-            return f"{'pages' if len(absent) > 1 else 'page'} {', '.join(absent)}{more} of {total:,}"
+            of_total = f" of {total:,}" if any(page.total for page in pages) else ""
+            return f"{'pages' if len(absent) > 1 else 'page'} {', '.join(absent)}{more}{of_total}"
     return "its last page" if pages and all(page.has_more for page in pages) else None
 
 
 def _pages(upload: Upload) -> Iterator[_Page]:
     ends = upload.utf8[:_MARKED_BYTES] + upload.utf8[-_MARKED_BYTES:]
-    if not any(mark in ends for mark in _MARKS):
+    if not _MARK.search(ends.lower().replace(b"_", b"")):
         return
     try:
         documents = upload.documents()
     except (InvalidError, TooLargeError):
         return  # It is a long or damaged log, whose lines are read one by one.
     for document in documents:
-        fields = Fields(document.value)
-        rows, _ = next(lists_in(fields.values), ([], None))
-        for about in fields, *(Fields(fields.get(name)) for name in _ENVELOPES):
-            total, has_more = about.integer("total_pages", "totalpages"), about.flag("has_more", "hasmore")
+        fields = _in_any_spelling(document.value)
+        rows = next((listed.records for listed in lists_in(fields.values)), [])
+        for about in fields, *(_in_any_spelling(fields.get(name)) for name in _ENVELOPES):
+            total, has_more = _count(about, _TOTAL), about.flag(*_HAS_MORE)
             if total is not None or has_more is not None:
-                number = about.integer("page", "current_page")
-                yield _Page(number, total, bool(has_more), all(map(_is_whole_period, rows)))
+                yield _Page(_count(about, _NUMBER), total, bool(has_more), all(map(_is_whole_period, rows)))
                 break
+
+
+def _in_any_spelling(value: object) -> Fields:
+    """An object in which `total_pages` and `totalPages` are both `totalpages`."""
+    return Fields({name.replace("_", ""): each for name, each in Fields(value).values.items()})
+
+
+def _count(about: Fields, names: Sequence[str]) -> int | None:
+    """Some APIs use these names for a flag or a link, which counts nothing."""
+    with suppress(InvalidError):
+        return about.integer(*names)
+    return None
 
 
 def _is_whole_period(row: Record) -> bool:

@@ -102,9 +102,18 @@ class Upload(Generic[Options]):
         return self._sheets if self._workbook else self._sheets[:1]
 
     def tables(self, is_header: Callable[[Header], bool]) -> list[Table]:
-        """From each sheet that has one, the table under the first row that passes as a header."""
+        """The table under the first row that passes as a header, from each named sheet or list that has one.
+
+        Sheets with no name are other readings of the same text, of which only the first that fits counts.
+        """
         found = (table for sheet in self._sheets if (table := self._find_table(sheet, is_header)))
-        return list(islice(found, None if self._workbook else 1))
+        first = next(found, None)
+        if first is None or first.sheet.name is None:
+            return [first] if first else []
+        others = [table for table in found if table.sheet.name is not None]
+        if others and self.is_json and sum(bool(sheet.name) for sheet in self._sheets) > records.MAX_LISTS:
+            raise TooLargeError(f"{self.where} has over {records.MAX_LISTS} lists: send its records as one")
+        return [first, *others]
 
     def typed_tables(self, is_header: Callable[[Header], bool]) -> list[Table]:
         """Tables as people lay them out: several on a page, or else with their titles down the side."""

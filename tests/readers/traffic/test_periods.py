@@ -53,6 +53,24 @@ def test_pages_that_are_cut_by_time_give_the_rate_of_the_periods_that_were_sent(
     assert rate(first, last)[0] == pytest.approx(2)
 
 
+@pytest.mark.parametrize(
+    "about",
+    [
+        lambda page: {"pagination": {"currentPage": page, "totalPages": 3}},
+        lambda page: {"meta": {"current_page": page, "last_page": 3}},
+        lambda page: {"page": page, "has_more": page < 3},
+        lambda page: {"pageInfo": {"pageNumber": page, "hasNextPage": page < 3, "lastPage": page == 3}},
+        lambda page: {"total_pages": 3},
+    ],
+)
+def test_pages_are_counted_however_the_api_numbers_them(about):
+    pages = [{"results": gateway_page(n, 3, (n, DAY))["results"], **about(n)} for n in (1, 2, 3)]
+    assert rate(*pages) == (pytest.approx(1), False)
+    for sent in pages[:1], pages[::2], pages[2:]:
+        with pytest.raises(InvalidError, match="the export lacks"):
+            rate(*sent)
+
+
 def test_a_page_of_prices_is_counted_too():
     page = {
         "data": [{"model": "m", "input_per_million": 1, "output_per_million": 2}],

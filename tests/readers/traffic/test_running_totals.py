@@ -99,6 +99,33 @@ def test_counters_give_the_traffic_that_they_counted_through_resets_gaps_and_ser
     assert "running_totals_assumed" in codes
 
 
+@pytest.mark.parametrize("label", ["instance", "Pod name", "team"])
+def test_a_label_tells_counters_apart_whatever_their_order_and_times(label):
+    readings = [
+        (3600 * hour + lag, name, start + 3600 * rate * hour)
+        for hour in range(25)
+        for name, start, rate, lag in [("a", 10**7, 2, 0), ("b", 500, 3, 9), ("c", 10**5, 1, 0)]
+    ]
+    random.Random(0).shuffle(readings)
+    header = f"{label},requests_total,prompt_tokens_total,output_tokens_total"
+    got, _ = read(
+        rows(header, [(name, n, 600 * n, 40 * n) for _, name, n in readings], lambda n: readings[n][0])
+    )
+    assert (got.requests_per_s, got.input_tokens) == pytest.approx((2 + 3 + 1, 600), rel=1e-3)
+
+
+def test_requests_that_rise_with_the_counters_all_day_are_a_counter_too():
+    cells = [(n, 600 * n, 40 * n) for n in range(900, 90_000, 900)]
+    got, _ = read(rows("requests,prompt_tokens_total,output_tokens_total", cells, lambda n: 300 * n))
+    assert got.requests_per_s == pytest.approx(3)
+
+
+def test_two_readings_of_a_counter_give_the_traffic_between_them():
+    cells = [(n, 600 * n, 40 * n) for n in (50_000, 57_200)]
+    got, _ = read(rows("requests_total,prompt_tokens_total,output_tokens_total", cells, lambda n: 3600 * n))
+    assert got.requests_per_s == pytest.approx(2)
+
+
 def test_a_count_for_each_period_stays_as_it_is_beside_counters_of_tokens():
     counts = [360 + 10 * n for n in range(24)]
     cells = [
@@ -112,6 +139,7 @@ def test_a_count_for_each_period_stays_as_it_is_beside_counters_of_tokens():
     ("header", "counts"),
     [
         ("requests,total input tokens,total output tokens", [1000 * n for n in range(1, 15)]),
+        ("requests,input_tokens_total,output_tokens_total", [5000 + 400 * n for n in range(14)]),
         ("requests_total,prompt_tokens_total,output_tokens_total", [8640] * 14),
         ("requests_total,prompt_tokens_total,output_tokens_total", [900, 950, 990, 1020, 1100, 300, 320] * 2),
     ],

@@ -1,11 +1,11 @@
 """JSON records as a table, with a column for each field. A nested field's title is its path."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Collection, Container, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import chain, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,8 +16,8 @@ Record = dict[str, Any]
 Path = tuple[str, ...]
 
 MAX_FIELDS = 100  # at the top, and as many again in nested objects
+MAX_LISTS = 20
 _MAX_DEPTH = 5
-_MAX_LISTS = 10
 # Objects that only group fields, and add nothing to their meaning.
 _GROUPS = (
     "args",
@@ -106,36 +106,68 @@ def _leaves(objects: Sequence[Record], parents: Path) -> Iterator[Path]:
         yield from _leaves(of_name, (*parents, name))
 
 
-def lists_in(wrapper: Record, depth: int = 0) -> Iterator[tuple[list[Record], Record]]:
-    """Each list of records under some key, with the plain fields beside it, such as a currency."""
-    beside = {
+class Listed(NamedTuple):
+    """Records under some key of an object, with the plain fields beside them, such as a currency."""
+
+    name: str | None
+    records: list[Record]
+    beside: Record
+
+
+def lists_in(wrapper: Record, depth: int = 0) -> Iterator[Listed]:
+    beside = _plain_fields(wrapper)
+    for name, value in wrapper.items():
+        if isinstance(value, list) and _are_records(value):
+            yield Listed(name, value, beside)
+        elif isinstance(value, dict) and depth < 2:
+            for inner in lists_in(value, depth + 1):
+                yield Listed(f"{name}.{inner.name}", inner.records, beside | inner.beside)
+
+
+def _maps_in(wrapper: Record) -> Iterator[Listed]:
+    """The object, and each one in it, that maps ids to records. An id is that of a model or of a GPU."""
+    beside = _plain_fields(wrapper)
+    for name, value in ((None, wrapper), *wrapper.items()):
+        if isinstance(value, dict) and _are_records(value.values()):
+            yield Listed(name, [{"model": id} | record for id, record in value.items()], beside)
+
+
+def _are_records(values: Collection[object]) -> bool:
+    return bool(values) and all(type(each) is dict for each in values)
+
+
+def _plain_fields(wrapper: Record) -> Record:
+    return {
         name: value
         for name, value in islice(wrapper.items(), MAX_FIELDS)
         if not isinstance(value, dict | list) and name not in _OF_THE_LIST
     }
-    for value in wrapper.values():
-        if isinstance(value, list) and value and all(type(each) is dict for each in value):
-            yield value, beside
-        elif isinstance(value, dict) and depth < 2:
-            yield from ((records, beside | nearer) for records, nearer in lists_in(value, depth + 1))
 
 
 def grids(values: Sequence[Any], prefix: str) -> list[Grid]:
-    """The ways to read a file's top-level values as a table, the likeliest first."""
+    """The ways to read a file's top-level values as a table, the likeliest first.
+
+    Records under a key are named by it, as a workbook's sheets are, since other keys may hold more.
+    """
     if values and all(type(value) is list for value in values):
         rows = [(number, list(map(_cell, row))) for number, row in enumerate(values, 1)]
         return [Grid(prefix, None, [RowBlock(lines=rows)].__iter__, "record")]
-    records = [value if type(value) is dict else {} for value in values]
-    listed = islice(lists_in(records[0]), _MAX_LISTS) if len(records) == 1 else ()
-    return [_grid(each, beside, prefix) for each, beside in (*listed, (records, {}))]
+    whole = Listed(None, [value if type(value) is dict else {} for value in values], {})
+    wrapper = whole.records[0] if len(values) == 1 else {}
+    lists, maps = (list(islice(each(wrapper), MAX_LISTS + 1)) for each in (lists_in, _maps_in))
+    has_several = sum(each.name is not None for each in (*lists, *maps)) > 1
+    return [_grid(each, prefix, has_several=has_several) for each in (*lists, whole, *maps)]
 
 
-def _grid(records: Sequence[Record], beside: Record, prefix: str) -> Grid:
+def _grid(listed: Listed, prefix: str, *, has_several: bool) -> Grid:
+    name, records, beside = listed
+    if name and has_several:
+        prefix = f"{prefix}key {name[:60]!a}, "
     paths = paths_of(records)
-    shared = {name: _cell(value) for name, value in beside.items() if (name,) not in paths}
+    shared = {field: _cell(value) for field, value in beside.items() if (field,) not in paths}
     titles = [".".join(step for step in path if step not in _GROUPS) or path[-1] for path in paths]
     header = RowBlock(lines=[(0, [*titles, *shared])])
     body = RecordBlock(
         numbers=range(1, len(records) + 1), records=records, paths=paths, shared=[*shared.values()]
     )
-    return Grid(prefix, None, ([header, body] if paths else []).__iter__, "record")
+    return Grid(prefix, None, ([header, body] if paths else []).__iter__, "record", name)

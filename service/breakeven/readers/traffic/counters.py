@@ -19,6 +19,7 @@ from breakeven.errors import InvalidError
 from breakeven.readers.files.table import Row, Table
 from breakeven.readers.files.titles import TableColumn
 from breakeven.readers.traffic.layout import TOKEN_FIELDS, Arrays, Layout
+from breakeven.readers.traffic.times import DAY
 from breakeven.readers.traffic.titles import is_cumulative, path_of
 from breakeven.values import Notice
 
@@ -101,7 +102,7 @@ def advancing_rows(running: Floats) -> NDArray[np.bool_]:
 def differenced(arrays: Arrays, layout: Layout, warnings: list[Notice]) -> tuple[Arrays, Layout]:
     """Each row's own usage, if the input's title marks it as a counter and it falls only at a reset."""
     is_declared = is_cumulative(layout.input)
-    if not _is_marked(layout.input):
+    if not is_marked(layout.input):
         return arrays, layout
     order, is_first = _in_series(arrays)
     values = arrays["input"][order]
@@ -114,11 +115,19 @@ def differenced(arrays: Arrays, layout: Layout, warnings: list[Notice]) -> tuple
             )
         return arrays, layout
     rows = {name: array[order] for name, array in arrays.items()}
+    restarts = is_first | is_reset
+    has_plain_count = layout.count and not (is_declared or is_marked(layout.count))
+    if (
+        has_plain_count
+        and _may_merely_grow(rows["time"])
+        and _counts_along(rows["count"], values, rises, restarts)
+    ):
+        return arrays, layout
     for name in rows.keys() & _ADDITIVE:
         column = layout.count if name == "count" else layout.tokens.get(name, (layout.spend,))[0]
-        is_counter = _is_marked(column) and name != "total"
-        if is_counter or _counts_along(rows[name], values, rises, is_first | is_reset):
-            rows[name] = np.where(is_first | is_reset, rows[name], np.diff(rows[name], prepend=0))
+        is_counter = is_marked(column) and name != "total"
+        if is_counter or _counts_along(rows[name], values, rises, restarts):
+            rows[name] = np.where(restarts, rows[name], np.diff(rows[name], prepend=0))
     starts = np.roll(rows["time"], 1)
     if layout.count or len(np.unique((rows["time"] - starts)[~is_first])) == 1:
         if "end" not in rows:
@@ -135,16 +144,23 @@ def differenced(arrays: Arrays, layout: Layout, warnings: list[Notice]) -> tuple
     return {name: array[kept] for name, array in rows.items()}, layout
 
 
-def _is_marked(column: TableColumn | None) -> bool:
+def is_marked(column: TableColumn | None) -> bool:
     """Prometheus ends a counter's name in `_total`. `Total input tokens` only sums one period's requests."""
     return column is not None and (is_cumulative(column) or path_of(column)[-1].lower().endswith("total"))
+
+
+def _may_merely_grow(times: Floats) -> bool:
+    """Traffic can rise once, or from each day to the next. It does not rise all through the day and night."""
+    steps = np.diff(np.unique(times[~np.isnan(times)]))
+    return len(steps) < 2 or bool(np.median(steps) >= DAY)
 
 
 def _in_series(arrays: Arrays) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
     """The rows series by series in time order, and which of them start a series.
 
-    Each model has a series. Rows that share a model and a time are taken for those of several servers, in the
-    same order each time. A reading of nothing, once a counter has started, is a gap in the readings.
+    Each model, team and named server has a series. Rows that share all these and a time are taken for those
+    of several servers, in the same order each time. A reading of nothing, once a counter has started, is a
+    gap in the readings.
     """
     order = np.lexsort((arrays["time"], arrays["origin"]))
     is_new = (np.diff(arrays["time"][order], prepend=nan) != 0) | (
@@ -173,7 +189,7 @@ def _rises(values: Floats, is_first: NDArray[np.bool_]) -> tuple[Floats, NDArray
 def _counts_up(values: Floats, steps: Floats, is_reset: NDArray[np.bool_]) -> bool:
     """Whether falls are rare, and each goes back to about nothing. Plain traffic falls often, and less."""
     steps = steps[steps > 0]
-    if len(steps) < max(2, _RISES_FOR_EACH_RESET * is_reset.sum()):
+    if len(steps) < max(1, _RISES_FOR_EACH_RESET * is_reset.sum()):
         return False
     return bool((values[is_reset] <= _STEPS_SINCE_A_RESET * np.quantile(steps, 0.75)).all())
 

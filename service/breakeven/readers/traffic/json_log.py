@@ -97,7 +97,7 @@ def _is_json_lines(utf8: bytes) -> bool:
 def _documents(upload: Upload) -> Iterator[tuple[Sequence[int], list[Record]]]:
     records = [each.value if isinstance(each.value, dict) else {} for each in upload.documents()]
     if len(records) == 1 and not any(isinstance(records[0].get(name), list) for name in PAGE_FIELDS):
-        records = max((listed for listed, _ in lists_in(records[0])), key=len, default=records)
+        records = max((listed.records for listed in lists_in(records[0])), key=len, default=records)
     for start in range(0, len(records), _BLOCK_RECORDS):
         block = records[start : start + _BLOCK_RECORDS]
         yield range(start + 1, start + 1 + len(block)), block

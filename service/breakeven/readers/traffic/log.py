@@ -79,8 +79,8 @@ class LogReader:
             formats.add(format)
             if not batches:
                 sums = counters.running_sums(table, found)
-            own_usage = counters.without_columns(self._without_unwanted_teams(found), sums)
-            layouts.append(_choose_time_column(table, own_usage))
+            own_usage = counters.without_columns(found, sums)
+            layouts.append(_choose_time_column(table, self._with_needed_labels(own_usage)))
             columns = ColumnReader(table, layouts[-1], self.slow_cells, self.origins, self._tables_read)
             batches += columns.read(self.skips)
             self.unread_titles |= columns.filled_unread
@@ -122,11 +122,13 @@ class LogReader:
         del arrays["line"]
         return Log(common_format(formats), clock, selected(arrays, usable)) if usable.any() else None
 
-    def _without_unwanted_teams(self, layout: Layout) -> Layout:
-        """A log may have very many teams, so they are read only if its rows are to be grouped by them."""
-        if "team" in (self._options.group_by or ""):
+    def _with_needed_labels(self, layout: Layout) -> Layout:
+        """Teams and servers may be very many, so they are read only to group rows or tell counters apart."""
+        if counters.is_marked(layout.input):
             return layout
-        return replace(layout, labels={name: each for name, each in layout.labels.items() if name != "team"})
+        unneeded = {"server"} if "team" in (self._options.group_by or "") else {"server", "team"}
+        labels = {name: columns for name, columns in layout.labels.items() if name not in unneeded}
+        return replace(layout, labels=labels)
 
     def _derived_counts(self, arrays: Arrays, layout: Layout) -> Floats | None:
         """For periods with no count of requests: their input tokens over the given mean prompt."""

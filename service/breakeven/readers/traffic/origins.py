@@ -45,6 +45,8 @@ class Origin(NamedTuple):
     is_other_step: bool = False
     is_replayed: bool = False
     """A gateway says that it answered from its own cache."""
+    server: str = ""
+    """The labels of the process that kept the row's counters."""
 
 
 class Origins:
@@ -101,6 +103,7 @@ class Origins:
             has_no_output=bool(_NO_OUTPUT.search(" ".join([(model or "").lower(), *kinds]))),
             is_other_step=model is None and any(kind in _OTHER_STEPS for kind in kinds),
             is_replayed=any(text.lower() in _YES for text in texts.get("is_replayed", ())),
+            server=" ".join(texts.get("server", ())),
         )
 
     def _one_spelling(self, name: str | None) -> str | None:

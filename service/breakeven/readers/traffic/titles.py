@@ -105,8 +105,9 @@ _TITLES = {
     "tier": ("batch", "is batch", "service tier", "usage type"),
     "kind": ("call type", "operation", "endpoint", "object", "type"),
     "is_replayed": ("cache hit",),
+    "server": _spell("instance|pod|host|hostname|server|node|replica|worker|engine|series", "|id|name"),
 }
-_LABELS = ("model", "provider", "team", "tier", "kind", "is_replayed")
+_LABELS = ("model", "provider", "team", "tier", "kind", "is_replayed", "server")
 _BEFORE = (
     f"(?:usage|native|total|sum|n|num|{_OF_ONE_CALL})*"
     "(?:input|prompt|output|completion)?(?:tokens?)?(?:details)?"

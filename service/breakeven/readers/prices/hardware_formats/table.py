@@ -91,10 +91,10 @@ def read(upload: Upload[HardwarePriceOptions]) -> PriceList | None:
         for column, unit in titles.items():
             if unit.period in _LONG_PERIODS or unit.billing == "owned":
                 table.expect(column, 1000, inf)  # such sums are not quoted to three decimal places
-        offers = []
+        offers, heading = [], _terms_in_caption(table)
         for row in table.filled_down([quotes.columns["provider"]]):
             with prices.at(row.where):
-                offers += _offers(quotes, row, titles)
+                offers += _offers(quotes, row, titles, heading)
             prices.check_room(len(offers))
         basis = upload.options.price_per or _inferred_basis(quotes, offers)
         for offer in offers:
@@ -132,18 +132,30 @@ def _captioned_tables(upload: Upload) -> list[Table]:
     return tables if all(map(_gpu_in_caption, tables)) else []
 
 
-def _gpu_in_caption(table: Table) -> str | None:
-    """The GPU in the nearest Markdown heading or, on a page with none, in the line above the table."""
+def _caption(table: Table) -> str:
+    """The nearest Markdown heading, or else the line above the table, or else its sheet's or list's name."""
     above = table.titles_above
     nearest = [line for line in above if line.startswith("#")] or above
-    return gpu_counts.gpu_named_in("".join(nearest[-1:]))
+    return nearest[-1] if nearest else table.sheet.name or ""
+
+
+def _gpu_in_caption(table: Table) -> str | None:
+    return gpu_counts.gpu_named_in(_caption(table))
+
+
+def _terms_in_caption(table: Table) -> Unit:
+    """What a caption such as `H100 spot prices` says of renting. Prose that only mentions it says nothing."""
+    said = unit_of(_caption(table)[:200].strip("# ").replace(_gpu_in_caption(table) or "", ""))
+    return Unit() if set(said.rest) - {"instances", "servers"} or said.billing == "owned" else said
 
 
 def _is_upfront(column: TableColumn) -> bool:
     return column.words[:1] == ("upfront",)
 
 
-def _offers(quotes: QuoteTable, row: Row, titles: dict[TableColumn, Unit]) -> list[_PaymentOption]:
+def _offers(
+    quotes: QuoteTable, row: Row, titles: dict[TableColumn, Unit], heading: Unit
+) -> list[_PaymentOption]:
     server = _server(quotes, row)
     billing, term_months = _terms(quotes, row)
     by_terms: dict[tuple[str, int | None], list[Amount]] = defaultdict(list)
@@ -155,8 +167,9 @@ def _offers(quotes: QuoteTable, row: Row, titles: dict[TableColumn, Unit]) -> li
         kind = quotes.prices.stated_or_option(row.where, "billing", kind) if not title.billing else kind
         if kind is None:
             period = quotes.prices.stated_or_option(row.where, "price_period", amount.unit.period)
+            term = term or heading.term_months
             # Whoever pays by the month pays for the idle hours too.
-            kind = "reserved" if term or period in _LONG_PERIODS else "on_demand"
+            kind = "reserved" if term or period in _LONG_PERIODS else heading.billing or "on_demand"
         by_terms[kind, term if kind in ("reserved", "owned") else None].append(amount)
     if hourly := [terms for terms, each in by_terms.items() if any(a.unit.period == "hour" for a in each)]:
         _join_monthly_figure(by_terms, hourly[0], billing)

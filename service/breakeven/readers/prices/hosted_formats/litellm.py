@@ -93,7 +93,8 @@ def _price(
     provider = entry.get("litellm_provider")
     if provider is not None:
         provider = rates.label(provider, "litellm_provider")
-        name = name.removeprefix(f"{provider}/")
+        if name.lower().startswith(f"{provider.lower()}/"):
+            name = name[len(provider) + 1 :]
     by_threshold, base_entry = _by_threshold(entry)
     if "input_cost_per_token_cache_hit" in entry:  # DeepSeek's older name
         hits = rates.rates_in(entry, {rates.CACHE_READ: "input_cost_per_token_cache_hit"}, rates.MILLION)
