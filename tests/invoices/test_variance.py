@@ -288,7 +288,15 @@ def test_a_sku_never_starts_a_cell_of_the_csv(fleet, api):
     fleet.bill([row(1, 200, 96, SkuId="=1+1"), row(1, 5, SkuId="@SUM(A1)")])
     text = api.get(f"/v1/reports/variance?deployment={fleet.name}&format=csv").content.decode("utf-8-sig")
     rows = list(csv.DictReader(text.splitlines()))
-    assert list(rows[0]) == ["deployment", "month_start", "currency", "cause", "amount", "detail", "invoiced"]
+    assert list(rows[0]) == [
+        "deployment",
+        "month_start",
+        "currency",
+        "cause",
+        "amount",
+        "detail",
+        "invoiced_amount",
+    ]
     assert all(each["detail"][0].isalnum() for each in rows)
     assert (rows[3]["amount"], rows[3]["detail"][-5:]) == ("-88.00", "=1+1.")
 

@@ -78,7 +78,7 @@ def check_last_month(service: Service, deployment: str, max_increase: Decimal) -
             f"no invoice of {deployment} covers a whole month: import one with `breakeven import invoices`"
         )
     month = [row for row in rows if row.month_start == rows[-1].month_start]
-    billed, planned = month[0].invoiced, sum(r.amount for r in month if r.cause == "planned")
+    billed, planned = month[0].invoiced_amount, sum(r.amount for r in month if r.cause == "planned")
     passed = billed * 100 <= planned * (100 + max_increase)
 
     def print_month(_: list[VarianceRow]) -> None:

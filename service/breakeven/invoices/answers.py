@@ -56,4 +56,6 @@ class VarianceRow(Value, frozen=True, kw_only=True):
     ]
     amount: Amount
     detail: str
-    invoiced: Annotated[Amount, Meta(description="The month's whole invoice, the same on each of its rows.")]
+    invoiced_amount: Annotated[
+        Amount, Meta(description="The month's whole invoice, the same on each of its rows.")
+    ]

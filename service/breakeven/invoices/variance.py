@@ -59,7 +59,7 @@ def variance_rows(
             cause=cause,
             amount=_to_cents(total) - reached,
             detail=detail,
-            invoiced=invoiced,
+            invoiced_amount=invoiced,
         )
         reached = _to_cents(total)
 
@@ -78,7 +78,7 @@ def unexplained_rows(lines: Sequence[InvoiceLine], reason: str) -> Iterator[Vari
             cause="unexplained",
             amount=invoiced,
             detail=f"{reason[:1].upper()}{reason[1:]}.",
-            invoiced=invoiced,
+            invoiced_amount=invoiced,
         )
 
 

@@ -61,7 +61,7 @@ export function planAgainstInvoice({ plan, invoice }, rows) {
       {
         title: "Invoiced",
         numeric: true,
-        cell: ([row]) => html`<strong>${money(row.invoiced, row.currency)}</strong>`,
+        cell: ([row]) => html`<strong>${money(row.invoiced_amount, row.currency)}</strong>`,
       },
     ]),
     months.map(reasons),
