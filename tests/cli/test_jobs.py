@@ -147,6 +147,21 @@ def test_with_a_horizon_the_verdict_is_the_horizons(run, stored):
     assert "winner_changes_over_horizon" in text
 
 
+def test_a_jobs_table_shows_the_one_off_cost_that_ranks_it(run, stored):
+    move = [{"name": "Move", "once": 200_000}]
+    request = {
+        "workloads": [
+            {"total_requests": 1e6, "deadline_hours": 24, "input_tokens": 600, "output_tokens": 50}
+        ],
+        "self_hosted": [{"name": "Ours", "profile": stored, "hardware": stored, "extra_costs": move}],
+        "hosted": [{"name": "Theirs", "price": stored}],
+    }
+    text = run("compare", "--request", "-", input=json.dumps(request)).stdout
+    assert text.startswith("Theirs is cheapest")
+    assert "Paid once" in text
+    assert "200,000.00" in next(line for line in text.splitlines() if line.strip().startswith("Ours"))
+
+
 def test_the_saving_on_todays_bill_is_in_the_verdict(run, stored):
     text = run("compare", "--profile", stored, "--hardware", stored, *LOAD, "--current-price", stored).stdout
     assert "48,180 USD (92%) less than today's bill" in " ".join(

@@ -154,6 +154,7 @@ def _print_table(answer: Comparison, options: Sequence[Option]) -> None:
     )
     columns: dict[str, Callable[[Option], object]] = {
         "The job" if answer.verdict.period == "job" else "A month": lambda option: money(option.monthly_cost),
+        "Paid once": lambda option: None if values else money(option.one_off_cost),
         "Per 1k": lambda option: None if values else figure(option.cost_per_1k_requests),
         "Present value": lambda option: money(values.get(option.name)),
         "Saving": lambda option: money(option.monthly_saving),

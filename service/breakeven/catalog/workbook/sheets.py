@@ -317,7 +317,7 @@ def _write_risk(sheet: Sheet, result: Comparison) -> None:
         costs = risk.cost.p10, risk.cost.p50, risk.cost.p90
         sheet.row((*labels[risk.option], risk.chance_cheapest, *costs, risk.loss_p90))
     sheet.row(())
-    cost = "the NPV" if result.horizon else "one month's"
+    cost = {"job": "the whole job's", "horizon": "the NPV", "month": "one month's"}[result.verdict.period]
     sheet.paragraph(f"A cost is {cost}, over {result.uncertainty.draws:,} draws of the uncertain inputs.")
 
 
