@@ -55,7 +55,7 @@ def surely_enough_context(workload: Workload) -> float:
 def lengths_of(workload: Workload) -> tuple[Lengths, Lengths]:
     """Those of its prompts, and those of its answers."""
     prompts = lengths_with(workload.input_tokens, workload.input_tokens_cv, workload.max_input_tokens)
-    if not workload.output_tokens:
+    if workload.request_shape.is_embedding:
         return prompts, Lengths(0)
     return prompts, lengths_with(
         workload.output_tokens, workload.output_tokens_cv, workload.max_output_tokens

@@ -3,10 +3,16 @@
 import math
 from collections.abc import Callable, Sequence
 
-from msgspec.structs import fields, replace
+from msgspec.structs import replace
 
-from breakeven.capacity.workload import Slo, Workload
+from breakeven.capacity.workload import LIMIT_NAMES, VOLUME_FIELDS, Slo, Workload
 from breakeven.values import Record
+
+_NOT_OF_A_REQUEST = {
+    *(*Record.__struct_fields__, "team", "trace", "assumed", "cache_write_tokens", "cache_write_1h_tokens"),
+    *(*VOLUME_FIELDS, "hourly_shape", "peak_factor", "deadline_hours"),
+}
+"""A workload's fields that do not change what one of its requests asks of a replica."""
 
 
 class MixedWorkload(Workload, frozen=True, kw_only=True):
@@ -64,32 +70,17 @@ def place_in(mix: Workload, workload: Workload) -> int | None:
 
 def _requests_of(workload: Workload) -> Workload:
     """The workload less its name and its volume, so that two which send alike requests are equal."""
-    left_out = {
-        *Record.__struct_fields__,
-        "team",
-        "trace",
-        "assumed",
-        "cache_write_tokens",
-        "cache_write_1h_tokens",
+    kept = {
+        name: getattr(workload, name) for name in Workload.__struct_fields__ if name not in _NOT_OF_A_REQUEST
     }
-    left_out |= {
-        "requests_per_s",
-        "requests_per_month",
-        "total_requests",
-        "hourly_shape",
-        "peak_factor",
-        "deadline_hours",
-    }
-    kept = {name: getattr(workload, name) for name in Workload.__struct_fields__ if name not in left_out}
     return Workload(requests_per_s=1, **kept)
 
 
 def _tightest(slos: list[Slo]) -> Slo | None:
     if not slos:
         return None
-    names = [field.name for field in fields(Slo) if field.name != "percentile"]
     limits = {
         name: min((ms for slo in slos if (ms := getattr(slo, name)) is not None), default=None)
-        for name in names
+        for name in LIMIT_NAMES
     }
     return Slo(percentile=max(slo.percentile for slo in slos), **limits)

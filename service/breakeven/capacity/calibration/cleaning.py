@@ -8,7 +8,7 @@ from statistics import median
 
 import numpy as np
 
-from breakeven.capacity.calibration.runs import DISAGREE, SUSTAINED, BenchmarkRun, Problems, run_of
+from breakeven.capacity.calibration.runs import DISAGREE, SUSTAINED, LoadRun, Problems, run_of
 from breakeven.capacity.profile import Point
 from breakeven.codes import Code
 from breakeven.errors import InvalidError
@@ -30,7 +30,7 @@ _SLOWER = 1.1
 
 def sweeps_of(
     points: Sequence[Point], problems: Problems, *, keep_slow_starts: bool = False
-) -> list[list[BenchmarkRun]]:
+) -> list[list[LoadRun]]:
     """One list of runs for each length pair, lightest first, with one run for each load.
 
     A first run that is slow to start is taken to be cold, and is left out. `keep_slow_starts` is for profiles
@@ -52,7 +52,7 @@ def sweeps_of(
     return sweeps
 
 
-def _by_length(runs: list[BenchmarkRun]) -> list[list[BenchmarkRun]]:
+def _by_length(runs: list[LoadRun]) -> list[list[LoadRun]]:
     runs = sorted(runs, key=lambda run: (run.input_tokens, run.output_tokens, run.in_flight, run.latency_ms))
     lengths = np.array(
         [(math.log(run.input_tokens), math.log(run.output_tokens), run.cached_share) for run in runs]
@@ -70,7 +70,7 @@ def _by_length(runs: list[BenchmarkRun]) -> list[list[BenchmarkRun]]:
     return groups
 
 
-def _sustained(sweep: list[BenchmarkRun], problems: Problems) -> list[BenchmarkRun]:
+def _sustained(sweep: list[LoadRun], problems: Problems) -> list[LoadRun]:
     """Leave out runs whose queue ran away, and make the others agree on the engine's capacity.
 
     An overloaded run is raised towards the highest rate that another run provably sustained. A run whose
@@ -97,8 +97,8 @@ def _sustained(sweep: list[BenchmarkRun], problems: Problems) -> list[BenchmarkR
     return sorted(kept, key=lambda run: run.in_flight)
 
 
-def _merged(sweep: list[BenchmarkRun], problems: Problems) -> list[BenchmarkRun]:
-    levels: list[list[BenchmarkRun]] = []
+def _merged(sweep: list[LoadRun], problems: Problems) -> list[LoadRun]:
+    levels: list[list[LoadRun]] = []
     for run in sweep:
         if levels and _same_load(levels[-1][0], run):
             levels[-1].append(run)
@@ -107,12 +107,12 @@ def _merged(sweep: list[BenchmarkRun], problems: Problems) -> list[BenchmarkRun]
     return [_one_run(repeats, problems) if len(repeats) > 1 else repeats[0] for repeats in levels]
 
 
-def _same_load(lighter: BenchmarkRun, run: BenchmarkRun) -> bool:
+def _same_load(lighter: LoadRun, run: LoadRun) -> bool:
     same_rate = run.offered_per_s is not None and run.offered_per_s == lighter.offered_per_s
     return run.in_flight <= lighter.in_flight * (DISAGREE if same_rate else 1 + SAME_LOAD)
 
 
-def _one_run(repeats: list[BenchmarkRun], problems: Problems) -> BenchmarkRun:
+def _one_run(repeats: list[LoadRun], problems: Problems) -> LoadRun:
     """The median of the repeats, leaving out those that ran on a cold server."""
     best = min(repeats, key=lambda run: run.ms_per_token)
     warm = [run for run in repeats if not (_slow_to_start(run, best) and _slower(run, best))]
@@ -123,15 +123,15 @@ def _one_run(repeats: list[BenchmarkRun], problems: Problems) -> BenchmarkRun:
     return _median_run(warm)
 
 
-def _slower(run: BenchmarkRun, other: BenchmarkRun) -> bool:
+def _slower(run: LoadRun, other: LoadRun) -> bool:
     return run.ms_per_token > _SLOWER * other.ms_per_token
 
 
-def _slow_to_start(run: BenchmarkRun, other: BenchmarkRun) -> bool:
+def _slow_to_start(run: LoadRun, other: LoadRun) -> bool:
     return bool(run.ttft_ms and other.ttft_ms and run.ttft_ms > 2 * other.ttft_ms)
 
 
-def _median_run(repeats: list[BenchmarkRun]) -> BenchmarkRun:
+def _median_run(repeats: list[LoadRun]) -> LoadRun:
     output_tokens = median(run.output_tokens for run in repeats)
     return replace(
         repeats[0],
@@ -149,7 +149,7 @@ def _median_of_known(values: Iterable[float | None]) -> float | None:
     return median(known) if known else None
 
 
-def _without_cold_run(sweep: list[BenchmarkRun], problems: Problems) -> list[BenchmarkRun]:
+def _without_cold_run(sweep: list[LoadRun], problems: Problems) -> list[LoadRun]:
     if len(sweep) < 3:
         return sweep
     first, second = sweep[:2]
@@ -159,7 +159,7 @@ def _without_cold_run(sweep: list[BenchmarkRun], problems: Problems) -> list[Ben
     return sweep[1:] if slower else sweep
 
 
-def _check_shape(sweep: list[BenchmarkRun], problems: Problems) -> None:
+def _check_shape(sweep: list[LoadRun], problems: Problems) -> None:
     best = sweep[0].tokens_per_ms
     for lighter, run in pairwise(sweep):
         if lighter.ms_per_token > _NOISE * run.ms_per_token:

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from breakeven.arrays import Floats
-from breakeven.capacity.calibration.runs import BenchmarkRun
+from breakeven.capacity.calibration.runs import LoadRun
 from breakeven.capacity.latency.roofline import Roofline
 
 TERMS = 7
@@ -29,7 +29,7 @@ class Loads:
     """The input tokens that are not cached."""
 
     @classmethod
-    def of(cls, runs: Sequence[BenchmarkRun]) -> "Loads":
+    def of(cls, runs: Sequence[LoadRun]) -> "Loads":
         rows = [(run.in_flight, run.input_tokens, run.output_tokens, run.prompt_tokens) for run in runs]
         return cls(*np.array(rows, dtype=float).reshape(-1, 4).T)
 

@@ -15,7 +15,7 @@ from statistics import median
 
 import numpy as np
 
-from breakeven.capacity.calibration.runs import BenchmarkRun, Problems
+from breakeven.capacity.calibration.runs import LoadRun, Problems
 from breakeven.capacity.calibration.sweep import Sweep
 from breakeven.codes import Code
 
@@ -47,7 +47,7 @@ class Limits:
         return max(1, round(most)) if math.isfinite(most) else None
 
 
-def split_at_plateau(runs: list[BenchmarkRun], max_batch_size: int | None, problems: Problems) -> Sweep:
+def split_at_plateau(runs: list[LoadRun], max_batch_size: int | None, problems: Problems) -> Sweep:
     """Set apart the runs past the plateau, if there is one that lasts to the heaviest load."""
     timed = all(run.tpot_ms for run in runs)
     full = _full_by_ttft(runs) if timed else _full_by_throughput(runs, max_batch_size)
@@ -98,12 +98,12 @@ def limits(sweeps: Sequence[Sweep], max_batch_size: int | None) -> Limits:
     return Limits(most if capped else math.inf, max([median(held), *unqueued]) if held else math.inf)
 
 
-def _full_by_ttft(runs: list[BenchmarkRun]) -> float | None:
+def _full_by_ttft(runs: list[LoadRun]) -> float | None:
     """Requests running = throughput × (latency − queue time).
 
     Prompts sent in a wave make TTFT grow in proportion to the load at most, so any more is a queue.
     """
-    calm: BenchmarkRun | None = None
+    calm: LoadRun | None = None
     running: list[float] = []
     for run in runs:
         wait = _first_token_ms(run)
@@ -130,23 +130,23 @@ def _full_by_ttft(runs: list[BenchmarkRun]) -> float | None:
     return full
 
 
-def _same_tpot(run: BenchmarkRun, calm: BenchmarkRun) -> bool:
+def _same_tpot(run: LoadRun, calm: LoadRun) -> bool:
     return (run.tpot_ms or 0) < _FLAT * (calm.tpot_ms or 0)
 
 
-def _flat_past(runs: list[BenchmarkRun], cap: int) -> bool:
+def _flat_past(runs: list[LoadRun], cap: int) -> bool:
     """Whether the runs agree with the profile's cap. If not, they were made with a higher one."""
     at_cap = np.interp(cap, [run.in_flight for run in runs], [run.ms_per_token for run in runs])
     past = [run for run in runs if run.in_flight >= _SAME_COUNT * cap]
     return 0 < len(past) < len(runs) and all(run.tokens_per_ms < _FLAT**2 * cap / at_cap for run in past)
 
 
-def _first_token_ms(run: BenchmarkRun) -> float:
+def _first_token_ms(run: LoadRun) -> float:
     decode_ms = (run.tpot_ms or 0) * (run.output_tokens - 1)
     return run.ttft_ms or max(run.latency_ms - decode_ms, run.tpot_ms or 0)
 
 
-def _full_by_throughput(runs: list[BenchmarkRun], max_batch_size: int | None) -> float | None:
+def _full_by_throughput(runs: list[LoadRun], max_batch_size: int | None) -> float | None:
     """The load at which the line through the two runs before the flat stretch reaches its throughput."""
     rates = [run.tokens_per_ms for run in runs]
     start = next(at for at, rate in enumerate(rates) if rate * _FLAT >= max(rates))

@@ -53,7 +53,7 @@ _PROBLEMS = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class BenchmarkRun:
+class LoadRun:
     """A point as the fixed-concurrency run that would have the same latency."""
 
     input_tokens: float
@@ -127,7 +127,7 @@ def sustained_its_rate(point: Point) -> bool:
     return run is not None and run.offered_per_s is not None and not run.overloaded
 
 
-def run_of(point: Point, problems: Problems) -> BenchmarkRun | None:
+def run_of(point: Point, problems: Problems) -> LoadRun | None:
     load = f"concurrency {point.concurrency}" if point.concurrency else f"{point.requests_per_s:g} requests/s"
     load += f" ({point.input_tokens:.0f} in, {point.output_tokens:.0f} out)"
     shape = point.request_shape
@@ -155,7 +155,7 @@ def run_of(point: Point, problems: Problems) -> BenchmarkRun | None:
             tpot = None
     if not tpot and ttft and steps and ttft < latency:
         tpot = (latency - ttft) / steps
-    run = BenchmarkRun(
+    run = LoadRun(
         input_tokens=point.input_tokens,
         output_tokens=point.output_tokens,
         cached_tokens=point.cache_read_tokens,
@@ -182,7 +182,7 @@ def _latency_ms(point: Point) -> float | None:
     return 1000 * point.concurrency / completed_per_s
 
 
-def _placed(run: BenchmarkRun, point: Point, problems: Problems) -> BenchmarkRun | None:
+def _placed(run: LoadRun, point: Point, problems: Problems) -> LoadRun | None:
     """Little's law: requests in flight = requests a second × latency."""
     seconds = run.latency_ms / 1000
     completed = _completed_per_s(run, point) * seconds
@@ -212,7 +212,7 @@ def _placed(run: BenchmarkRun, point: Point, problems: Problems) -> BenchmarkRun
     return replace(_at_rate(run, offered, point), trusted=bool(completed or run.tpot_ms))
 
 
-def _completed_per_s(run: BenchmarkRun, point: Point) -> float:
+def _completed_per_s(run: LoadRun, point: Point) -> float:
     """The requests a second while the engine was at its full load, or 0 if the point has no throughput.
 
     A benchmark divides by its whole duration. Its ramp and its drain together waste about half a decode time.
@@ -224,7 +224,7 @@ def _completed_per_s(run: BenchmarkRun, point: Point) -> float:
     return point.request_count / max(duration_s - wasted_s, _FULL_RUN * duration_s)
 
 
-def _kept_up(run: BenchmarkRun, point: Point) -> bool:
+def _kept_up(run: LoadRun, point: Point) -> bool:
     """Whether a run of several latencies ended one latency after its last arrival, with no backlog."""
     if not (point.request_count and point.output_tokens_per_s and point.requests_per_s and run.ttft_ms):
         return False
@@ -237,7 +237,7 @@ def _kept_up(run: BenchmarkRun, point: Point) -> bool:
     return point.request_count / (duration_s - latency_s) >= SUSTAINED * point.requests_per_s
 
 
-def _at_rate(run: BenchmarkRun, mean_in_flight: float, point: Point) -> BenchmarkRun:
+def _at_rate(run: LoadRun, mean_in_flight: float, point: Point) -> LoadRun:
     """A request shares the engine with more requests than the mean in flight.
 
     It is one more for Poisson arrivals, which is exact on a straight latency curve, none for even ones,

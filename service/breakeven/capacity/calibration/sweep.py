@@ -7,7 +7,7 @@ from statistics import median
 import numpy as np
 
 from breakeven.arrays import Floats
-from breakeven.capacity.calibration.runs import BenchmarkRun
+from breakeven.capacity.calibration.runs import LoadRun
 
 _WAVE_SHARE = 0.15
 """A benchmark's request waits behind this share of the other clients' prompts. It would be a half if all
@@ -29,9 +29,9 @@ _LEAST_SPAN = 4
 class Sweep:
     """A sweep of an engine that batches continuously."""
 
-    runs: tuple[BenchmarkRun, ...]
+    runs: tuple[LoadRun, ...]
     """The runs with no queue, lightest first. With a plateau, the last is the engine just full."""
-    queued: tuple[BenchmarkRun, ...] = ()
+    queued: tuple[LoadRun, ...] = ()
 
     @property
     def plateau(self) -> float | None:
@@ -47,13 +47,13 @@ class Sweep:
         return self.runs[-1].input_tokens + self.runs[-1].output_tokens / 2
 
     @property
-    def quickest_start(self) -> BenchmarkRun | None:
+    def quickest_start(self) -> LoadRun | None:
         """The run with the lowest TTFT."""
         started = [run for run in self.runs if run.ttft_ms and not run.overloaded]
         return min(started, key=lambda run: run.ttft_ms or 0, default=None)
 
     @property
-    def prefill_runs(self) -> list[BenchmarkRun]:
+    def prefill_runs(self) -> list[LoadRun]:
         """The runs whose TTFT tells the time of prefill. At heavier loads it mostly tells of waves."""
         return [run] if (run := self.quickest_start) else []
 
@@ -117,7 +117,7 @@ class StaticSweep(Sweep):
     """A static request is answered when its batch ends, so the split of its time matters little."""
 
     @property
-    def prefill_runs(self) -> list[BenchmarkRun]:
+    def prefill_runs(self) -> list[LoadRun]:
         return [run for run in self.runs if run.ttft_ms]
 
     def prompts_per_first_token(self, n: Floats) -> Floats:

@@ -18,7 +18,7 @@ from msgspec.structs import replace
 
 from breakeven.arrays import Floats
 from breakeven.budget import Budget, OverBudgetError
-from breakeven.capacity.workload import Workload
+from breakeven.capacity.workload import LIMIT_NAMES, Workload
 from breakeven.cost.analysis.projection import CELLS_PER_MONTH, Forecast, PlanProjection
 from breakeven.cost.analysis.terms import Horizon, Sensitivity
 from breakeven.cost.billing.money import cents, to_decimal, total
@@ -62,7 +62,6 @@ _PRECISION, _FLIP_DIGITS = 1e-6, 7
 _CLEAR_LEAD, _FLOAT_ERROR = 0.02, 1e-11
 """A lead must survive rounding: by two cents for the lines of two bills, and by this share for floats."""
 
-_SLO_LIMITS = "latency_ms", "ttft_ms", "tpot_ms", "queue_ms", "first_answer_ms", "stall_ms"
 _SLO_REACH = 4
 """Each SLO that is tried sizes the fleets again, so its search is short."""
 _SLO_BISECTIONS = 5
@@ -382,7 +381,7 @@ def _swing(name: str, low: Decimal | None, high: Decimal | None) -> Swing:
 
 
 def _slo_limits(workload: Workload) -> dict[str, float]:
-    return {field: limit for field in _SLO_LIMITS if (limit := getattr(workload.slo, field, None))}
+    return {field: limit for field in LIMIT_NAMES if (limit := getattr(workload.slo, field, None))}
 
 
 def _with_slo_times(workload: Workload, factor: float) -> Workload:
