@@ -9,7 +9,7 @@ from breakeven.budget import Budget, OverBudgetError
 from breakeven.cost.analysis import sensitivity
 from breakeven.cost.option import Factors, cheapest
 from breakeven.errors import InvalidError, UnavailableError
-from breakeven.planning import capacities
+from breakeven.planning import capacities, replica_setup
 from breakeven.planning.builder import PlanBuilder
 from breakeven.planning.capacities import Capacities
 from tests.cost.cases import SERVER, STEP_PROFILE, api, ask, hours, load, ours, question
@@ -47,12 +47,20 @@ def test_the_answer_and_its_work_are_the_same_on_any_number_of_cores(seed, limit
 
     def answer(helpers):
         monkeypatch.setattr(capacities, "HELPERS", helpers)
+        replica_setup._recent.clear()
         try:
             return ask(*workloads, budget=Budget(limit), **terms)
         except InvalidError as error:
             return str(error)
 
     assert answer(3) == answer(0)
+
+
+def test_a_question_that_is_asked_again_sizes_nothing_and_is_charged_the_same(monkeypatch):
+    workloads, terms = random_terms(4)
+    first = ask(*workloads, budget=(cold := Budget()), **terms)
+    monkeypatch.delattr(replica_setup.Sizing, "pool_capacity")
+    assert (ask(*workloads, budget=(warm := Budget()), **terms), warm.spent) == (first, cold.spent)
 
 
 @pytest.mark.parametrize("seed", [3, 4, 5, 7, 8, 10])

@@ -1,17 +1,20 @@
 """Sizes the pools of a self-hosted option, whatever its hardware costs."""
 
+import threading
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cache, partial
+from typing import NamedTuple
 
+from cachetools import LRUCache
 from msgspec.structs import replace
 
 from breakeven.budget import Budget
 from breakeven.capacity.estimate import estimate
 from breakeven.capacity.estimates import Estimate, Latencies
-from breakeven.capacity.mix import place_in
-from breakeven.capacity.profile import Profile
+from breakeven.capacity.mix import parts_of, place_in
+from breakeven.capacity.profile import MeasuredCurve, Profile
 from breakeven.capacity.recommend import Sizing
 from breakeven.capacity.safe_rates import ROUNDING_NOISE, PoolCapacity, SafeRates
 from breakeven.capacity.simulation.cache_hits import Simulators
@@ -19,7 +22,7 @@ from breakeven.capacity.simulation.replica import Replica
 from breakeven.capacity.simulation.simulator import Load
 from breakeven.capacity.sizing.constraints import Constraints
 from breakeven.capacity.sizing.refusals import refusal
-from breakeven.capacity.workload import Workload
+from breakeven.capacity.workload import TracedWorkload, Workload
 from breakeven.cost.fleets.demand import SizedPools
 from breakeven.cost.fleets.sized import Member, SizedPool
 from breakeven.cost.fleets.terms import AskedFleet, Pooling
@@ -32,6 +35,19 @@ from breakeven.values import HOURS_PER_WEEK, MAX_OUTPUT_TOKENS
 
 _BUDGET_KEPT_FOR_COSTS = 0.2
 """This is less than a search leaves, so that even a long one has the latencies of its best fleets."""
+
+
+class _Sized(NamedTuple):
+    capacity: PoolCapacity
+    work: float
+    size: int
+    """What it and its key hold, counted in measured points of about 300 bytes."""
+
+
+_LEAST_SIZE = 30
+_recent: LRUCache[Hashable, _Sized] = LRUCache(100_000, lambda each: min(each.size, 100_000))
+"""Sizings of earlier requests, by content. A reprice, or a question with another price, needs the same."""
+_recent_lock = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -192,7 +208,20 @@ class ReplicaSetup:
             return PoolCapacity(
                 safe_rates=None, batch_size=None, basis=basis, relative_error=None, reasons=(reason,)
             )
-        return Sizing(self.profile, workload, self.constraints, budget).pool_capacity()
+        key = self._key(workload)
+        with _recent_lock:
+            recent = _recent.get(key)
+        if recent:
+            budget.spend(recent.work)
+            return recent.capacity
+        before, found = budget.spent, Sizing(self.profile, workload, self.constraints, budget).pool_capacity()
+        points = len(self.profile.curve.points) if isinstance(self.profile.curve, MeasuredCurve) else 0
+        if not isinstance(workload, TracedWorkload):  # Its key would keep the whole trace in memory.
+            with _recent_lock:
+                _recent[key] = _Sized(
+                    found, budget.spent - before, _LEAST_SIZE + points + len(parts_of(workload))
+                )
+        return found
 
     def _served(self, mix: WorkloadMix) -> list[Workload]:
         longest = max(workload.output_tokens for workload in mix.workloads)
