@@ -250,9 +250,10 @@ def test_near_the_floor_noise_does_not_multiply_the_fleet():
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_any_typical_sample_finds_the_rate_that_erlang_gives(seed):
+def test_any_typical_sample_finds_the_rate_that_erlang_gives(seed, monkeypatch):
     """With 8 slots of one second and exponential answers, Erlang C gives the share of requests that wait."""
     workload = traffic(1, output_tokens=1000, output_tokens_cv=1, slo={"queue_ms": 1, "percentile": 90})
+    monkeypatch.setattr(simulator, "_shared_checks", {})  # Its key leaves out the sample.
     replica = Replica(stepped(1), workload, sampler=TypicalSampler(seed))
     rate = RateSearch(simulator.Simulator(replica, Budget()), 0.9).highest(8, 1).rate * SAFETY_MARGIN
     waiting = rate**8 / math.factorial(8) * 8 / (8 - rate)
