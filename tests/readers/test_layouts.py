@@ -133,9 +133,32 @@ def test_each_list_of_runs_is_a_profile_that_its_key_names():
     assert names == ["1 GPU, stock", "1 GPU, tuned"]
 
 
-def test_a_provider_is_taken_off_a_litellm_key_in_any_letter_case():
-    entry = {"litellm_provider": "Acme", "input_cost_per_token": 1e-6, "output_cost_per_token": 2e-6}
-    assert imported("hosted-prices", json.dumps({"acme/m": entry})).items[0].provider_model == "m"
+def wide(text):
+    return "".join(chr(ord(character) + 0xFEE0) for character in text)
+
+
+@pytest.mark.parametrize("typed", [str.title, "{}.".format, wide])
+def test_a_tools_keyword_is_known_however_it_is_typed(typed):
+    entry = {"litellm_provider": typed("acme"), "input_cost_per_token": 1e-6, "output_cost_per_token": 2e-6}
+    [price] = imported("hosted-prices", json.dumps({"acme/m": entry})).items
+    assert (price.provider, price.provider_model) == ("acme", "m")
+    run = {"completed": 8, "total_input_tokens": 800, "total_output_tokens": 80, "request_throughput": 2}
+    run |= {
+        "max_concurrency": 2,
+        "mean_e2el_ms": 1000,
+        "request_rate": typed("inf"),
+        "backend": typed("vllm"),
+    }
+    [profile] = imported("profiles", json.dumps(run)).items
+    assert (profile.engine, profile.curve.points[0].concurrency) == ("vllm", 2)
+
+
+@pytest.mark.parametrize("cell", [wide("3.25"), "$3.25 *", "3.25¹"])
+def test_a_spend_may_have_wide_digits_or_a_footnote_mark(cell):
+    export = (
+        f"date,requests,input_tokens,output_tokens,spend\n2026-03-13,5,500,50,{cell}\n2026-03-14,5,500,50,1.5"
+    )
+    assert [usage.spend for usage in imported("workloads", export).usage] == [3.25 + 1.5]
 
 
 def test_one_object_and_a_list_of_its_keys_and_values_are_one_row():

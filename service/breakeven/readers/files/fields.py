@@ -1,12 +1,18 @@
 """Typed access to a JSON object of unknown quality."""
 
 import math
+import unicodedata
 from typing import Any
 
 from breakeven.errors import InvalidError
 
 _LARGEST = 1e15
 _NOTHING = ("", "none", "null", "nan")
+
+
+def keyword(text: str) -> str:
+    """A word that a tool defines, such as `inf` or `openai`, as the tool itself writes it."""
+    return unicodedata.normalize("NFKC", text).strip().rstrip(".").lower()
 
 
 class Fields:
@@ -53,7 +59,7 @@ class Fields:
         name, value = self._find(paths)
         if value is None:
             return None
-        if (word := str(value).strip().lower().removesuffix(".0")) not in ("true", "false", "1", "0"):
+        if (word := keyword(str(value)).removesuffix(".0")) not in ("true", "false", "1", "0"):
             raise InvalidError(f"{name} is not true or false")
         return word in ("true", "1")
 
@@ -62,6 +68,8 @@ class Fields:
         name, value = self._find(paths)
         if value is None:
             return None
+        if isinstance(value, str):
+            value = keyword(value)
         try:
             number = math.nan if isinstance(value, bool) else float(value)
         except (TypeError, ValueError):

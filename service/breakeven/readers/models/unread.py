@@ -12,7 +12,7 @@ from breakeven.readers.models.feed_forward import EXPERT_WIDTH
 from breakeven.readers.models.shape import Shape
 
 _ABOUT_SIZE = re.compile(
-    "expert|moe|routed|dense|ffn|mlp|intermediate|inner|hidden|width|^d_|_dim|dim_|embed|layer|block"
+    "expert|moe|routed|dense|ffn|mlp|intermediate|inner|hidden|width|^d_|_dim|embed|layer|block"
     "|attention|attn|head|query|kv_|_kv|_rank|window|compress|cla_share"
     "|mamba|ssm_|state_size|conv_|lru_|linear_|hybrid"
 )

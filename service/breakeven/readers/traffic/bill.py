@@ -12,6 +12,7 @@ from breakeven.catalog.records import WorkloadRecord
 from breakeven.codes import Code
 from breakeven.cost.billing.prices import HostedPrice
 from breakeven.readers.reading import ModelUsage, Reading
+from breakeven.readers.traffic.origins import without_snapshot
 from breakeven.readers.traffic.spend import USUAL_RATIOS, cost_per_request, paid_per_request, scaled
 from breakeven.readers.traffic.typical import within_limits
 from breakeven.values import Notice, some_of
@@ -29,7 +30,6 @@ _SYNONYMS = {
     "fireworks": "fireworksai",
     "mistral": "mistralai",
 }
-_DATE = re.compile(r"[-@](?:20[0-9]{2}-?[01][0-9]-?[0-3][0-9]|latest)\b")
 # Price lists use Anthropic's aliases, such as claude-sonnet-4-0, where exports give claude-sonnet-4-20250514.
 _ALIAS = re.compile(r"(claude-.*)-(?:0|latest)")
 # Bedrock writes a region and a maker in front of a model, and a revision behind it.
@@ -102,7 +102,7 @@ class _PriceFinder:
         if model is None:
             return None
         # A snapshot may have a price of its own. Otherwise it costs what its model does.
-        names = dict.fromkeys((_name(model), _name(_DATE.sub("", model.lower()))))
+        names = dict.fromkeys((_name(model), _name(without_snapshot(model))))
         candidates = [price for name in names for price in self._by_name.get(name, ())]
         seller = _provider(provider or model.partition("/")[0])
         if own := [price for price in candidates if _provider(price.provider) == seller]:

@@ -1,6 +1,5 @@
 """The mean prompt of each model, by which an export that counts only tokens gives its requests."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,10 +7,9 @@ import numpy as np
 from breakeven.arrays import Floats
 from breakeven.errors import InvalidError
 from breakeven.readers.traffic.layout import Arrays
-from breakeven.readers.traffic.origins import Origin, id_of
+from breakeven.readers.traffic.origins import Origin, id_of, without_snapshot
 from breakeven.values import MAX_INPUT_TOKENS
 
-_SNAPSHOT = re.compile(r"[-@]20[0-9]{2}-?[01][0-9]-?[0-3][0-9]$")
 _MAX_NAMED = 10
 
 
@@ -20,7 +18,8 @@ def mean_prompts(
 ) -> Floats:
     """Each row's mean prompt, from one figure or from a list such as `model-a=1200,model-b=30000`.
 
-    One figure can be the mean of a whole export, but not that of each of its models.
+    One figure can be the mean over a whole export, which then gives the right total of requests. It cannot
+    be the mean of each of several models, so it is refused if the export is grouped.
     """
     used = np.unique(arrays["origin"][arrays["input"] > 0])
     models = sorted({origins[number].model or "other" for number in used})
@@ -32,7 +31,7 @@ def mean_prompts(
     figures = {_key(name.strip()): _tokens(tokens) for name, _, tokens in pairs}
 
     def figure(model: str) -> float | None:
-        return figures.get(_key(model)) or figures.get(_key(_SNAPSHOT.sub("", model)))
+        return figures.get(_key(model)) or figures.get(_key(without_snapshot(model)))
 
     if missing := [model for model in models if not figure(model)]:
         raise _ask_for(missing, "some models have no figure")

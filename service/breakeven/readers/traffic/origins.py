@@ -16,6 +16,8 @@ from breakeven.arrays import Floats
 from breakeven.readers.files import cell_arrays
 from breakeven.readers.files.allowance import Allowance
 from breakeven.readers.files.cell_arrays import Cells
+from breakeven.readers.files.fields import keyword
+from breakeven.readers.files.numerals import without_footnote_mark
 from breakeven.readers.files.terminal import as_shown
 from breakeven.readers.ids import make_id
 
@@ -27,6 +29,7 @@ _OTHER_STEPS = ("span", "event", "agent", "tool", "chain", "retriever", "evaluat
 _BEDROCK_MODEL = re.compile(
     r"^arn:aws|^(?:[a-z]+\.)?(?:anthropic|amazon|meta|mistral|cohere|openai|qwen)\.[a-z]"
 )
+_SNAPSHOT = re.compile(r"[-@](?:20[0-9]{2}-?[01][0-9]-?[0-3][0-9]|latest)\b")
 _OTHER_TIERS = ("flex", "priority", "scale")
 _SHORTEST_GENERATED_ID = 16
 _MAX_DOLLARS = 1e15
@@ -97,7 +100,7 @@ class Origins:
         is_batch = any(text in _YES or "batch" in text for text in tiers) or any("batch" in k for k in kinds)
         return Origin(
             model=self._one_spelling(model),
-            provider=seller or (provider and provider.lower().rstrip(".")),
+            provider=seller or (provider and keyword(provider)),
             team=self._one_spelling(team),
             tier="batch" if is_batch else next((tier for tier in tiers if tier in _OTHER_TIERS), None),
             has_no_output=bool(_NO_OUTPUT.search(" ".join([(model or "").lower(), *kinds]))),
@@ -113,6 +116,11 @@ class Origins:
 def id_of(names: Sequence[str]) -> str:
     """Letter case and the choice of separator do not tell two names apart."""
     return make_id(*(re.sub(r"[\s_/:@-]+", "-", name.rstrip(".")) for name in names))
+
+
+def without_snapshot(model: str) -> str:
+    """A model's name in lower case, with no date such as `-20251001`, and no `-latest`."""
+    return _SNAPSHOT.sub("", model.lower())
 
 
 def _text(cell: bytes) -> str:
@@ -151,9 +159,10 @@ def _amounts(cells: Cells, has_decimal_comma: bool) -> Floats:
     distinct, which = np.unique(cells, return_inverse=True)
     amounts = np.full(len(distinct), np.nan)
     for index, cell in enumerate(distinct.tolist()):
-        plain = cell.replace(b".", b"").replace(b",", b".") if has_decimal_comma else cell.replace(b",", b"")
+        text = unicodedata.normalize("NFKC", without_footnote_mark(cell.decode(errors="replace")))
+        plain = text.replace(".", "").replace(",", ".") if has_decimal_comma else text.replace(",", "")
         with suppress(ValueError):
-            amounts[index] = float(plain.replace(b"$", b"").replace(b"USD", b""))
+            amounts[index] = float(plain.replace("$", "").replace("USD", ""))
     return amounts[which]
 
 

@@ -18,7 +18,7 @@ from breakeven.readers.benchmarks.run import (
 from breakeven.readers.benchmarks.tails import optional, spread_of, tail_at
 from breakeven.readers.checkpoints import precision_in
 from breakeven.readers.files import numerals
-from breakeven.readers.files.fields import Fields
+from breakeven.readers.files.fields import Fields, keyword
 from breakeven.readers.files.table import Row
 from breakeven.readers.files.titles import words
 from breakeven.readers.formats import Format
@@ -141,7 +141,7 @@ def setup_of(result: Fields) -> BenchmarkSetup:
 
     vLLM applies its limits to each data-parallel rank.
     """
-    backend, quantization = result.text("backend"), result.text("quantization")
+    backend, quantization = keyword(result.text("backend") or ""), result.text("quantization")
     gpus = result.integer("gpus", "num_gpus", "gpu_count")
     tensor = result.integer("tensor_parallel_size", "tp", "tp_size")
     pipeline = result.integer("pipeline_parallel_size", "pp", "pp_size") or 1

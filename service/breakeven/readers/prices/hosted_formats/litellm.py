@@ -9,6 +9,7 @@ from breakeven.catalog.names import model_id
 from breakeven.codes import Code
 from breakeven.cost.billing.prices import HostedPrice
 from breakeven.errors import InvalidError
+from breakeven.readers.files.fields import keyword
 from breakeven.readers.formats import Format
 from breakeven.readers.options import HostedPriceOptions
 from breakeven.readers.prices import rates
@@ -92,8 +93,8 @@ def _price(
         raise InvalidError("is not a model that writes, embeds, ranks or classifies text")
     provider = entry.get("litellm_provider")
     if provider is not None:
-        provider = rates.label(provider, "litellm_provider")
-        if name.lower().startswith(f"{provider.lower()}/"):
+        provider = keyword(rates.label(provider, "litellm_provider"))
+        if name.lower().startswith(f"{provider}/"):
             name = name[len(provider) + 1 :]
     by_threshold, base_entry = _by_threshold(entry)
     if "input_cost_per_token_cache_hit" in entry:  # DeepSeek's older name
