@@ -5,7 +5,7 @@ import random
 
 from tests.deployments.fleets import Engine, ramp
 
-UNSEEN_SEEDS = range(67, 96)
+UNSEEN_SEEDS = range(100, 136)
 """The lower seeds guided the headroom's rules. Take higher ones after changing those."""
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from tests.deployments.drawn_engines import drawn_histories
 from tests.deployments.fleets import ENGINES, arrivals, as_deployment, ramp, true_safe_rate, windows_of
 from tests.deployments.plain import MONDAY, NOVEMBER, PLAIN, hours, window
 
@@ -48,6 +49,14 @@ def test_a_load_that_reached_four_fifths_of_the_truth_gives_a_headroom_just_unde
     status = status_of({"windows": windows}, **as_deployment(engine))
     assert 0.8 <= share_of_truth(status, safe) <= 1.03
     assert (status["is_fitted"], status["basis"]) == (True, "extrapolated")
+
+
+def test_a_tail_that_hardly_moves_with_load_is_not_followed_far_on_noisy_windows(status_of):
+    """The fit puts this engine's p99 TPOT about a tenth too low, which makes its rate 44% too high."""
+    engine, safe, histories = drawn_histories(90)
+    assert (
+        0.8 <= share_of_truth(status_of({"windows": histories[0.8]}, **as_deployment(engine)), safe) <= 1.03
+    )
 
 
 def test_a_servers_own_ttft_is_learned_as_prefill_that_stalls_other_answers(api, new_id, status_of):

@@ -2,9 +2,11 @@
 
 The windows are fitted as any benchmark is, and the fitted profile is sized as any other is. Production seldom
 reaches the limit, so the safe rate is nearly always an extrapolation, and the plain fit errs on the hopeful
-side. Five rules make it one to act on:
+side. Six rules make it one to act on:
 
 - It is divided by 1 + the fit's relative error, taken at the batch that sets the tail at that rate.
+- It leaves room for a tail that is 12% slower than predicted, since the fit sees only means. That costs
+  little where latency climbs steeply with load, and much where a small error would move the rate far.
 - It allows for a curve that steepens. The fit expects each further request to add less to a step than the
   last did, so the replica is also sized as if each added as much. If that straight line gives a lower rate,
   the unseen part of the curve matters, and the safe rate stays under the line's by twice the gap, in logs.
@@ -19,6 +21,7 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
+from breakeven.arrays import Floats
 from breakeven.budget import Budget
 from breakeven.capacity.curves import timing_of
 from breakeven.capacity.latency.request import mean_request
@@ -29,7 +32,7 @@ from breakeven.capacity.simulation.replica import Replica
 from breakeven.capacity.simulation.simulator import Load, Simulator
 from breakeven.capacity.sizing.constraints import Constraints
 from breakeven.capacity.sizing.rate_search import SAFETY_MARGIN
-from breakeven.capacity.workload import Workload
+from breakeven.capacity.workload import LIMIT_NAMES, Workload
 from breakeven.codes import Code
 from breakeven.deployments.fleet import RunningFleet
 from breakeven.deployments.history import Sums, workload_of
@@ -41,6 +44,8 @@ _BUSY_BATCH = 1.25
 """The batch that sets the tail, over the typical one."""
 _ERROR_WITHOUT_A_BAND = 0.15
 """For a fit of one or two points, which cannot tell its own error."""
+_SLOWER_TAIL = 1.12
+"""Chosen on 96 simulated engines, of which one with a nearly flat p99 TPOT needed this much."""
 _CARRIED = 1.08
 """The heaviest point is a mean of loads 12% apart or more, so the fleet has carried this much more."""
 _LAST_STRETCH = 1.5
@@ -104,11 +109,16 @@ class FleetSizing:
     def _replica_of(self, profile: Profile, workload: Workload) -> Replica:
         return Replica(profile, workload, self._fleet.deployment.max_wait_ms, self._fleet.deployment.routing)
 
-    def _capacity_of(self, profile: Profile) -> PoolCapacity:
-        return Sizing(profile, self.workload, self._constraints, self._budget).pool_capacity()
+    def _capacity_of(self, profile: Profile, workload: Workload) -> PoolCapacity:
+        return Sizing(profile, workload, self._constraints, self._budget).pool_capacity()
+
+    def _rates_of(self, profile: Profile, workload: Workload, fleet_sizes: Floats) -> Floats:
+        """One replica's safe rate in each of these fleets, or 0 if no load meets the SLO."""
+        rates = self._capacity_of(profile, workload).safe_rates
+        return rates.served_by(fleet_sizes) / fleet_sizes if rates else np.zeros(len(fleet_sizes))
 
     def _headroom(self) -> Headroom:
-        plain = self._capacity_of(self.profile)
+        plain = self._capacity_of(self.profile, self.workload)
         if self.is_fitted and plain.safe_rates:
             return self._cautious(plain, plain.safe_rates)
         safe_rates = plain.safe_rates
@@ -130,9 +140,9 @@ class FleetSizing:
         lightest, heaviest = loads[0][0], loads[-1][0]
         reach = heaviest + max(_REACH * (heaviest - lightest), _LEAST_REACH * heaviest)
         fitted, sizes = np.array(rates.per_replica), np.array(rates.fleet_sizes)
-        on_a_line = self._capacity_of(self._straightened(loads[-1][1])).safe_rates
-        straight = on_a_line.served_by(sizes) / sizes if on_a_line else np.zeros(len(sizes))
-        predicted = np.minimum(fitted / (1 + error), straight * (straight / fitted) ** 2)
+        straight = self._rates_of(self._straightened(loads[-1][1]), self.workload, sizes)
+        with_room = self._rates_of(self.profile, _with_tighter_slo(self.workload), sizes)
+        predicted = np.min([fitted / (1 + error), with_room, straight * (straight / fitted) ** 2], axis=0)
         carried = np.minimum(_CARRIED * heaviest, fitted / SAFETY_MARGIN)
         most = min(reach, self._limit_proven_by_misses(loads))
         safe = np.minimum(np.maximum(predicted, carried), most).tolist()
@@ -232,6 +242,14 @@ class FleetSizing:
         simulator = Simulator(self._replica_of(profile, workload), self._budget)
         offered = Load(self._fleet.deployment.batch_size, load, replicas)
         return simulator.run(offered, rough=rough).latency.mean if simulator.is_stable(offered) else None
+
+
+def _with_tighter_slo(workload: Workload) -> Workload:
+    """A tail that is slower by some factor meets the SLO where the predicted one meets it divided by that."""
+    if (slo := workload.slo) is None:
+        return workload
+    limits = {name: limit / _SLOWER_TAIL for name in LIMIT_NAMES if (limit := getattr(slo, name))}
+    return replace(workload, slo=replace(slo, **limits))
 
 
 def _with_rates(safe_rates: SafeRates, per_replica: Sequence[float]) -> SafeRates:
