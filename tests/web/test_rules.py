@@ -93,7 +93,7 @@ def test_every_field_of_a_comparison_has_a_label(call):
         "sha256",
     }
     unlabelled |= {"valid_from", "valid_to", "region", "sku", "gpu_name", "points", "model", "accelerator"}
-    unlabelled |= {"drift", "compute_capability", "min_compute_capability"}
+    unlabelled |= {"drift", "timed_by", "compute_capability", "min_compute_capability"}
     unlabelled |= {"workload_overrides"}
 
     def paths(schema, path):

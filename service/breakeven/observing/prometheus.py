@@ -30,14 +30,14 @@ class Series(NamedTuple):
     """By Unix time. Those that are not finite, such as a mean of no requests, are left out."""
 
 
-class _Series(msgspec.Struct):
+class _TimeSeries(msgspec.Struct):
     metric: dict[str, str]
     values: list[tuple[float, str]] = []
     value: tuple[float, str] | None = None
 
 
 class _Result(msgspec.Struct):
-    result: list[_Series]
+    result: list[_TimeSeries]
 
 
 class _Reply(msgspec.Struct, Generic[_T]):

@@ -54,7 +54,7 @@ class RequestArrays(NamedTuple):
     """The tokens before each answer's first word. It is empty when no request has any."""
 
 
-class Engine(NamedTuple):
+class ReplicaSettings(NamedTuple):
     """A replica as the kernels take it: its `StepCosts`, its limits and its `KvBudget`."""
 
     scheduler: int
@@ -133,7 +133,7 @@ def _allocates_nothing(function: _Function) -> _Function:
 
 
 @njit(inline="always")
-def footprint(engine: Engine, tokens: int) -> float:
+def footprint(engine: ReplicaSettings, tokens: int) -> float:
     """A shared prefix makes the fixed part negative, and a short prompt may be all prefix."""
     return max(
         0.0, engine.kv_full * tokens + engine.kv_sliding * min(tokens, engine.kv_window) + engine.kv_fixed
@@ -147,7 +147,9 @@ def unsigned(place: int) -> np.uint64:
 
 
 @njit(inline="always")
-def step_ms(engine: Engine, running: int, decoding: int, prompt_tokens: int, context_tokens: float) -> float:
+def step_ms(
+    engine: ReplicaSettings, running: int, decoding: int, prompt_tokens: int, context_tokens: float
+) -> float:
     base_ms: float = engine.base_ms[unsigned(running)]
     return (
         base_ms
@@ -173,7 +175,7 @@ def series_ms(steps: int, first_ms: float, growth_ms: float) -> float:
 
 
 @njit(inline="always")
-def prompt_context_tokens(engine: Engine, input_tokens: int, cached_tokens: int) -> float:
+def prompt_context_tokens(engine: ReplicaSettings, input_tokens: int, cached_tokens: int) -> float:
     """The cached tokens that a static batch reads for one prompt: each chunk reads all that is before it."""
     chunks = math.ceil((input_tokens - cached_tokens) / engine.max_batched_tokens)
     return chunks * (cached_tokens + (chunks - 1) / 2 * engine.max_batched_tokens)
@@ -205,7 +207,12 @@ def heap_pop(heap: Ints, size: int) -> None:
 
 @_allocates_nothing
 def _advance_continuous(  # noqa: C901
-    engine: Engine, requests: RequestArrays, queues: _Queues, results: Results, state: _State, until_ms: float
+    engine: ReplicaSettings,
+    requests: RequestArrays,
+    queues: _Queues,
+    results: Results,
+    state: _State,
+    until_ms: float,
 ) -> float:
     """Take every step that no request arriving at `until_ms` could change. Returns when to call again.
 
@@ -336,7 +343,12 @@ def _advance_continuous(  # noqa: C901
 
 @_allocates_nothing
 def _advance_static(
-    engine: Engine, requests: RequestArrays, queues: _Queues, results: Results, state: _State, until_ms: float
+    engine: ReplicaSettings,
+    requests: RequestArrays,
+    queues: _Queues,
+    results: Results,
+    state: _State,
+    until_ms: float,
 ) -> float:
     """Run every batch that no request arriving at `until_ms` could join. Returns when to call again.
 
@@ -443,7 +455,12 @@ def _set_load(loads: Ints, replica: int, load: int) -> None:
 
 @_allocates_nothing
 def _advance(
-    engine: Engine, requests: RequestArrays, queues: _Queues, results: Results, state: _State, until_ms: float
+    engine: ReplicaSettings,
+    requests: RequestArrays,
+    queues: _Queues,
+    results: Results,
+    state: _State,
+    until_ms: float,
 ) -> float:
     if engine.scheduler == STATIC:
         return _advance_static(engine, requests, queues, results, state, until_ms)
@@ -451,14 +468,16 @@ def _advance(
 
 
 @_allocates_nothing
-def _pool_ms(engine: Engine, requests: RequestArrays, queues: _Queues, at: int) -> float:
+def _pool_ms(engine: ReplicaSettings, requests: RequestArrays, queues: _Queues, at: int) -> float:
     """The time from a request's arrival until the prefill pool has computed its prompt."""
     prompt_tokens = requests.inputs[at] - requests.cached[at]
     return float(queues.pool_waits_ms[at] + engine.pool_prompt_token_ms * prompt_tokens)
 
 
 @_allocates_nothing
-def _enqueue(engine: Engine, requests: RequestArrays, queues: _Queues, state: _State, at: int) -> None:
+def _enqueue(
+    engine: ReplicaSettings, requests: RequestArrays, queues: _Queues, state: _State, at: int
+) -> None:
     """A prefill pool computes one prompt at a time, so its waits follow Lindley's recursion."""
     at_ms, last, none = requests.at_ms, state.tail, len(requests.at_ms)
     if engine.pool_prompt_token_ms:
@@ -473,7 +492,7 @@ def _enqueue(engine: Engine, requests: RequestArrays, queues: _Queues, state: _S
 
 @_allocates_nothing
 def _route_to_least_loaded(
-    engine: Engine,
+    engine: ReplicaSettings,
     requests: RequestArrays,
     queues: _Queues,
     results: Results,
@@ -506,7 +525,7 @@ def _route_to_least_loaded(
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def play_fleet(
-    engine: Engine, requests: RequestArrays, chosen: Ints, replicas: int, results: Results
+    engine: ReplicaSettings, requests: RequestArrays, chosen: Ints, replicas: int, results: Results
 ) -> float:
     """Play each request on its `chosen` replica, or fill that in. Returns the steps that were run."""
     at_ms, inputs, outputs, _, reasoning = requests

@@ -8,7 +8,7 @@ from breakeven.arrays import Floats, Ints
 from breakeven.capacity.latency.memory import KvBudget
 from breakeven.capacity.mix import parts_of
 from breakeven.capacity.simulation import kernels
-from breakeven.capacity.simulation.kernels import MAX_STEPS, Engine, RequestArrays, Results
+from breakeven.capacity.simulation.kernels import MAX_STEPS, ReplicaSettings, RequestArrays, Results
 from breakeven.capacity.simulation.outcome import Outcome
 from breakeven.capacity.simulation.replica import Replica
 from breakeven.capacity.simulation.sampling import ranks_from
@@ -96,10 +96,10 @@ def _share_of(tokens: Ints, share: Floats) -> Ints:
     return np.minimum((tokens * share + 0.5).astype(np.int64), tokens - 1)
 
 
-def _engine_of(replica: Replica) -> Engine:
+def _engine_of(replica: Replica) -> ReplicaSettings:
     """Every field gets one fixed type, because Numba would compile the kernels afresh for another."""
     costs, memory = replica.batching.step_costs, replica.kv_budget or _NO_KV_LIMIT
-    return Engine(
+    return ReplicaSettings(
         scheduler=replica.batching.scheduler,
         base_ms=np.array(replica.batching.base_step_ms, dtype=float),
         per_decode_token_ms=float(costs.per_decode_token_ms),

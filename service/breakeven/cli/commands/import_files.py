@@ -78,7 +78,7 @@ def import_files(
         show_import(service, service.upload(f"/v1/imports/{collection}", parameters, files), collection)
 
 
-class _Outcome(msgspec.Struct):
+class _ImportReply(msgspec.Struct):
     """The part of an import's reply that is printed."""
 
     format: str
@@ -89,10 +89,10 @@ class _Outcome(msgspec.Struct):
 
 
 def show_import(service: Service, reply: httpx.Response, collection: str) -> None:
-    service.show(reply, _Outcome, lambda outcome: _print(outcome, collection))
+    service.show(reply, _ImportReply, lambda outcome: _print(outcome, collection))
 
 
-def _print(outcome: _Outcome, collection: str) -> None:
+def _print(outcome: _ImportReply, collection: str) -> None:
     items, changes = outcome.items, outcome.changes or {}
     done = "Read" if items and items[0]["version"] is None else "Imported"
     counts = ", ".join(f"{len(ids):,} {change}" for change, ids in changes.items() if ids)

@@ -25,7 +25,7 @@ _WIDEST_ID_COLUMN = 60
 _NARROWEST_DESCRIPTION = 12
 
 
-class _Page(msgspec.Struct):
+class _Listing(msgspec.Struct):
     items: list[JsonRecord]
     next_cursor: str | None
 
@@ -43,10 +43,10 @@ def list_records(
     """List the ids in a collection. With WORDS, only the records whose id or names hold them all."""
     service = Service(url, key, as_json)
     reply = service.get(f"/v1/{collection}", **given(q=" ".join(words).strip() or None, **query))
-    service.show(reply, _Page, lambda page: _print(page, collection, words))
+    service.show(reply, _Listing, lambda page: _print(page, collection, words))
 
 
-def _print(page: _Page, collection: str, words: tuple[str, ...]) -> None:
+def _print(page: _Listing, collection: str, words: tuple[str, ...]) -> None:
     """One line for each record, for grep and cut. An id is never folded or cut short."""
     if not page.items:
         click.echo(

@@ -181,7 +181,7 @@ const STAMP = ["id", "version", "written_at", "written_by"];
  */
 export function fieldsOf(record) {
   const { fit: _fit, curve, ...own } = record;
-  const { points: _points, drift: _drift, ...formula } = curve ?? {};
+  const { points: _points, drift: _drift, timed_by: _timedBy, ...formula } = curve ?? {};
   return new Map(
     leaves({ ...own, curve: formula }).filter(
       ([path]) => ![...STAMP, "tiers", "provisioned"].includes(path) && !/^(model|accelerator)\./.test(path),
