@@ -5,8 +5,11 @@ import ctypes
 import gc
 
 _DELAY_S = 2
-# glibc keeps freed memory for each thread that used it. Other C libraries lack this function.
+# glibc keeps freed memory for each thread that used it. Other C libraries lack these functions.
 _malloc_trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
+_mallopt = getattr(ctypes.CDLL(None), "mallopt", None)
+_M_ARENA_MAX = -8
+"""The setting's number in glibc's malloc.h."""
 
 
 class MemoryRelease:
@@ -14,6 +17,10 @@ class MemoryRelease:
 
     def __init__(self) -> None:
         self._is_due = False
+        if _malloc_trim and _mallopt:
+            # With one arena, a simulation reuses what another thread's has freed. Nearly all allocations are
+            # made under the GIL, so the threads seldom wait for it.
+            _mallopt(_M_ARENA_MAX, 1)
 
     def release_soon(self) -> None:
         if not self._is_due:

@@ -55,8 +55,8 @@ _WORK_TO_START_A_RUN = 500
 _CAREFUL_WORK = 12_000_000
 """After this much simulation, which is a second or two, a question's further checks are all rough."""
 
-_KEPT_REQUESTS = 1_000_000
-"""One question keeps the outcomes of this many requests, which is about 50 MB."""
+_KEPT_REQUESTS = 400_000
+"""One question keeps the outcomes of this many requests, which is the longest run, or about 35 MB."""
 
 _NO_BEARING_ON_A_RUN = frozenset(
     (
