@@ -10,6 +10,7 @@ where random samples three times as long gave 0.8% to 1.1%.
 
 import math
 import threading
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal, NamedTuple, Protocol
 
@@ -63,21 +64,26 @@ class RunLength(NamedTuple):
 
 
 class Sampler(Protocol):
-    seed: int
+    """Equal samplers give equal samples, so what they draw can be kept for other questions."""
 
-    def gamma(self, quantity: Quantity, shape: float, length: RunLength) -> Floats: ...
+    @property
+    def seed(self) -> int: ...
+
+    def gamma(self, quantity: Quantity, shape: float, length: RunLength, only: Ints | None = None) -> Floats:
+        """A value for each request of a run, or for only those at these places in it."""
 
     def thinned_gaps(self, cv: float, replicas: int, length: RunLength) -> Floats:
         """The gaps at one replica, when gamma arrivals each pick one of the replicas at random."""
 
 
+@dataclass(frozen=True)
 class RandomSampler:
-    def __init__(self, seed: int) -> None:
-        self.seed = seed
+    seed: int
 
-    def gamma(self, quantity: Quantity, shape: float, length: RunLength) -> Floats:
+    def gamma(self, quantity: Quantity, shape: float, length: RunLength, only: Ints | None = None) -> Floats:
         stream = {"gaps": 0, "inputs": 1, "outputs": 2, "parts": 4}[quantity]
-        return np.random.default_rng((self.seed, stream)).standard_gamma(shape, length.total) / shape
+        drawn = np.random.default_rng((self.seed, stream)).standard_gamma(shape, length.total) / shape
+        return drawn if only is None else drawn[only]
 
     def thinned_gaps(self, cv: float, replicas: int, length: RunLength) -> Floats:
         """Each is the sum of a geometric number of the fleet's gaps, so CV² = 1 + (cv² − 1) / replicas."""
@@ -87,17 +93,20 @@ class RandomSampler:
         return np.random.default_rng((self.seed, 0)).standard_gamma(summed / cv**2) * (cv**2 / replicas)
 
 
+@dataclass(frozen=True)
 class TypicalSampler:
     """Evenly spaced quantiles, in an order that bunches them as much as a very long random sample does.
 
     The requests around the measured ones come from the other end of the sample, as if it were a ring.
     """
 
-    def __init__(self, seed: int = 0) -> None:
-        self.seed = seed
+    seed: int = 0
 
-    def gamma(self, quantity: Quantity, shape: float, length: RunLength) -> Floats:
-        return _typical_gamma(self.seed, quantity, shape, length)
+    def gamma(self, quantity: Quantity, shape: float, length: RunLength, only: Ints | None = None) -> Floats:
+        if only is None:
+            return _typical_gamma(self.seed, quantity, shape, length)
+        ranks = _ranks(self.seed, length.measured)[quantity].take(only - length.lead_in, mode="wrap")
+        return _gamma_at(shape, _slice_scores(length.measured)[ranks])
 
     def thinned_gaps(self, cv: float, replicas: int, length: RunLength) -> Floats:
         """These have no formula for their quantiles, so a sorted random sample stands in."""
@@ -123,7 +132,15 @@ def _gamma_quantiles(shape: float, count: int) -> Floats:
     return np.interp(_slice_scores(count), _NORMAL_SCORES, _gamma_table(shape))
 
 
-@lru_cache(maxsize=8)
+def _gamma_at(shape: float, scores: Floats) -> Floats:
+    """The quantiles at normal scores in any order, for which `np.interp` would search the table each time."""
+    table, (lowest, second) = _gamma_table(shape), _NORMAL_SCORES[:2]
+    places = np.clip((scores - lowest) / (second - lowest), 0, len(table) - 1)
+    below = places.astype(np.int64)
+    return np.asarray(table[below] + (places - below) * np.diff(table, append=table[-1])[below])
+
+
+@lru_cache(maxsize=4)
 def _sorted_thinned_gaps(seed: int, cv: float, replicas: int, count: int) -> Floats:
     return np.sort(RandomSampler(seed).thinned_gaps(cv, replicas, RunLength(count, 0)))
 

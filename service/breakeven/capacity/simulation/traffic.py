@@ -1,11 +1,12 @@
 """The requests that a workload sends: drawn from its means and spreads, or replayed from its trace."""
 
 import math
+import threading
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
-from cachetools import LRUCache
+from cachetools import LRUCache, cached
 
 from breakeven.arrays import Floats, Ints
 from breakeven.capacity.lengths import Lengths, lengths_with
@@ -26,8 +27,9 @@ _REPLAY_BLOCK = 2000
 _RAREST_PART = 8
 """A run is lengthened for a workload with as little as an eighth of a mix's requests, and no further."""
 
-_CACHED_VALUES = 3_000_000
-"""Drawing costs about as much as simulating, so one question keeps up to 24 MB of its draws."""
+_KEPT_ARRIVALS_BYTES, _KEPT_LENGTHS_BYTES = 32_000_000, 24_000_000
+"""Drawing costs about as much as simulating, and a comparison plays the same requests on every profile and
+under every SLO. So all questions share the latest draws."""
 
 
 @dataclass(frozen=True)
@@ -99,18 +101,14 @@ class DrawnTraffic:
         self.quiet_share = min(1, quietest / workload.peak_rate)
         self._arrival_cv = workload.arrival_cv if workload.arrival_cv >= _STEADY_ARRIVALS_CV else 0
         self._sampler = sampler
-        self._arrivals: LRUCache[tuple[int, bool, RunLength], Floats] = LRUCache(_CACHED_VALUES, np.size)
-        self._lengths: dict[RunLength, tuple[Ints, Ints, Ints | None]] = {}
+        self._parts = tuple(map(_Part, self._shares.tolist(), self._inputs, self._outputs))
 
     def at_replica(
         self, rate: float, replicas: int, length: RunLength, *, rough: bool, in_turn: bool = False
     ) -> Requests:
-        key = 1 if self.is_poisson and not in_turn else replicas, in_turn, length
-        if (at := self._arrivals.get(key)) is None:
-            at = self._arrivals[key] = np.cumsum(_rescaled(self._gaps(*key), length))
-        if length not in self._lengths:
-            self._lengths[length] = self._draw_requests(length)
-        inputs, outputs, parts = self._lengths[length]
+        sharing = 1 if self.is_poisson and not in_turn else replicas
+        at = _draw_arrivals(self._sampler, self._arrival_cv, sharing, in_turn, length)
+        inputs, outputs, parts = _draw_requests(self._sampler, self._parts, length)
         return Requests(at * (1000 / rate), inputs, outputs, length.counted, parts)
 
     def requests_for(self, precise_count: float, replicas: int) -> float:
@@ -147,35 +145,68 @@ class DrawnTraffic:
         least = np.min([each.exceeded_by(shares) for each in lengths], axis=0)
         return np.asarray(np.max([*tails, least], axis=0))
 
-    def _gaps(self, replicas: int, in_turn: bool, length: RunLength) -> Floats:
-        """A replica that takes every nth request sees the sum of n gaps, which is again a gamma."""
-        if (replicas == 1 or in_turn) and self._arrival_cv:
-            return self._sampler.gamma("gaps", replicas / self._arrival_cv**2, length)
-        return self._sampler.thinned_gaps(self._arrival_cv, 1 if in_turn else replicas, length)
 
-    def _draw_requests(self, length: RunLength) -> tuple[Ints, Ints, Ints | None]:
-        inputs = (self._draw_lengths("inputs", each, length) for each in self._inputs)
-        outputs = (self._draw_lengths("outputs", each, length) for each in self._outputs)
-        if len(self._shares) == 1:
-            return next(inputs), next(outputs), None
-        uniform = -np.expm1(-self._sampler.gamma("parts", 1, length))
-        parts = np.searchsorted(np.cumsum(self._shares)[:-1], uniform)
-        mixed = np.empty((2, length.total), dtype=np.int64)
-        for part, drawn in enumerate(zip(inputs, outputs, strict=True)):
-            np.copyto(mixed, drawn, where=parts == part)
-        return mixed[0], mixed[1], parts
+class _Part(NamedTuple):
+    """One workload of a mix, and its share of the requests."""
 
-    def _draw_lengths(self, quantity: Quantity, lengths: Lengths, length: RunLength) -> Ints:
-        """Whole lengths that keep the mean and the spread."""
-        if lengths.shape:
-            drawn = _rescaled(self._sampler.gamma(quantity, lengths.shape, length), length)
-            extra = np.minimum(drawn * (lengths.shape * lengths.scale), lengths.most - 1)
-        elif lengths.mean == int(lengths.mean):
-            return np.full(length.total, int(lengths.mean))
-        else:
-            extra = np.full(length.total, lengths.mean - 1.0)
-        whole = np.diff(np.floor(np.cumsum(extra)), prepend=0)  # This carries each fraction forward.
-        return np.asarray(np.minimum(whole + 1, lengths.most), dtype=np.int64)
+    share: float
+    inputs: Lengths
+    outputs: Lengths
+
+
+_DrawnRequests = tuple[Ints, Ints, Ints | None]
+
+
+def _bytes_of(drawn: _DrawnRequests) -> int:
+    return sum(each.nbytes for each in drawn if each is not None)
+
+
+@cached(LRUCache(_KEPT_ARRIVALS_BYTES, lambda at: at.nbytes), lock=threading.Lock())
+def _draw_arrivals(sampler: Sampler, cv: float, replicas: int, in_turn: bool, length: RunLength) -> Floats:
+    """The times at which one of the replicas gets its requests, with a mean gap of 1."""
+    if (replicas == 1 or in_turn) and cv:
+        # A replica that takes every nth request sees the sum of n gaps, which is again a gamma.
+        gaps = sampler.gamma("gaps", replicas / cv**2, length)
+    else:
+        gaps = sampler.thinned_gaps(cv, 1 if in_turn else replicas, length)
+    return np.cumsum(_rescaled(gaps, length.counted))
+
+
+@cached(LRUCache(_KEPT_LENGTHS_BYTES, _bytes_of), lock=threading.Lock())
+def _draw_requests(sampler: Sampler, parts: tuple[_Part, ...], length: RunLength) -> _DrawnRequests:
+    """Each request's input and output lengths and, in a mix, its part. A part draws only its own."""
+    if len(parts) == 1:
+        inputs = _draw_lengths(sampler, "inputs", parts[0].inputs, length)
+        return inputs, _draw_lengths(sampler, "outputs", parts[0].outputs, length), None
+    uniform = -np.expm1(-sampler.gamma("parts", 1, length))
+    # Every run picks out each part's requests, which is several times as quick with the smallest integers.
+    chosen = np.zeros(length.total, dtype=np.min_scalar_type(len(parts)))
+    for boundary in np.cumsum([part.share for part in parts[:-1]]):
+        chosen += uniform > boundary
+    inputs, outputs = np.empty((2, length.total), dtype=np.int64)
+    for index, part in enumerate(parts):
+        own = np.flatnonzero(chosen == index)
+        inputs[own] = _draw_lengths(sampler, "inputs", part.inputs, length, own)
+        outputs[own] = _draw_lengths(sampler, "outputs", part.outputs, length, own)
+    return inputs, outputs, chosen
+
+
+def _draw_lengths(
+    sampler: Sampler, quantity: Quantity, lengths: Lengths, length: RunLength, only: Ints | None = None
+) -> Ints:
+    """Whole lengths that keep the mean and the spread, for a run or for only the requests at these places."""
+    count, counted = length.total, length.counted
+    if only is not None:
+        count, counted = len(only), slice(*only.searchsorted([counted.start, counted.stop]))
+    if lengths.shape:
+        drawn = _rescaled(sampler.gamma(quantity, lengths.shape, length, only), counted)
+        extra = np.minimum(drawn * (lengths.shape * lengths.scale), lengths.most - 1)
+    elif lengths.mean == int(lengths.mean):
+        return np.full(count, int(lengths.mean))
+    else:
+        extra = np.full(count, lengths.mean - 1.0)
+    whole = np.diff(np.floor(np.cumsum(extra)), prepend=0)  # This carries each fraction forward.
+    return np.asarray(np.minimum(whole + 1, lengths.most), dtype=np.int64)
 
 
 class TracedTraffic:
@@ -275,7 +306,9 @@ def _variability(traffic: Traffic, arrival_cv: float, replicas: int) -> float:
     return burstiness + 2 * traffic.output_cv**2 + traffic.input_cv**2
 
 
-def _rescaled(values: Floats, length: RunLength) -> Floats:
+def _rescaled(values: Floats, counted: slice) -> Floats:
     """Rescale a long sample to its exact mean of 1, to reduce variance."""
-    drawn = float(values[length.counted].mean())
-    return values / drawn if length.measured >= _FEWEST_RESCALED and 0.5 < drawn < 2 else values
+    if len(values[counted]) < _FEWEST_RESCALED:
+        return values
+    drawn = float(values[counted].mean())
+    return values / drawn if 0.5 < drawn < 2 else values
