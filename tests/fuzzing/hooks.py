@@ -112,7 +112,7 @@ def _mend_dependent_fields(value):
         value.setdefault("sliding_window", 128)
     if "upfront_price" in value:
         value.setdefault("term_months", 12)
-    if "resale_value" in value:
+    if value.keys() >= {"resale_value", "purchase_price"}:
         value["resale_value"] = min(value["resale_value"], value["purchase_price"])
     if "prefill_gpus" in value:
         value["topology"] = "disaggregated"
