@@ -5,7 +5,10 @@ from functools import partial
 import numpy as np
 import pytest
 
+from breakeven.budget import Budget
 from breakeven.capacity.simulate import simulate, simulate_requests
+from breakeven.capacity.simulation.replica import Replica
+from breakeven.capacity.simulation.simulator import Load, Simulator
 from tests.capacity import plain_loop
 from tests.capacity.queueing import estimate, pool_capacity, recommend, stepped, traced, traffic
 from tests.capacity.test_simulate import finishes, listed, random_case
@@ -37,6 +40,23 @@ def test_least_loaded_counts_the_requests_in_a_replicas_prefill_pool():
     rows = (0, 10_000, 1), (1, 10, 1), (500, 10, 1)
     got = simulate_requests(profile, listed(*rows), batch_size=8, replicas=2, routing="least_loaded")
     assert finishes(got) == pytest.approx([1001, 3, 502])
+
+
+@pytest.mark.parametrize("rate", [1.0, 1.6, 2.2])
+def test_a_least_loaded_run_knows_whether_its_full_batch_held_a_request_back(rate):
+    """The size that is just ample fills, and plays as a far larger one does. One slot fewer does not."""
+    replica = Replica(SERVER, traffic(rate * 8, 2048, 128, output_tokens_cv=0.8), routing="least_loaded")
+
+    def run(size):
+        return Simulator(replica, Budget()).run(Load(size, rate, 8), rough=True)
+
+    roomy = run(1000)
+    size = roomy.busiest
+    just_ample, too_small = run(size), run(size - 1)
+    assert just_ample.busiest == just_ample.ample_size == size
+    assert np.array_equal(just_ample.latency_ms, roomy.latency_ms)
+    assert too_small.ample_size > size - 1
+    assert not np.array_equal(too_small.latency_ms, roomy.latency_ms)
 
 
 def test_round_robin_gives_one_slot_the_wait_of_erlang_arrivals():

@@ -81,6 +81,9 @@ class Results(NamedTuple):
     """One column for each request, in ms since its arrival."""
     starts_by_batch: Ints
     """Entry n counts the requests that start as one of n running, so the last index is the batch size."""
+    arrivals_by_load: Ints
+    """Entry n counts the requests that arrive as one of n running or waiting. Only a least-loaded balancer
+    knows that, and it gives no replica more than an even share of the requests."""
 
 
 class _Queues(NamedTuple):
@@ -222,7 +225,7 @@ def _advance_continuous(  # noqa: C901
     _, inputs, outputs, cached, reasoning = requests
     behind, ready_ms, footprints, _, heaps, in_order = queues
     finishes = heaps[state.heap]
-    times, starts_by_batch = results
+    times, starts_by_batch, _ = results
     batch_size, reasons = len(starts_by_batch) - 1, len(reasoning) > 0
     most_decoding = min(batch_size, engine.max_batched_tokens)
     # The state is copied into variables, which can stay in registers.
@@ -357,7 +360,7 @@ def _advance_static(
     """
     _, inputs, outputs, cached, reasoning = requests
     behind, ready_ms, footprints = queues.behind, queues.ready_ms, queues.footprints
-    times, starts_by_batch = results
+    times, starts_by_batch, _ = results
     batch_size, none = len(starts_by_batch) - 1, len(inputs)
     while state.now <= until_ms - state.origin + TIE_MS:
         state.load, state.decoding = state.load - state.decoding, 0
@@ -520,6 +523,7 @@ def _route_to_least_loaded(
         _enqueue(engine, requests, queues, states[replica], at)
         states[replica].kv_waiting += queues.footprints[at]
         states[replica].load += 1
+        results.arrivals_by_load[unsigned(states[replica].load)] += 1
         _set_load(loads, replica, states[replica].load)
 
 

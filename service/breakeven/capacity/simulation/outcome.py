@@ -55,6 +55,8 @@ class SloCheck(NamedTuple):
     """
     usual_peak: int
     """A batch of this size would have kept too few requests waiting to matter to the SLO."""
+    ample_size: int
+    """If the run's batch size is at least this, it held back no request at all."""
     requests: int
 
     @property
@@ -88,6 +90,8 @@ class Outcome:
     tokens_per_step: float
     started_within: Ints
     """Entry n counts the requests that started as one of at most n running."""
+    arrived_within: Ints | None
+    """Entry n counts those that arrived as one of at most n running or waiting, if the balancer knows."""
     scaling: TailScaling = NO_SCALING
     _spreads: dict[Metric, Spread | None] = field(default_factory=dict, init=False)
     _sorted: dict[int, Floats] = field(default_factory=dict, init=False)
@@ -103,8 +107,17 @@ class Outcome:
 
     def batch_exceeded_by(self, share: float) -> int:
         """The smallest batch size that at most this share of the requests would have found full."""
-        # A whole number spares NumPy the conversion of the whole array to floats.
-        return int(self.started_within.searchsorted(math.ceil((1 - share) * self.started_within.item(-1))))
+        return _exceeded_by(self.started_within, share)
+
+    @property
+    def ample_size(self) -> int:
+        """If the run's batch size is at least this, it held back no request, and a larger one plays the same.
+
+        A request that took the last slot may have waited for it, so one more slot is needed to be sure,
+        unless the replica held no other request that it could have started.
+        """
+        size = self.busiest + 1
+        return size if self.arrived_within is None else min(size, _exceeded_by(self.arrived_within, 0))
 
     @cached_property
     def tpot_ms(self) -> Floats:
@@ -199,7 +212,8 @@ class Outcome:
                         excesses[metric] = max(excess, excesses.get(metric, excess))
         tightest = self.workload.slo
         a_tenth_of_the_tail = (100 - tightest.percentile) / 1000 if tightest else 0.0
-        return SloCheck(excesses, self.batch_exceeded_by(a_tenth_of_the_tail), len(self.latency_ms))
+        usual_peak = self.batch_exceeded_by(a_tenth_of_the_tail)
+        return SloCheck(excesses, usual_peak, self.ample_size, len(self.latency_ms))
 
     def _with_floor(self, metric: Metric) -> tuple[Metric, ...]:
         """The metric, and then the one that calibration may have put above it."""
@@ -248,6 +262,12 @@ class Outcome:
             self, "task_latency_ms" if metric == "latency" else f"{self._measured_as(metric)}_ms"
         )
         return times_ms
+
+
+def _exceeded_by(counts_within: Ints, share: float) -> int:
+    """The first entry of these running totals that leaves out at most this share of the requests."""
+    # A whole number spares NumPy the conversion of the whole array to floats.
+    return int(counts_within.searchsorted(math.ceil((1 - share) * counts_within.item(-1))))
 
 
 def _spread(ordered: Floats) -> Spread:

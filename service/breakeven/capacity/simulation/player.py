@@ -46,7 +46,12 @@ class Player:
         chosen = (
             self._replica.balancer.assign(count, replicas, seed) if replicas > 1 else np.zeros(count, int)
         )
-        times, starts_by_batch = results = Results(np.empty((kernels.ROWS, count)), np.zeros(size + 1, int))
+        is_balanced = chosen[0] == kernels.LEAST_LOADED
+        times, starts_by_batch, arrivals_by_load = results = Results(
+            np.empty((kernels.ROWS, count)),
+            np.zeros(size + 1, int),
+            np.zeros(count // replicas + 2, int) if is_balanced else _NONE,
+        )
         steps = kernels.play_fleet(
             self._engine, self._arrays(requests, seed), chosen, min(replicas, count), results
         )
@@ -63,6 +68,7 @@ class Player:
             span_ms=float(at_ms[-1] - at_ms[0]),
             tokens_per_step=tokens / steps,
             started_within=starts_by_batch.cumsum(),
+            arrived_within=arrivals_by_load.cumsum() if is_balanced else None,
         )
 
     def _arrays(self, requests: Requests, seed: int) -> RequestArrays:

@@ -194,7 +194,7 @@ class Simulator:
         return count * _TOLERABLE_SHORTFALL < self.requests_needed(self._canonical(load))
 
     def _played(self, load: Load, length: RunLength) -> Outcome | None:
-        """If a run never filled its batch, it is reused for every batch size that its peak would fit in."""
+        """If a run's batch size held back no request, it is reused for every size that its peak fits in."""
         outcome = self._outcomes.get((load, length)) or self._outcomes.get((_uncapped(load), length))
         return outcome if outcome and outcome.busiest <= load.batch_size else None
 
@@ -205,9 +205,8 @@ class Simulator:
             rate, balancer = load.rate / traffic.peak_over_run_rate, replica.balancer
             requests = balancer.requests(traffic, rate, load.replicas, length, rough=rough)
             outcome = self.play(load, requests, balancer.replicas_in_a_run(load.replicas))
-            size_mattered = (
-                outcome.busiest >= load.batch_size or replica.batching.fewest_to_start(load.batch_size) > 1
-            )
+            larger_would_wait = replica.batching.fewest_to_start(load.batch_size + 1) > 1
+            size_mattered = larger_would_wait or outcome.ample_size > load.batch_size
             self._outcomes[load if size_mattered else _uncapped(load), length] = outcome
         return outcome
 

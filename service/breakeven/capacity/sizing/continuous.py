@@ -130,8 +130,8 @@ class ContinuousSizeSearch(SizeSearch):
         if not self._minds_the_wait or self._limits_only_tpot or not leader.rate:
             return leader.batch_size
         size = self._roomiest_size = self._roughly_roomiest(leader)
-        # If even full runs seldom fill its batch, no larger size serves more, and the leader needs none.
-        is_level = 0 < self.fleets.exact(size).found.usual_peak < size < leader.batch_size
+        # If even full runs seldom hold a request back, no larger size serves more, and the leader needs none.
+        is_level = self.fleets.exact(size).found.is_level and size < leader.batch_size
         return size if is_level else leader.batch_size
 
     def _roughly_roomiest(self, leader: FleetAtSize) -> int:

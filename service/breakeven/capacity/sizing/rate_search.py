@@ -59,6 +59,8 @@ class RateAtSize(NamedTuple):
     """When the SLO sets the rate, every batch size from this one up has about the same rate."""
     rough_error: float = 0
     """The relative standard error that a rough search has here."""
+    is_level: bool = False
+    """Whether the SLO sets the rate and the batch so seldom holds a request back that no larger one helps."""
 
 
 @dataclass(frozen=True)
@@ -205,4 +207,6 @@ def _interpolate(size: int, lower: tuple[float, SloCheck], higher: tuple[float, 
     )
     width = math.log(missed_rate / met_rate)
     error = max(_ROUGH_RATE_ERROR, _ROUGH_EXCESS_ERROR * width / _rise(met, missed))
-    return RateAtSize(size, met_rate * math.exp(share * width), metric, missed.usual_peak, error)
+    rate = met_rate * math.exp(share * width)
+    is_level = missed.usual_peak < size or missed.ample_size <= size
+    return RateAtSize(size, rate, metric, missed.usual_peak, error, is_level)
