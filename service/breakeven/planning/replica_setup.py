@@ -19,7 +19,7 @@ from breakeven.capacity.recommend import Sizing
 from breakeven.capacity.safe_rates import ROUNDING_NOISE, PoolCapacity, SafeRates
 from breakeven.capacity.simulation.cache_hits import Simulators
 from breakeven.capacity.simulation.replica import Replica
-from breakeven.capacity.simulation.simulator import Load
+from breakeven.capacity.simulation.simulator import Load, Simulator
 from breakeven.capacity.sizing.constraints import Constraints
 from breakeven.capacity.sizing.refusals import refusal
 from breakeven.capacity.workload import TracedWorkload, Workload
@@ -193,8 +193,18 @@ class ReplicaSetup:
         return self._known_capacity(workload, known)
 
     def _serves(self, budget: Budget, workload: Workload, batch_size: int, replicas: int) -> bool:
-        run, _ = estimate(self.profile, workload, self.constraints, budget, batch_size, replicas)
-        return run.meets_slo is not False and run.utilization <= self.constraints.max_utilization
+        load = Load(batch_size, workload.peak_rate / replicas, replicas)
+        simulator = self._simulator(workload, load, budget)
+        return (
+            simulator.is_stable(load)
+            and load.rate <= self.constraints.max_utilization * simulator.capacity(batch_size)
+            and (simulator.replica.slo is None or simulator.check(load).met)
+        )
+
+    def _simulator(self, workload: Workload, load: Load, budget: Budget) -> Simulator:
+        """It has the cache hits that this load gets."""
+        replica = Replica(self.profile, workload, self.constraints.max_wait_ms, self.constraints.routing)
+        return Simulators(replica, budget).at(load.rate, load.replicas)
 
     def _size(self, workload: Workload) -> Size:
         return partial(self.capacity, workload)
@@ -250,8 +260,8 @@ class ReplicaSetup:
         replicas: int,
     ) -> list[Latencies | None]:
         """They change no cost, so they are left out once the budget is needed for what does."""
-        replica = Replica(self.profile, workload, self.constraints.max_wait_ms, self.constraints.routing)
-        simulator, load = Simulators(replica, budget).at(rate, replicas), Load(batch_size, rate, replicas)
+        load = Load(batch_size, rate, replicas)
+        simulator = self._simulator(workload, load, budget)
         if budget.remaining < budget.limit * _BUDGET_KEPT_FOR_COSTS or not simulator.is_stable(load):
             return [None] * len(members)
         by_part = simulator.latencies(load)
