@@ -48,11 +48,15 @@ def search_for_size(
         safe_rates = search.fleets.around(search.replica.running_limit(batch_size), replicas)
         return float(safe_rates.served_by(replicas)) / replicas
 
-    return _at_the_safe_rate(simulators, constraints, replicas, safe_rate)
+    return _at_the_safe_rate(simulators, constraints, replicas, safe_rate, batch_size)
 
 
 def _at_the_safe_rate(
-    simulators: Simulators, constraints: Constraints, replicas: int, safe_rate: Callable[[SizeSearch], float]
+    simulators: Simulators,
+    constraints: Constraints,
+    replicas: int,
+    safe_rate: Callable[[SizeSearch], float],
+    batch_size: int | None = None,
 ) -> SizeSearch:
     """Bisect for the rate that equals the safe rate at its own hits.
 
@@ -65,6 +69,8 @@ def _at_the_safe_rate(
         return search
     # Up to this rate, nothing is evicted.
     low = most_rate = high * float(fitting_over_alive(simulator.replica, high * SAFETY_MARGIN).min())
+    if most_rate > search.rates.allowed_rate(batch_size or search.sizes.of_most_capacity):
+        return search  # No replica may be that busy, so a second search would only repeat this one.
     while high > low * _RATE_RESOLUTION > 0:
         rate = math.sqrt(low * high)
         tried = _size_search_for(simulators.at(rate * SAFETY_MARGIN, replicas), constraints)
