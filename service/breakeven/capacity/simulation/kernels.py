@@ -277,7 +277,8 @@ def _advance_continuous(  # noqa: C901
                 if arrives_first:
                     steps = steps_to_cover(gap_ms, first_ms, growth_ms)
                 due_ms = now + series_ms(steps, first_ms, growth_ms)
-                if due_ms > until_ms - origin + TIE_MS:
+                # No later arrival can change the steps before the head of the queue joins.
+                if not arrives_first and due_ms > until_ms - origin + TIE_MS:
                     break
                 now, longest_ms = due_ms, max(longest_ms, first_ms + (steps - 1) * growth_ms)
                 context += steps * decoding
@@ -509,13 +510,11 @@ def _route_to_least_loaded(
     for at in range(len(chosen)):
         arrival_ms = requests.at_ms[at]
         after_ms = arrival_ms + TIE_MS + abs(arrival_ms) * _ROUNDING
-        while True:  # The replica that took the last request goes first, since that may change its plan.
+        while True:  # The replica that took the last request goes first, since its load has changed.
             state = states[unsigned(replica)]
-            load = state.load
             due_ms = _advance(engine, requests, queues, results, state, arrival_ms)
             _set_key(next_due, replica, max(due_ms, after_ms))
-            if state.load != load:
-                _set_load(loads, replica, state.load)
+            _set_load(loads, replica, state.load)
             if next_due.keys[1] >= after_ms:
                 break
             replica = next_due.winners[1]
@@ -524,7 +523,6 @@ def _route_to_least_loaded(
         states[replica].kv_waiting += queues.footprints[at]
         states[replica].load += 1
         results.arrivals_by_load[unsigned(states[replica].load)] += 1
-        _set_load(loads, replica, states[replica].load)
 
 
 @njit(cache=True, nogil=True, error_model="numpy")

@@ -8,6 +8,7 @@ import numpy as np
 from breakeven.arrays import Floats
 from breakeven.capacity.simulation.replica import Replica
 from breakeven.capacity.sizing.constraints import Constraints
+from breakeven.values import MAX_BATCH_SIZE
 
 _MOST_SHOWN = 32
 """Each size that an answer shows costs a few runs."""
@@ -48,9 +49,10 @@ class AllowedSizes:
         sizes: list[int] = self._sizes[np.r_[True, gains]].tolist()
         return sizes
 
-    def carrying(self, rate: float) -> list[int]:
+    def carrying(self, rate: float, up_to: int = MAX_BATCH_SIZE) -> list[int]:
         """The sizes that have the capacity for this rate, within `max_utilization`."""
-        sizes: list[int] = self._sizes[self._max_utilization * self.capacities >= rate * (1 - 1e-9)].tolist()
+        can_carry = self._max_utilization * self.capacities >= rate * (1 - 1e-9)
+        sizes: list[int] = self._sizes[can_carry & (self._sizes <= up_to)].tolist()
         return sizes
 
     def last_within(self, times_ms: Floats, limit_ms: float) -> int | None:

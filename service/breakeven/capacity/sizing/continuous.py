@@ -34,6 +34,9 @@ _NEARLY_AS_QUICK = 1.1
 _RARELY_FULL = 0.005
 """A cap that keeps this share of requests waiting is about the smallest that leaves p99 TTFT alone."""
 
+_CLEARLY_AMPLE = 1.05
+"""A cap this far above all that a rough run needed keeps too few requests waiting to move p99 TTFT."""
+
 _SMALLER_STEP = 0.96
 """The smallest quick size is found to within 4%, since each size that is tried costs a full run."""
 
@@ -57,7 +60,7 @@ class ContinuousSizeSearch(SizeSearch):
             return {first.batch_size, largest.batch_size, self.sizes.all[0]}
         lowest = first.batch_size + 1 if first.rate and first.limited_by in _WAITS else 1
         highest = largest.usual_peak or largest.batch_size
-        sizes = [size for size in self.sizes.carrying(first.rate) if lowest <= size <= highest]
+        sizes = [size for size in self.sizes.carrying(first.rate, up_to=highest) if size >= lowest]
         seeds = [size for size in (self._tpot_ceiling, self._latency_ceiling, *self.sizes.shown) if size]
         return {first.batch_size, largest.batch_size, *self._climb(sizes, _CLIMBING_RATIO, seeds)}
 
@@ -138,7 +141,7 @@ class ContinuousSizeSearch(SizeSearch):
         """Of the sizes that have nearly the leader's safe rate, the smallest whose p99 TTFT at that rate is
         nearly that of the largest."""
         largest, least_rate = self._largest_roughly_reaching(leader), _ROUGHLY_AS_MUCH * leader.rate
-        sizes = [size for size in self.sizes.carrying(least_rate) if size <= largest] or [largest]
+        sizes = self.sizes.carrying(least_rate, up_to=largest) or [largest]
         load = Load(largest, leader.rate, self.fleets.only_fleet or leader.replicas or 1)
         return self._smallest_quick_size(sizes, load, leader)
 
@@ -164,7 +167,7 @@ class ContinuousSizeSearch(SizeSearch):
     def _smallest_quick_size(self, sizes: list[int], roomiest: Load, leader: FleetAtSize) -> int:
         """If the sizes stop short of the ceiling, their batches often fill. Each slot then moves TTFT so
         much that rough runs can tell."""
-        if len(sizes) == 1:
+        if len(sizes) == 1 or _CLEARLY_AMPLE * leader.found.ample_size <= sizes[0]:
             return sizes[0]
         run = partial(self.simulator.run, rough=roomiest.batch_size < self.sizes.all[-1])
         reference = run(roomiest)

@@ -7,6 +7,7 @@ does not depend on the SLO or on the volume, so a looser SLO cannot give a lower
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 from scipy.special import gammaincinv
@@ -59,8 +60,13 @@ class RateAtSize(NamedTuple):
     """When the SLO sets the rate, every batch size from this one up has about the same rate."""
     rough_error: float = 0
     """The relative standard error that a rough search has here."""
-    is_level: bool = False
-    """Whether the SLO sets the rate and the batch so seldom holds a request back that no larger one helps."""
+    ample_size: float = math.inf
+    """When the SLO sets the rate, the run just above it shows no need for a larger batch size than this."""
+
+    @property
+    def is_level(self) -> bool:
+        """Whether the batch so seldom holds a request back that no larger one serves more."""
+        return 0 < self.usual_peak < self.batch_size or self.ample_size <= self.batch_size
 
 
 @dataclass(frozen=True)
@@ -157,12 +163,18 @@ class RateSearch:
         """Start where the SLO's share of Poisson arrivals would find every slot taken. Any start will do."""
         assert self._slo is not None
         slots = size * self._simulator.replica.balancer.replicas_in_a_run(replicas)
-        busy_share = float(gammaincinv(slots, 1 - self._slo.percentile / 100)) / slots
+        busy_share = _busy_share(slots, self._slo.percentile)
         guess = min(
             busy_share * self._simulator.capacity(size) * _GUESS_CORRECTION, self._highest_found or math.inf
         )
         stride = COARSE_STRIDE // (4 if slots > size else 2 if size >= _STEEP_SLOTS else 1)
         return find_bracket(grid, check, grid.nearest(guess, stride), stride)
+
+
+@lru_cache(maxsize=4096)
+def _busy_share(slots: int, percentile: float) -> float:
+    """The utilization at which this percentile of Poisson arrivals would just find a free slot."""
+    return float(gammaincinv(slots, 1 - percentile / 100)) / slots
 
 
 def find_bracket(grid: RateGrid, check: Checker, start: int, stride: int) -> Bracket:
@@ -208,5 +220,4 @@ def _interpolate(size: int, lower: tuple[float, SloCheck], higher: tuple[float, 
     width = math.log(missed_rate / met_rate)
     error = max(_ROUGH_RATE_ERROR, _ROUGH_EXCESS_ERROR * width / _rise(met, missed))
     rate = met_rate * math.exp(share * width)
-    is_level = missed.usual_peak < size or missed.ample_size <= size
-    return RateAtSize(size, rate, metric, missed.usual_peak, error, is_level)
+    return RateAtSize(size, rate, metric, missed.usual_peak, error, missed.ample_size)
