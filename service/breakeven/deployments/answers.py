@@ -7,7 +7,6 @@ from msgspec import Meta
 
 from breakeven.capacity.profile import Basis
 from breakeven.catalog.records import ProfileRecord, WorkloadRecord
-from breakeven.deployments.bills import RateCard
 from breakeven.deployments.windows import ShareRange
 from breakeven.values import Amount, Answer, Moment, Notice, Value
 
@@ -15,6 +14,14 @@ _HostedCost = Annotated[Amount, Meta(description="What the same traffic would ha
 _IdleCost = Annotated[Amount, Meta(description="The servers' cost that the safe load did not need.")]
 _PerMillion = Annotated[Amount, Meta(description="Input and output together.")]
 _Peak = Annotated[float, Meta(description="That of the busiest window.")]
+
+
+class RateCard(Value, frozen=True, kw_only=True):
+    """Prices that recover the whole cost from the observed tokens, in proportion to their GPU time."""
+
+    input_per_million: Amount
+    cache_read_per_million: Amount
+    output_per_million: Amount
 
 
 class DeploymentStatus(Answer, frozen=True, kw_only=True):

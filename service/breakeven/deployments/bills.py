@@ -15,23 +15,16 @@ from breakeven.cost.billing.money import EXACT, cents, shown, to_decimal
 from breakeven.cost.billing.terms import AskedApi, HostedTerms
 from breakeven.cost.billing.tokens import as_billed_today, token_charges
 from breakeven.cost.fleets.servers import Servers
+from breakeven.deployments.answers import RateCard
 from breakeven.deployments.fleet import RunningFleet
 from breakeven.deployments.history import ObservedDay, Stretch, Sums, workload_of
-from breakeven.values import HOURS_PER_MONTH, SECONDS_PER_MONTH, Amount, Value
+from breakeven.values import HOURS_PER_MONTH, SECONDS_PER_MONTH
 
 
 class DayBill(NamedTuple):
     cost: Decimal
     idle_cost: Decimal
     hosted_cost: Decimal | None
-
-
-class RateCard(Value, frozen=True, kw_only=True):
-    """Prices that recover the whole cost from the observed tokens, in proportion to their GPU time."""
-
-    input_per_million: Amount
-    cache_read_per_million: Amount
-    output_per_million: Amount
 
 
 def day_bills(fleet: RunningFleet, safe_rates: SafeRates | None) -> list[DayBill]:
