@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache, cached_property, reduce
+from functools import cache, reduce
 from itertools import islice
 from operator import getitem
 from typing import Any, Literal, TypeVar, get_args
 
 import jsonschema_rs
 import msgspec
+from propcache.api import cached_property
 
 from breakeven.codes import Code
 from breakeven.errors import InvalidError

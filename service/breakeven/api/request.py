@@ -4,13 +4,13 @@ import asyncio
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 from urllib.parse import parse_qsl
 
 from litestar import Request
 from litestar.connection.base import empty_receive, empty_send
 from litestar.types import Receive, Scope, Send
+from propcache.api import cached_property
 
 from breakeven.api.bodies import Intake
 from breakeven.api.contract import Contract, Rules

@@ -4,6 +4,7 @@ import dataclasses
 import math
 
 from msgspec.structs import asdict, replace
+from propcache.api import cached_property
 
 from breakeven.budget import Budget
 from breakeven.capacity import warnings
@@ -53,8 +54,6 @@ class Sizing:
         replica = Replica(profile, workload, constraints.max_wait_ms, constraints.routing)
         self._simulators = Simulators(replica, budget)
         self._constraints, self._given_replicas = constraints, replicas
-        self._decided: Choice | Notice | None = None
-        self._found_search: SizeSearch | None = None
 
     @property
     def most_requests_per_s(self) -> float:
@@ -62,14 +61,12 @@ class Sizing:
         sizes = AllowedSizes(self._simulators.with_all_hits.replica, self._constraints)
         return self._constraints.max_utilization * float(sizes.capacities.max(initial=0))
 
-    @property
+    @cached_property
     def _search(self) -> SizeSearch:
         """It has the cache hits of the safe rate. A lighter load may get more."""
-        if self._found_search is None:
-            # Requests that are refused have no safe rate, so no search for their hits is spent on them.
-            self._simulators.can_miss = self._simulators.can_miss and self._refusal() is None
-            self._found_search = search_for_fleet(self._simulators, self._constraints, self._given_replicas)
-        return self._found_search
+        # Requests that are refused have no safe rate, so no search for their hits is spent on them.
+        self._simulators.can_miss = self._simulators.can_miss and self._refusal is None
+        return search_for_fleet(self._simulators, self._constraints, self._given_replicas)
 
     @property
     def _simulator(self) -> Simulator:
@@ -157,18 +154,15 @@ class Sizing:
             return search.at_other_volumes(choice).safe_rates
         return search.fleets.exact(size).safe_rates or SafeRates.constant(search.rates.allowed_rate(size))
 
-    @property
-    def _decision(self) -> Choice | Notice:
-        self._decided = self._decided or self._decide()
-        return self._decided
-
+    @cached_property
     def _refusal(self) -> Notice | None:
         replica = self._simulators.with_all_hits.replica
         return refusal(replica.profile, replica.workload)
 
-    def _decide(self) -> Choice | Notice:
-        if reason := self._refusal():
-            return reason
+    @cached_property
+    def _decision(self) -> Choice | Notice:
+        if self._refusal:
+            return self._refusal
         choice = self._search.choose(self._given_replicas)
         if choice is None:
             on_any_fleet = self._search

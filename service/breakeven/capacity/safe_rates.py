@@ -2,10 +2,10 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
+from propcache.api import cached_property
 
 from breakeven.arrays import Floats
 from breakeven.capacity.profile import Basis

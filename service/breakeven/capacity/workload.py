@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Annotated, Any, Literal
 
 import numpy as np
 from msgspec import Meta
 from numpy.typing import NDArray
+from propcache.api import cached_property
 
 from breakeven.capacity.request_shape import RequestShape
 from breakeven.capacity.volume import Job, SteadyTraffic, Volume

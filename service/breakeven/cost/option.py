@@ -4,11 +4,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
+from propcache.api import cached_property
 
 from breakeven.arrays import Floats
 from breakeven.capacity.workload import Workload

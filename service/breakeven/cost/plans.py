@@ -7,9 +7,9 @@ an `Option` is what is answered. Every plan bills all of the workloads, so the t
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import cached_property
 
 import numpy as np
+from propcache.api import cached_property
 
 from breakeven.arrays import Floats
 from breakeven.cost.billing.commitments import CommitmentTerms

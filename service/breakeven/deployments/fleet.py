@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
-from functools import cached_property
 from typing import Generic, TypeVar
+
+from propcache.api import cached_property
 
 from breakeven.capacity.profile import Profile
 from breakeven.capacity.workload import Workload

@@ -7,10 +7,10 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
-from functools import cached_property
 from typing import NamedTuple
 
 from msgspec.structs import asdict, replace
+from propcache.api import cached_property
 
 from breakeven.capacity.profile import Profile
 from breakeven.capacity.workload import Workload

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
 from decimal import Decimal
-from functools import cached_property
 from typing import NamedTuple
 
 import msgspec
+from propcache.api import cached_property
 
 from breakeven.budget import Budget
 from breakeven.capacity.workload import Workload

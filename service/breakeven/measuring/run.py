@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from statistics import fmean, median, pstdev
 
 import numpy as np
+from propcache.api import cached_property
 
 from breakeven.capacity.profile import Percentiles, Point, PointPercentiles
 from breakeven.measuring.exchange import Exchange

@@ -99,27 +99,38 @@ class PlanBuilder:
             return self._sized_plan(ways[0])
         separate, shared = ways
         # Sizing is the slow part, so a way whose best case cannot win is never sized.
-        least_separate, least_shared = map(self._least_ranking_cost, ways)
-        together = None
-
-        def apart_if_unbeaten(least_shared: float) -> FleetPlan | None:
-            apart = self._sized_plan(separate) if least_separate <= least_shared else None
-            return apart if apart and self._ranking_cost(apart) <= least_shared else None
-
-        if apart := apart_if_unbeaten(least_shared):
+        least_shared, together = self._least_ranking_cost(shared), None
+        if apart := self._apart_if_within(separate, least_shared):
             return apart
         self.prepare(asked)
         with suppress(OverBudgetError), self._within_budget_for_sharing(asked):
             least_shared = max(least_shared, self._cost_of_busiest_hour(shared))
-        if apart := apart_if_unbeaten(least_shared):
+        if apart := self._apart_if_within(separate, least_shared):
             return apart
         with suppress(OverBudgetError), self._within_budget_for_sharing(asked):
             together = self._sized_plan(shared)
         if together is None:
             return replace(self._sized_plan(separate), warnings=[_SHARING_NOT_PRICED])
-        if self._ranking_cost(together) < least_separate:
-            return together
-        return min(self._sized_plan(separate), together, key=self._ranking_cost)
+        return self._apart_if_within(separate, self._ranking_cost(together)) or together
+
+    def _apart_if_within(self, separate: AskedFleet, cost: float) -> FleetPlan | None:
+        """Separate pools, if they cost no more than this.
+
+        Each workload that is sized raises a fixed fleet's lower bound, so they are sized a few at a time.
+        """
+        if self._least_ranking_cost(separate) > cost:
+            return None
+        setup, count = self._setup(separate), 1
+        if separate.terms.scaling == "fixed" and self._purpose != "lowest costs":
+            waiting = list(self._sizings(separate).items())
+            while waiting := [each for each in waiting if each[0] not in self.capacities.sized]:
+                hoped_for = self.on(setup.hoped_for_pools(self.mix, self.budget, self.capacities), separate)
+                if self._ranking_cost(hoped_for) > cost:
+                    return None
+                self.capacities.get_all(dict(waiting[:count]))
+                count *= 2
+        apart = self._sized_plan(separate)
+        return apart if self._ranking_cost(apart) <= cost else None
 
     def prepare(self, asked: AskedFleet) -> None:
         """Start, on other cores, the sizings that `self_hosted` is likely to need first."""

@@ -4,11 +4,11 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date
-from functools import cached_property
 from itertools import product
 from typing import Any, TypeVar
 
 import msgspec
+from propcache.api import cached_property
 
 from breakeven.budget import Budget
 from breakeven.capacity.workload import Workload

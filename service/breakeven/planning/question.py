@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
 from decimal import Decimal
-from functools import cached_property
 from typing import Annotated
 
 import msgspec
 from msgspec import Meta
+from propcache.api import cached_property
 
 from breakeven.capacity.workload import VOLUME_FIELDS, Workload
 from breakeven.cost.analysis.terms import Horizon, Sensitivity, Uncertainty

@@ -3,10 +3,10 @@
 import codecs
 import re
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
 from itertools import chain, islice
 from typing import Generic
 
+from propcache.api import cached_property
 from typing_extensions import TypeVar  # The standard library's takes a default only from Python 3.13.
 
 from breakeven.budget import Budget

@@ -2,9 +2,9 @@
 
 import math
 from abc import ABC, abstractmethod
-from functools import cached_property
 
 import numpy as np
+from propcache.api import cached_property
 
 from breakeven.arrays import Floats
 from breakeven.capacity.estimates import RuleOfThumb

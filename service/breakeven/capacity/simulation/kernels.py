@@ -29,7 +29,7 @@ INDEX_MASK = 2**INDEX_BITS - 1
 NEVER = 2**63 - 1
 
 MAX_STEPS = 2 ** (63 - INDEX_BITS) - 2**31
-"""A heap key packs the step at which a request finishes above the request's index."""
+"""A finish has room for this many steps above the request's index."""
 
 CONTINUOUS, STATIC = range(2)
 """The schedulers."""
@@ -96,10 +96,12 @@ class _Queues(NamedTuple):
     footprints: Floats
     pool_waits_ms: Floats
     """The wait for the prefill pool. It is empty if there is none."""
+    slots: Ints
+    """The place in its replica's batch that each request took."""
     finishes: Ints
-    """A heap of the running requests for each replica, or one for all if they are played in turn."""
-    in_order: bool
-    """Whether requests finish in the order that they start. `finishes` then has a place for each request."""
+    """A tree of each slot's finish. There is a row for each replica, or one for all if they play in turn."""
+    free_slots: Ints
+    """In each row, the entries from the number of decoding requests on are the slots that are free."""
 
 
 _STATE = np.dtype(
@@ -117,7 +119,7 @@ _STATE = np.dtype(
         ("prefilling", np.int64),  # At most one request has its prompt part done.
         ("prompt_left", np.int64),
         ("joined", np.int64),  # The requests that have had their first token.
-        ("heap", np.int64),  # Its row of `finishes`.
+        ("row", np.int64),  # Its row of `finishes` and of `free_slots`.
         ("head", np.int64),
         ("tail", np.int64),
         ("load", np.int64),  # The requests that run or wait.
@@ -185,27 +187,26 @@ def prompt_context_tokens(engine: ReplicaSettings, input_tokens: int, cached_tok
 
 
 @njit(inline="always")
-def heap_push(heap: Ints, size: int, key: int) -> None:
-    at = size + 1
-    while at > 1 and heap[at >> 1] > key:
-        heap[at] = heap[at >> 1]
-        at >>= 1
-    heap[at] = key
+def leaves_for(count: int) -> int:
+    """The leaves of a binary tree that has one for each of this many things."""
+    leaves = 1
+    while leaves < count:
+        leaves *= 2
+    return leaves
 
 
 @njit(inline="always")
-def heap_pop(heap: Ints, size: int) -> None:
-    """Sink the hole to a leaf, which takes no branch that is hard to predict, then refill it."""
-    last = heap[size]
-    heap[size] = NEVER
-    if size == 1:
-        return
-    at = 1
-    while 2 * at < size:
-        child = 2 * at + (heap[2 * at + 1] < heap[2 * at])
-        heap[at] = heap[child]
-        at = child
-    heap_push(heap, at - 1, last)
+def set_leaf(tree: Ints, leaf: int, key: int) -> int:
+    """In this binary tree, each node holds the lowest key below it. Returns that of node 1, the root.
+
+    It takes the same steps whatever the keys, so it is quicker than a heap, whose branches are mispredicted.
+    """
+    node = unsigned((len(tree) >> 1) + leaf)
+    tree[node] = key
+    while node > 1:
+        key, node = min(key, tree[node ^ unsigned(1)]), node >> unsigned(1)
+        tree[node] = key
+    return key
 
 
 @_allocates_nothing
@@ -223,8 +224,8 @@ def _advance_continuous(  # noqa: C901
     are taken in one jump.
     """
     _, inputs, outputs, cached, reasoning = requests
-    behind, ready_ms, footprints, _, heaps, in_order = queues
-    finishes = heaps[state.heap]
+    behind, ready_ms, footprints, slots = queues.behind, queues.ready_ms, queues.footprints, queues.slots
+    finishes, free_slots = queues.finishes[state.row], queues.free_slots[state.row]
     times, starts_by_batch, _ = results
     batch_size, reasons = len(starts_by_batch) - 1, len(reasoning) > 0
     most_decoding = min(batch_size, engine.max_batched_tokens)
@@ -243,18 +244,16 @@ def _advance_continuous(  # noqa: C901
             times[LATENCY, at] = now - (ready_ms[at] - origin) + engine.delay_ms
             if reasons and times[FIRST_ANSWER, at] < 0:  # Only its reasoning has ended.
                 times[FIRST_ANSWER, at] = max(0.0, times[LATENCY, at])
-                heap_pop(finishes, decoding)
-                heap_push(finishes, decoding - 1, soonest + (outputs[at] - 1 - reasoning[at] << INDEX_BITS))
-                soonest = finishes[1]
+                answer_steps = outputs[at] - 1 - reasoning[at]
+                soonest = set_leaf(finishes, slots[at], soonest + (answer_steps << INDEX_BITS))
                 continue
             times[_STEP_AFTER, at] = longest_ms
             times[_JOINED_LATER, at] += joined
             context -= inputs[at] + outputs[at] - 1
             kv_used -= footprints[at]
-            if not in_order:
-                heap_pop(finishes, decoding)
-            soonest = finishes[unsigned(behind[at] if in_order else 1)]
             decoding -= 1
+            free_slots[unsigned(decoding)] = slots[at]
+            soonest = set_leaf(finishes, slots[at], NEVER)
             state.load -= 1
 
         at = unsigned(head)
@@ -330,10 +329,8 @@ def _advance_continuous(  # noqa: C901
             key = (step + outputs[at] - 1) << INDEX_BITS | joining
             if reasons:  # The end of its reasoning is an event before its finish.
                 key, times[FIRST_ANSWER, at] = (step + reasoning[at]) << INDEX_BITS | joining, -1.0
-            if in_order:
-                finishes[at] = key
-            else:
-                heap_push(finishes, decoding, key)
+            slots[at] = free_slots[unsigned(decoding)]
+            set_leaf(finishes, slots[at], key)
             soonest = min(soonest, key)
             context += inputs[at]
             decoding, joining = decoding + 1, behind[at]
@@ -417,7 +414,7 @@ def _advance_static(
 
 
 class _Tournament(NamedTuple):
-    """A binary tree over the replicas. Each node holds the lowest key below it, and node 1 is the root."""
+    """A tree as `set_leaf` keeps one, over the replicas. Its keys are times, which cannot name a replica."""
 
     keys: Floats
     winners: Ints
@@ -427,10 +424,8 @@ class _Tournament(NamedTuple):
 @njit(error_model="numpy")
 def _new_tournament(replicas: int) -> _Tournament:
     """Every key starts infinite."""
-    width = 1
-    while width < replicas:
-        width *= 2
-    return _Tournament(np.full(2 * width, math.inf), np.arange(-width, width))
+    leaves = leaves_for(replicas)
+    return _Tournament(np.full(2 * leaves, math.inf), np.arange(-leaves, leaves))
 
 
 @_allocates_nothing
@@ -449,12 +444,8 @@ def _set_key(tournament: _Tournament, replica: int, key: float) -> None:
 
 @_allocates_nothing
 def _set_load(loads: Ints, replica: int, load: int) -> None:
-    """`loads` is such a tree too. Each key is a load above a replica's index, so it names its own winner."""
-    node, key = (len(loads) >> 1) + replica, load << INDEX_BITS | replica
-    loads[unsigned(node)] = key
-    while node > 1:
-        key, node = min(key, loads[unsigned(node ^ 1)]), node >> 1
-        loads[unsigned(node)] = key
+    """Each key is a load above a replica's index, so the lowest names its own replica."""
+    set_leaf(loads, replica, load << INDEX_BITS | replica)
 
 
 @_allocates_nothing
@@ -530,23 +521,32 @@ def play_fleet(
     engine: ReplicaSettings, requests: RequestArrays, chosen: Ints, replicas: int, results: Results
 ) -> float:
     """Play each request on its `chosen` replica, or fill that in. Returns the steps that were run."""
-    at_ms, inputs, outputs, _, reasoning = requests
+    at_ms, inputs, outputs, _, _ = requests
     count, batch_size = len(at_ms), len(results.starts_by_batch) - 1
     ready_ms, footprints = np.empty(count + 1), np.empty(count + 1)
-    in_order = engine.scheduler == CONTINUOUS and len(reasoning) == 0
     for at in range(count):
         ready_ms[at], footprints[at] = at_ms[at], footprint(engine, inputs[at] + outputs[at])
-        in_order &= outputs[at] == outputs[0]
     ready_ms[count], footprints[count] = math.inf, 0.0
     is_balanced = chosen[0] == LEAST_LOADED
-    heaps = replicas if is_balanced and not in_order else 1
-    # The least loaded replica never holds more than an even share of the requests, so that bounds its heap.
-    finishes = np.full((heaps, (count if in_order else min(batch_size, count // heaps + 1)) + 2), NEVER)
+    rows = replicas if is_balanced else 1
+    # The least loaded replica never holds more than an even share of the requests.
+    slots = leaves_for(min(batch_size, count // rows + 1))
     pool_waits_ms = np.zeros(count if engine.pool_prompt_token_ms else 0)
-    queues = _Queues(np.full(count + 1, count), ready_ms, footprints, pool_waits_ms, finishes, in_order)
+    queues = _Queues(
+        behind=np.full(count + 1, count),
+        ready_ms=ready_ms,
+        footprints=footprints,
+        pool_waits_ms=pool_waits_ms,
+        slots=np.empty(count, np.int64),
+        finishes=np.full((rows, 2 * slots), NEVER),
+        free_slots=np.empty((rows, slots), np.int64),
+    )
+    for row in range(rows):
+        for slot in range(slots):
+            queues.free_slots[row, slot] = slot
     states: Any = np.zeros(replicas, _STATE)
     for replica, state in enumerate(states):
-        state.origin, state.soonest, state.heap = -math.inf, NEVER, replica % heaps
+        state.origin, state.soonest, state.row = -math.inf, NEVER, replica % rows
         state.head = state.tail = count
 
     if is_balanced:

@@ -1,20 +1,24 @@
 """One run of the simulator, and what is read from it."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from statistics import NormalDist
 from typing import Literal, NamedTuple
 
 import numpy as np
 from msgspec.structs import asdict
+from propcache.api import cached_property
 
 from breakeven.arrays import Floats, Ints
 from breakeven.capacity.estimates import Latencies, Spread
 from breakeven.capacity.mix import parts_of
-from breakeven.capacity.simulation.kernels import TIE_MS, times_per_output_token
+from breakeven.capacity.simulation import kernels
+from breakeven.capacity.simulation.kernels import TIE_MS, Results
+from breakeven.capacity.simulation.sampling import ranks_from
 from breakeven.capacity.simulation.tail_scaling import NO_SCALING, TailScaling
+from breakeven.capacity.simulation.traffic import Requests
 from breakeven.capacity.workload import Slo, Workload
 
 Metric = Literal["latency", "ttft", "tpot", "queue", "first_answer", "stall"]
@@ -74,56 +78,77 @@ class SloCheck(NamedTuple):
 
 @dataclass
 class Outcome:
-    """The counted requests' times, in ms since each arrived."""
+    """The counted requests' times, in ms since each arrived. A figure is worked out when first read."""
 
     workload: Workload
-    queue_ms: Floats
-    ttft_ms: Floats
-    latency_ms: Floats
-    first_answer_ms: Floats | None
-    """It is None when no request reasons, so that each answer starts with its first token."""
-    find_stalls_ms: Callable[[], Floats]
-    output_tokens: Ints
-    parts: Ints | None
-    span_ms: float
-    """From the first arrival to the last."""
+    requests: Requests
+    counted: slice | Ints
+    """The places of the requests that the figures are of."""
+    results: Results
+    chosen: Ints | None
+    """Each request's replica, if there are several."""
     tokens_per_step: float
-    started_within: Ints
-    """Entry n counts the requests that started as one of at most n running."""
-    arrived_within: Ints | None
-    """Entry n counts those that arrived as one of at most n running or waiting, if the balancer knows."""
+    has_reasoning: bool
+    """If not, each answer starts with its first token."""
     scaling: TailScaling = NO_SCALING
     _spreads: dict[Metric, Spread | None] = field(default_factory=dict, init=False)
     _sorted: dict[int, Floats] = field(default_factory=dict, init=False)
 
-    @property
+    @cached_property
+    def queue_ms(self) -> Floats:
+        return self._row(kernels.QUEUE)
+
+    @cached_property
+    def ttft_ms(self) -> Floats:
+        return self._row(kernels.TTFT)
+
+    @cached_property
+    def latency_ms(self) -> Floats:
+        return self._row(kernels.LATENCY)
+
+    @cached_property
+    def first_answer_ms(self) -> Floats:
+        return self._row(kernels.FIRST_ANSWER) if self.has_reasoning else self.ttft_ms
+
+    @cached_property
+    def output_tokens(self) -> Ints:
+        return self.requests.output_tokens[self.counted]
+
+    @cached_property
     def calls_per_task(self) -> int:
         return self.workload.calls_per_task
 
-    @property
+    @cached_property
     def busiest(self) -> int:
         """The most requests that ran at once."""
         return self.batch_exceeded_by(0)
 
     def batch_exceeded_by(self, share: float) -> int:
         """The smallest batch size that at most this share of the requests would have found full."""
-        return _exceeded_by(self.started_within, share)
+        return _exceeded_by(self._started_within, share)
 
-    @property
+    @cached_property
+    def _started_within(self) -> Ints:
+        """Entry n counts the requests that started as one of at most n running."""
+        return self.results.starts_by_batch.cumsum()
+
+    @cached_property
     def ample_size(self) -> int:
         """If the run's batch size is at least this, it held back no request, and a larger one plays the same.
 
         A request that took the last slot may have waited for it, so one more slot is needed to be sure,
         unless the replica held no other request that it could have started.
         """
-        size = self.busiest + 1
-        return size if self.arrived_within is None else min(size, _exceeded_by(self.arrived_within, 0))
+        size, arrivals = self.busiest + 1, self.results.arrivals_by_load
+        return min(size, _exceeded_by(arrivals.cumsum(), 0)) if len(arrivals) else size
 
     @cached_property
     def tpot_ms(self) -> Floats:
         """The TPOT of each request that has more than one token."""
         tpot_ms = np.empty(len(self.output_tokens))
-        all_decode = times_per_output_token(self.ttft_ms, self.latency_ms, self.output_tokens, tpot_ms)
+        all_decode = kernels.times_per_output_token(
+            self.ttft_ms, self.latency_ms, self.output_tokens, tpot_ms
+        )
         return tpot_ms if all_decode else tpot_ms[self.output_tokens > 1]
 
     @cached_property
@@ -132,7 +157,8 @@ class Outcome:
         latency, count, calls = self.latency_ms, len(self.latency_ms), self.calls_per_task
         if calls == 1 or not count:
             return latency
-        in_flight = latency.sum() / max(self.span_ms, TIE_MS)
+        at_ms = self.requests.at_ms[self.requests.counted]
+        in_flight = latency.sum() / max(at_ms[-1] - at_ms[0], TIE_MS)
         stride = max(1, int(min(in_flight + 1, count / calls / _FEWEST_TASKS)))
         rows = count // stride
         sums = np.cumsum(np.resize(latency[: rows * stride], (rows + calls, stride)), axis=0)
@@ -141,7 +167,7 @@ class Outcome:
     @cached_property
     def stall_ms(self) -> Floats:
         """The longest gap between two tokens of each request that has two."""
-        return self.find_stalls_ms()[self.output_tokens > 1]
+        return _longest_steps(self.results.times, self.chosen)[self.counted][self.output_tokens > 1]
 
     @property
     def latency(self) -> Spread:
@@ -188,11 +214,9 @@ class Outcome:
 
     def of_part(self, index: int) -> "Outcome":
         """The requests of one of the workloads in a mix. Any other workload is its own only part."""
-        return (
-            self
-            if self.parts is None
-            else self._only(np.flatnonzero(self.parts == index), parts_of(self.workload)[index])
-        )
+        if not self.requests.places:
+            return self
+        return replace(self, workload=parts_of(self.workload)[index], counted=self.requests.places[index])
 
     def by_slo(self) -> Iterator[tuple[Slo, "Outcome"]]:
         """Each SLO of the workload, or of the workloads in a mix, with the requests that it covers."""
@@ -232,19 +256,9 @@ class Outcome:
             self._sorted[id(times_ms)] = np.sort(times_ms)
         return self._sorted[id(times_ms)]
 
-    def _only(self, chosen: Ints, part: Workload) -> "Outcome":
-        """Indices are several times as quick as a mask whose values change at random."""
-        return replace(
-            self,
-            workload=part,
-            queue_ms=self.queue_ms[chosen],
-            ttft_ms=self.ttft_ms[chosen],
-            latency_ms=self.latency_ms[chosen],
-            first_answer_ms=None if self.first_answer_ms is None else self.first_answer_ms[chosen],
-            find_stalls_ms=lambda: self.find_stalls_ms()[chosen],
-            output_tokens=self.output_tokens[chosen],
-            parts=None,
-        )
+    def _row(self, row: int) -> Floats:
+        times_ms: Floats = self.results.times[row][self.counted]
+        return times_ms
 
     def _spread_of_all(self, metric: Metric) -> Spread:
         found = self.spread(metric)
@@ -252,16 +266,21 @@ class Outcome:
         return found
 
     def _measured_as(self, metric: Metric) -> Metric:
-        return "ttft" if metric == "first_answer" and self.first_answer_ms is None else metric
+        return "ttft" if metric == "first_answer" and not self.has_reasoning else metric
 
     def _scaled_as(self, metric: Metric) -> str:
         return "task" if metric == "latency" and self.calls_per_task > 1 else self._measured_as(metric)
 
     def _times_ms(self, metric: Metric) -> Floats:
-        times_ms: Floats = getattr(
-            self, "task_latency_ms" if metric == "latency" else f"{self._measured_as(metric)}_ms"
-        )
+        times_ms: Floats = getattr(self, "task_latency_ms" if metric == "latency" else f"{metric}_ms")
         return times_ms
+
+
+def _longest_steps(times: Floats, chosen: Ints | None) -> Floats:
+    if chosen is None:
+        return kernels.longest_steps(times)
+    by_replica = np.argsort(chosen.astype(np.min_scalar_type(chosen.max())), kind="stable")  # A radix sort.
+    return kernels.longest_steps(times.take(by_replica, axis=1))[ranks_from(by_replica)]
 
 
 def _exceeded_by(counts_within: Ints, share: float) -> int:

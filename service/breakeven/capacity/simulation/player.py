@@ -11,13 +11,14 @@ from breakeven.capacity.simulation import kernels
 from breakeven.capacity.simulation.kernels import MAX_STEPS, ReplicaSettings, RequestArrays, Results
 from breakeven.capacity.simulation.outcome import Outcome
 from breakeven.capacity.simulation.replica import Replica
-from breakeven.capacity.simulation.sampling import ranks_from
 from breakeven.capacity.simulation.traffic import Requests
 from breakeven.errors import InvalidError
 
 _NO_KV_LIMIT = KvBudget(capacity_tokens=1, full=0)
 _NO_TOKEN_LIMIT = 2**52
 _NONE = np.empty(0, dtype=np.int64)
+_ZEROS = np.zeros(kernels.INDEX_MASK, dtype=np.int64)
+"""Enough for the longest run. Nothing writes to it, so it takes no memory."""
 
 
 class Player:
@@ -34,7 +35,8 @@ class Player:
         self._reasoning_shares = np.array(
             [part.reasoning_tokens / part.request_shape.timed_output_tokens for part in parts]
         )
-        self._has_cache, self._has_reasoning = self._cached_shares.any(), self._reasoning_shares.any()
+        self._has_cache = bool(self._cached_shares.any())
+        self._has_reasoning = bool(self._reasoning_shares.any())
         self._engine = _engine_of(replica)
 
     def play(self, batch_size: int, requests: Requests, replicas: int = 1, seed: int = 0) -> Outcome:
@@ -42,53 +44,38 @@ class Player:
         count, tokens = len(requests.at_ms), int(requests.output_tokens.sum())
         if tokens >= MAX_STEPS:
             raise InvalidError(f"a run holds at most {MAX_STEPS:.1e} output tokens: simulate fewer requests")
-        size, counted = self._replica.running_limit(batch_size), requests.counted
-        chosen = (
-            self._replica.balancer.assign(count, replicas, seed) if replicas > 1 else np.zeros(count, int)
-        )
-        is_balanced = chosen[0] == kernels.LEAST_LOADED
-        times, starts_by_batch, arrivals_by_load = results = Results(
+        chosen = self._replica.balancer.assign(count, replicas, seed) if replicas > 1 else _ZEROS[:count]
+        results = Results(
             np.empty((kernels.ROWS, count)),
-            np.zeros(size + 1, int),
-            np.zeros(count // replicas + 2, int) if is_balanced else _NONE,
+            np.zeros(self._replica.running_limit(batch_size) + 1, int),
+            np.zeros(count // replicas + 2, int) if chosen[0] == kernels.LEAST_LOADED else _NONE,
         )
         steps = kernels.play_fleet(
             self._engine, self._arrays(requests, seed), chosen, min(replicas, count), results
         )
-        at_ms = requests.at_ms[counted]
         return Outcome(
             workload=self._replica.workload,
-            queue_ms=times[kernels.QUEUE][counted],
-            ttft_ms=times[kernels.TTFT][counted],
-            latency_ms=times[kernels.LATENCY][counted],
-            first_answer_ms=times[kernels.FIRST_ANSWER][counted] if self._has_reasoning else None,
-            find_stalls_ms=lambda: _longest_steps(times, chosen if replicas > 1 else None)[counted],
-            output_tokens=requests.output_tokens[counted],
-            parts=None if requests.parts is None else requests.parts[counted],
-            span_ms=float(at_ms[-1] - at_ms[0]),
+            requests=requests,
+            counted=requests.counted,
+            results=results,
+            chosen=chosen if replicas > 1 else None,
             tokens_per_step=tokens / steps,
-            started_within=starts_by_batch.cumsum(),
-            arrived_within=arrivals_by_load.cumsum() if is_balanced else None,
+            has_reasoning=self._has_reasoning,
         )
 
     def _arrays(self, requests: Requests, seed: int) -> RequestArrays:
         inputs, outputs = requests.input_tokens, requests.output_tokens
         part = 0 if requests.parts is None else requests.parts
-        shares = self._cached_shares[part]
-        if min(self._replica.hit_chances) < 1:
-            misses = _evenly_spaced_draws(len(inputs), seed) >= self._hit_chances[part]
-            shares = shares - misses * self._conversation_shares[part]
-        cached = _share_of(inputs, shares) if self._has_cache else np.zeros(len(inputs), np.int64)
-        reasoning = _share_of(outputs, self._reasoning_shares[part]) if self._has_reasoning else _NONE
+        cached, reasoning = _ZEROS[: len(inputs)], _NONE
+        if self._has_cache:
+            shares = self._cached_shares.take(part)
+            if min(self._replica.hit_chances) < 1:
+                misses = _evenly_spaced_draws(len(inputs), seed) >= self._hit_chances.take(part)
+                shares = shares - misses * self._conversation_shares.take(part)
+            cached = _share_of(inputs, shares)
+        if self._has_reasoning:
+            reasoning = _share_of(outputs, self._reasoning_shares.take(part))
         return RequestArrays(requests.at_ms, inputs, outputs, cached, reasoning)
-
-
-def _longest_steps(times: Floats, chosen: Ints | None) -> Floats:
-    """`chosen` is each request's replica, if there are several."""
-    if chosen is None:
-        return kernels.longest_steps(times)
-    by_replica = np.argsort(chosen.astype(np.min_scalar_type(chosen.max())), kind="stable")  # A radix sort.
-    return kernels.longest_steps(times.take(by_replica, axis=1))[ranks_from(by_replica)]
 
 
 @lru_cache(maxsize=4)

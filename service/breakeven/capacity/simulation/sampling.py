@@ -23,7 +23,7 @@ from breakeven.arrays import Floats, Ints
 Quantity = Literal["gaps", "inputs", "outputs", "parts"]
 
 _NORMAL_SCORES = np.linspace(-5, 5, 401)
-"""The points at which a gamma's quantiles are computed. The others are interpolated, which is far quicker."""
+"""The points at which quantiles are computed. The others are interpolated, which is far quicker."""
 
 _LONGEST_BALANCED = 65_536
 """A longer run is precise enough without balancing."""
@@ -110,9 +110,9 @@ class TypicalSampler:
 
     def thinned_gaps(self, cv: float, replicas: int, length: RunLength) -> Floats:
         """These have no formula for their quantiles, so a sorted random sample stands in."""
-        rising = _sorted_thinned_gaps(self.seed, cv, replicas, max(length.measured, _THINNED_SAMPLE))
-        middles = (2 * np.arange(length.measured) + 1) * len(rising) // (2 * length.measured)
-        return _arranged(self.seed, rising[middles], "gaps", length)
+        table = _thinned_table(self.seed, cv, replicas, max(length.measured, _THINNED_SAMPLE))
+        rising = np.interp(_slice_scores(length.measured), _NORMAL_SCORES, table)
+        return _arranged(self.seed, rising, "gaps", length)
 
 
 @cached(LRUCache(_CACHED_VALUES, np.size), lock=threading.Lock())
@@ -140,9 +140,10 @@ def _gamma_at(shape: float, scores: Floats) -> Floats:
     return np.asarray(table[below] + (places - below) * np.diff(table, append=table[-1])[below])
 
 
-@lru_cache(maxsize=4)
-def _sorted_thinned_gaps(seed: int, cv: float, replicas: int, count: int) -> Floats:
-    return np.sort(RandomSampler(seed).thinned_gaps(cv, replicas, RunLength(count, 0)))
+@lru_cache(maxsize=1024)
+def _thinned_table(seed: int, cv: float, replicas: int, count: int) -> Floats:
+    rising = np.sort(RandomSampler(seed).thinned_gaps(cv, replicas, RunLength(count, 0)))
+    return np.asarray(np.interp(_NORMAL_SCORES, _slice_scores(count), rising))
 
 
 @lru_cache(maxsize=256)

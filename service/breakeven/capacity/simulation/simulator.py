@@ -4,12 +4,12 @@ import hashlib
 import math
 import threading
 from dataclasses import replace
-from functools import cached_property
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 from cachetools import LRUCache
+from propcache.api import cached_property
 
 from breakeven.budget import Budget
 from breakeven.capacity.estimates import Latencies
@@ -34,8 +34,8 @@ _LONGEST_RUN = 393_216
 _ROUGH_RUN_DIVISOR, _SHORTEST_ROUGH_RUN = 6, 2_048
 
 _LEAD_IN_DIVISOR, _SHORT_LEAD_IN_DIVISOR = 10, 40
-"""A run warms up for a tenth of its length, or for a fortieth if that is ten latencies and the
-queue is calm."""
+"""A run warms up for a tenth of its length, or for a fortieth if that is ten latencies and the queue
+settles in that time."""
 
 _TOLERABLE_SHORTFALL = 4
 """A run of a quarter of the length that is needed has twice the noise."""
@@ -92,8 +92,6 @@ class Simulator:
     def __init__(self, replica: Replica, budget: Budget) -> None:
         self.replica, self.budget = replica, budget
         self._work = 0
-        self._player: Player | None = None
-        self._tails: TailCalibration | None = None
         self._checks: dict[tuple[Load, bool], SloCheck] = {}
         self._capacities: dict[int, float] = {}
         self._outcomes: LRUCache[tuple[Load, RunLength], Outcome] = LRUCache(
@@ -175,14 +173,17 @@ class Simulator:
 
     def play(self, load: Load, requests: Requests, replicas: int = 1, seed: int = 0) -> Outcome:
         """Play given requests on this many replicas, with the tails calibrated as they are at this load."""
-        outcome = self._engine().play(load.batch_size, requests, replicas, seed)
-        self._tails = self._tails or TailCalibration(self.replica, self.budget)
+        outcome = self._player.play(load.batch_size, requests, replicas, seed)
         scaling = self._tails.at(load.rate / self.replica.traffic.peak_over_run_rate)
         return outcome if scaling is NO_SCALING else replace(outcome, scaling=scaling)
 
-    def _engine(self) -> Player:
-        self._player = self._player or Player(self.replica)
-        return self._player
+    @cached_property
+    def _player(self) -> Player:
+        return Player(self.replica)
+
+    @cached_property
+    def _tails(self) -> TailCalibration:
+        return TailCalibration(self.replica, self.budget)
 
     def requests_needed(self, load: Load) -> float:
         """The requests that a run needs for steady tails."""
@@ -254,7 +255,9 @@ class Simulator:
         if rough:
             count = max(_SHORTEST_ROUGH_RUN, count // _ROUGH_RUN_DIVISOR)
         in_flight = batch * self.replica.balancer.replicas_in_a_run(load.replicas)
-        if crowding < 1 / 3 and 10 * in_flight * _SHORT_LEAD_IN_DIVISOR <= count:
+        # A crowded queue is slow to settle, but a fortieth of a long run is time enough.
+        spare = max(1, count / self.replica.traffic.requests_for(_USUAL_RUN, 1))
+        if crowding < spare / 3 and 10 * in_flight * _SHORT_LEAD_IN_DIVISOR <= count:
             return RunLength(count, count // _SHORT_LEAD_IN_DIVISOR)
         tenths = math.ceil(_FLEET_LEAD_IN_TURNOVERS * in_flight * _LEAD_IN_DIVISOR / count)
         return RunLength(count, count * min(tenths, _LEAD_IN_DIVISOR) // _LEAD_IN_DIVISOR)
@@ -265,7 +268,7 @@ class Simulator:
         length = RunLength(count, count // _LEAD_IN_DIVISOR)
         self.budget.spend(length.measured)
         requests = replica.traffic.at_replica(1, 1, length, rough=True)
-        run = self._engine().play(size, replace(requests, at_ms=np.zeros_like(requests.at_ms)))
+        run = self._player.play(size, replace(requests, at_ms=np.zeros_like(requests.at_ms)))
         each_ms = float(run.queue_ms[-1] - run.queue_ms[0]) / (len(run.queue_ms) - 1)
         delay_ms = 0 if replica.batching.delay_holds_a_slot else replica.batching.step_costs.delay_ms
         return 1000 / (each_ms + delay_ms / run.busiest)

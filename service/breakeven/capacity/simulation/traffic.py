@@ -27,7 +27,7 @@ _REPLAY_BLOCK = 2000
 _RAREST_PART = 8
 """A run is lengthened for a workload with as little as an eighth of a mix's requests, and no further."""
 
-_KEPT_ARRIVALS_BYTES, _KEPT_LENGTHS_BYTES = 32_000_000, 24_000_000
+_KEPT_ARRIVALS_BYTES, _KEPT_LENGTHS_BYTES = 32_000_000, 40_000_000
 """Drawing costs about as much as simulating, and a comparison plays the same requests on every profile and
 under every SLO. So all questions share the latest draws."""
 
@@ -42,6 +42,8 @@ class Requests:
     counted: slice
     parts: Ints | None = None
     """In a mix of workloads, the one that each request is of."""
+    places: tuple[Ints, ...] = ()
+    """In a mix, the places of each workload's counted requests."""
 
 
 class Traffic(Protocol):
@@ -108,8 +110,8 @@ class DrawnTraffic:
     ) -> Requests:
         sharing = 1 if self.is_poisson and not in_turn else replicas
         at = _draw_arrivals(self._sampler, self._arrival_cv, sharing, in_turn, length)
-        inputs, outputs, parts = _draw_requests(self._sampler, self._parts, length)
-        return Requests(at * (1000 / rate), inputs, outputs, length.counted, parts)
+        inputs, outputs, parts, places = _draw_requests(self._sampler, self._parts, length)
+        return Requests(at * (1000 / rate), inputs, outputs, length.counted, parts, places)
 
     def requests_for(self, precise_count: float, replicas: int) -> float:
         """A mix's own spread in lengths is mostly between its parts, and each part needs its own tail."""
@@ -154,11 +156,12 @@ class _Part(NamedTuple):
     outputs: Lengths
 
 
-_DrawnRequests = tuple[Ints, Ints, Ints | None]
+_DrawnRequests = tuple[Ints, Ints, Ints | None, tuple[Ints, ...]]
 
 
 def _bytes_of(drawn: _DrawnRequests) -> int:
-    return sum(each.nbytes for each in drawn if each is not None)
+    *arrays, places = drawn
+    return sum(each.nbytes for each in (*arrays, *places) if each is not None)
 
 
 @cached(LRUCache(_KEPT_ARRIVALS_BYTES, lambda at: at.nbytes), lock=threading.Lock())
@@ -174,21 +177,26 @@ def _draw_arrivals(sampler: Sampler, cv: float, replicas: int, in_turn: bool, le
 
 @cached(LRUCache(_KEPT_LENGTHS_BYTES, _bytes_of), lock=threading.Lock())
 def _draw_requests(sampler: Sampler, parts: tuple[_Part, ...], length: RunLength) -> _DrawnRequests:
-    """Each request's input and output lengths and, in a mix, its part. A part draws only its own."""
+    """The fields of `Requests` that do not depend on the rate. In a mix, a part draws only its own."""
     if len(parts) == 1:
         inputs = _draw_lengths(sampler, "inputs", parts[0].inputs, length)
-        return inputs, _draw_lengths(sampler, "outputs", parts[0].outputs, length), None
+        return inputs, _draw_lengths(sampler, "outputs", parts[0].outputs, length), None, ()
     uniform = -np.expm1(-sampler.gamma("parts", 1, length))
-    # Every run picks out each part's requests, which is several times as quick with the smallest integers.
     chosen = np.zeros(length.total, dtype=np.min_scalar_type(len(parts)))
     for boundary in np.cumsum([part.share for part in parts[:-1]]):
         chosen += uniform > boundary
     inputs, outputs = np.empty((2, length.total), dtype=np.int64)
+    places = []
     for index, part in enumerate(parts):
         own = np.flatnonzero(chosen == index)
         inputs[own] = _draw_lengths(sampler, "inputs", part.inputs, length, own)
         outputs[own] = _draw_lengths(sampler, "outputs", part.outputs, length, own)
-    return inputs, outputs, chosen
+        places.append(own[_counted_among(own, length)])
+    return inputs, outputs, chosen, tuple(places)
+
+
+def _counted_among(places: Ints, length: RunLength) -> slice:
+    return slice(*places.searchsorted([length.counted.start, length.counted.stop]))
 
 
 def _draw_lengths(
@@ -197,7 +205,7 @@ def _draw_lengths(
     """Whole lengths that keep the mean and the spread, for a run or for only the requests at these places."""
     count, counted = length.total, length.counted
     if only is not None:
-        count, counted = len(only), slice(*only.searchsorted([counted.start, counted.stop]))
+        count, counted = len(only), _counted_among(only, length)
     if lengths.shape:
         drawn = _rescaled(sampler.gamma(quantity, lengths.shape, length, only), counted)
         extra = np.minimum(drawn * (lengths.shape * lengths.scale), lengths.most - 1)

@@ -1,9 +1,9 @@
 """The batch sizes that a question may choose among, and what formulas alone say of them."""
 
 from collections.abc import Iterable
-from functools import cached_property
 
 import numpy as np
+from propcache.api import cached_property
 
 from breakeven.arrays import Floats
 from breakeven.capacity.simulation.replica import Replica

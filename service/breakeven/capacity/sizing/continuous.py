@@ -3,7 +3,9 @@
 import bisect
 import math
 from collections.abc import Iterable
-from functools import cached_property, partial
+from functools import partial
+
+from propcache.api import cached_property
 
 from breakeven.capacity.safe_rates import ROUNDING_NOISE
 from breakeven.capacity.simulation.outcome import limits_of
@@ -37,6 +39,11 @@ _RARELY_FULL = 0.005
 _CLEARLY_AMPLE = 1.05
 """A cap this far above all that a rough run needed keeps too few requests waiting to move p99 TTFT."""
 
+_LONG_ROUGH_RUNS_FROM = 99
+"""From this percentile on, a rough run is about as long as a full one is at p95."""
+
+_UNEVEN_ANSWERS_CV = 0.2
+
 _SMALLER_STEP = 0.96
 """The smallest quick size is found to within 4%, since each size that is tried costs a full run."""
 
@@ -46,7 +53,7 @@ class ContinuousSizeSearch(SizeSearch):
     """The size with the most headroom, going by rough runs."""
 
     def holds_at_any_volume(self) -> bool:
-        return self.fleets.are_alike or self.replica.balancer.evens_the_load
+        return self.fleets.knows_every_fleet
 
     def _contenders(self) -> Iterable[int]:
         if self._tpot_ceiling:
@@ -76,8 +83,13 @@ class ContinuousSizeSearch(SizeSearch):
         return (
             sorted(sizes, key=lambda size: (size < ceiling, abs(size - ceiling)))
             if ceiling
-            else super()._in_order_to_try(sizes)
+            else _middle_first(sorted(sizes))
         )
+
+    def _peaks(self, rates: dict[int, float]) -> set[int]:
+        """A smaller cap never slows a token. Noise may hide that, so the smallest that TPOT limits counts."""
+        slowed = [size for size in rates if self.fleets.rough(size).found.limited_by == "tpot"]
+        return super()._peaks(rates).union(sorted(slowed)[:1])
 
     def _can_beat(self, size: int, rates: dict[int, float]) -> bool:
         """A smaller cap cannot cure a wait, and a larger one cannot cure a slow token."""
@@ -102,8 +114,20 @@ class ContinuousSizeSearch(SizeSearch):
         if self.best.fits(replicas):
             preferred = self._preferred_size(replicas)
             sizes = [preferred if self.fleets.exact(preferred).fits(replicas) else best, best, largest]
-        size = next((size for size in sizes if self._serves(size, replicas)), None)
+        size = next((s for s in sizes if self._has_room(s, replicas) or self._serves(s, replicas)), None)
         return self._choice(size, replicas, self._limit(size)) if size else None
+
+    def _has_room(self, size: int, replicas: int) -> bool:
+        """Whether the load is so far under the size's safe rates that it needs no run of its own.
+
+        A lighter load can be slower only if it falls into step with the engine, which uneven answers prevent.
+        A trace gives each size of fleet other requests, so it always gets the run.
+        """
+        settled, workload = self.fleets.settled.get(size), self.replica.workload
+        if not (settled and settled.safe_rates and settled.replicas == replicas):
+            return False
+        is_smooth = workload.output_tokens_cv >= _UNEVEN_ANSWERS_CV and workload.trace is None
+        return is_smooth and self.peak / replicas * SAFETY_MARGIN <= min(settled.safe_rates.per_replica)
 
     def _preferred_size(self, replicas: int) -> int:
         if not self._minds_the_wait:
@@ -133,9 +157,21 @@ class ContinuousSizeSearch(SizeSearch):
         if not self._minds_the_wait or self._limits_only_tpot or not leader.rate:
             return leader.batch_size
         size = self._roomiest_size = self._roughly_roomiest(leader)
-        # If even full runs seldom hold a request back, no larger size serves more, and the leader needs none.
-        is_level = self.fleets.exact(size).found.is_level and size < leader.batch_size
-        return size if is_level else leader.batch_size
+        return leader.batch_size if self._may_overturn(leader, self.fleets.exact(size)) else size
+
+    def _may_overturn(self, leader: FleetAtSize, chosen: FleetAtSize) -> bool:
+        """Whether full runs may show that the leader saves a replica, or has clearly more headroom."""
+        # If even full runs seldom hold a request back, no larger size serves more.
+        if chosen.found.is_level and chosen.batch_size < leader.batch_size:
+            return False
+        if self.fleets.are_alike or chosen.safe_rates is None or chosen.replicas is None:
+            return True  # Its search takes only two runs, or it is needed anyway.
+        may_serve, fewer = partial(self.fleets.may_serve, leader.batch_size), chosen.replicas - 1
+        served = float(chosen.safe_rates.served_by(fewer))
+        return chosen.batch_size != leader.batch_size and (
+            may_serve(1 / _NEARLY_AS_MUCH, chosen, self.fleets.given_replicas or chosen.replicas)
+            or (served > 0 and may_serve(self.peak / served, chosen, fewer))
+        )
 
     def _roughly_roomiest(self, leader: FleetAtSize) -> int:
         """Of the sizes that have nearly the leader's safe rate, the smallest whose p99 TTFT at that rate is
@@ -169,7 +205,10 @@ class ContinuousSizeSearch(SizeSearch):
         much that rough runs can tell."""
         if len(sizes) == 1 or _CLEARLY_AMPLE * leader.found.ample_size <= sizes[0]:
             return sizes[0]
-        run = partial(self.simulator.run, rough=roomiest.batch_size < self.sizes.all[-1])
+        is_rough_enough = (
+            self.replica.slo is not None and self.replica.slo.percentile >= _LONG_ROUGH_RUNS_FROM
+        )
+        run = partial(self.simulator.run, rough=is_rough_enough or roomiest.batch_size < self.sizes.all[-1])
         reference = run(roomiest)
 
         def is_quick(size: int) -> bool:
@@ -235,3 +274,9 @@ class ContinuousSizeSearch(SizeSearch):
         return self.sizes.last_within(
             self.replica.batching.full_latency_ms, _FULL_BATCH_SHARE * slo.latency_ms / calls
         )
+
+
+def _middle_first(sizes: list[int]) -> list[int]:
+    """The order of a bisection, in which each size that is tried rules out those on one side of it."""
+    middle = len(sizes) // 2
+    return sizes and [sizes[middle], *_middle_first(sizes[:middle]), *_middle_first(sizes[middle + 1 :])]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from breakeven.capacity.safe_rates import SafeRates, replicas_for
 from breakeven.capacity.simulation.replica import Replica
+from breakeven.capacity.simulation.simulator import Load
 from breakeven.capacity.sizing.rate_search import SAFETY_MARGIN, RateAtSize, RateSearch
 
 _LEAP_WHEN_NOTHING_MEETS = 6
@@ -15,6 +16,9 @@ _LEAP_WHEN_NOTHING_MEETS = 6
 
 _OWN_SHARE_OF_ERROR = 1 / 3
 """About this much of a rough rate's error is not shared with the sizes near it."""
+
+_LIKE_SIZES = 1.3
+"""Two batch sizes within this ratio gain the same from a larger fleet, to about 1%."""
 
 _NEXT_TO_NOTHING = 1e-20
 """`SafeRates` must rise with the fleet, so this stands for 0 in a fleet that meets the SLO at no rate."""
@@ -63,11 +67,15 @@ class FleetSearch:
             replica.traffic.is_poisson and not replica.balancer.evens_the_load
         )
         """Whether a replica has the same safe rate in a fleet of any size."""
+        self.knows_every_fleet = self.are_alike or replica.balancer.evens_the_load
+        """If not, safe rates are found only for the fleets next to the one that the peak needs."""
         self.given_replicas = replicas
         self.only_fleet = 1 if self.are_alike else replicas and self._fleets_around(replicas)[-1]
         self.settled: dict[int, FleetAtSize] = {}
         """The sizes that have had full runs."""
         self._rough: dict[int, FleetAtSize] = {}
+        self._simulated: dict[int, dict[int, RateAtSize]] = {}
+        """The rough rates that runs have given, by batch size and then by fleet."""
 
     def rough(self, size: int) -> FleetAtSize:
         if size not in self._rough:
@@ -92,6 +100,18 @@ class FleetSearch:
         if rough.limited_by and settled.rate and reference and abs(rate / reference - 1) < 2 * error:
             rate, error = rate * settled.rate / reference, error * _OWN_SHARE_OF_ERROR
         return LikelyRates(rate / (1 + error), min(rate * (1 + error), self._rates.allowed_rate(size)))
+
+    def may_serve(self, size: int, times: float, settled: FleetAtSize, replicas: int) -> bool:
+        """Whether a size may serve this many times what a settled one does, on about these replicas.
+
+        It takes one full run at most, where a search of the size would take several.
+        """
+        rough, reference = self.rough(size).found, self.rough(settled.batch_size).rate
+        if rough.rate * (1 + 2 * rough.rough_error) < times * reference:
+            return False
+        fleet = self.only_fleet or min(self._fleets_around(replicas), key=lambda each: abs(each - replicas))
+        rate = times * self._highest(settled.batch_size, fleet, rough=False).rate
+        return not rate or self._rates.is_safe(Load(size, rate, fleet))
 
     def around(self, size: int, replicas: int) -> SafeRates:
         """The safe rates of this fleet and of the one with a replica fewer. They may be 0.
@@ -119,7 +139,9 @@ class FleetSearch:
         )
 
     def _search(self, size: int, *, rough: bool) -> FleetAtSize:
-        rate_in_fleet = partial(self._highest, size, rough=rough)
+        rate_in_fleet = (
+            partial(self._rough_rate, size) if rough else partial(self._highest, size, rough=False)
+        )
         if self.only_fleet:
             return FleetAtSize.alike_in_any_fleet(rate_in_fleet(self.only_fleet), self._peak)
         guess = self._peak / self._rates.likely_rate(size)
@@ -129,7 +151,26 @@ class FleetSearch:
             rate_in_fleet, fleet_sizes_up_to(self._balancer.largest_fleet), self._peak, guess
         )
 
+    def _rough_rate(self, size: int, fleet: int) -> RateAtSize:
+        """Like sizes that one limit holds back gain alike from a larger fleet, which spares half the runs."""
+        own = self._simulated.setdefault(size, {})
+        for known_fleet, known in own.items():
+            for other in sorted(self._simulated, key=lambda other: abs(other - size)):
+                rates = self._simulated[other]
+                if (
+                    1 / _LIKE_SIZES <= other / size <= _LIKE_SIZES
+                    and rates.keys() >= {fleet, known_fleet}
+                    and known.limited_by
+                    and rates[known_fleet].limited_by == known.limited_by == rates[fleet].limited_by
+                    and rates[known_fleet].rate
+                ):
+                    rate = known.rate * rates[fleet].rate / rates[known_fleet].rate
+                    return known._replace(rate=min(rate, self._rates.allowed_rate(size)))
+        own[fleet] = self._highest(size, fleet, rough=True)
+        return own[fleet]
 
+
+@cache
 def fleet_sizes_up_to(largest: int) -> list[int]:
     """The fleets that are simulated: 1, 2, 3, 4, 6, 8, 12 and so on. Those between them are interpolated."""
     sizes = (1, *(factor << power for power in range(largest.bit_length()) for factor in (2, 3)))

@@ -42,6 +42,9 @@ one. It starts at a quarter when the slots of several replicas are pooled."""
 _GUESS_CORRECTION = 1.08
 """A batch that is not full is quicker, and a short wait may meet the SLO, so a first guess runs low."""
 
+_FURTHEST_LEAP = 2
+"""A leap is at most this many times as long as all those before it."""
+
 _NEAR_MISS = 0.2
 """A rough run with more excess than this is not worth repeating in full."""
 
@@ -134,7 +137,7 @@ class RateSearch:
         allowed = min(below, self.allowed_rate(size))
         if self._slo is None:
             return RateAtSize(size, allowed)
-        most = min(allowed * SAFETY_MARGIN, _HIGHEST_UTILIZATION * self._simulator.capacity(size))
+        most = self._with_margin(size, allowed)
         grid = RateGrid(min(self.idle_rate, most / 2), most)
 
         def checker(rough: bool) -> Checker:
@@ -142,9 +145,10 @@ class RateSearch:
 
         check = checker(rough=True)
         bracket = self._rough_bracket(size, replicas, grid, check)
-        start = bracket.met if bracket.met is not None else bracket.missed
-        assert start is not None
-        if (not rough or bracket.met is None) and check(start).excess < _NEAR_MISS:
+        ends = [end for end in (bracket.met, bracket.missed) if end is not None]
+        if (not rough or bracket.met is None) and check(ends[0]).excess < _NEAR_MISS:
+            # If full runs put the answer outside the bracket, it is most likely past the nearer end.
+            start = ends[-1] if _crossing(check(ends[0]), check(ends[-1]))[0] > 1 / 2 else ends[0]
             check = checker(rough=False)
             bracket = find_bracket(grid, check, start, bracket.stride)
 
@@ -158,6 +162,16 @@ class RateSearch:
         )
         self._highest_found = max(self._highest_found, found.rate)
         return found._replace(rate=min(allowed, found.rate / SAFETY_MARGIN))
+
+    def is_safe(self, load: Load) -> bool:
+        """Whether one full run at this rate, with the margin, meets the SLO."""
+        if load.rate > self.allowed_rate(load.batch_size):
+            return False
+        tried = load._replace(rate=self._with_margin(load.batch_size, load.rate))
+        return self._simulator.check(tried).met
+
+    def _with_margin(self, size: int, rate: float) -> float:
+        return min(rate * SAFETY_MARGIN, _HIGHEST_UTILIZATION * self._simulator.capacity(size))
 
     def _rough_bracket(self, size: int, replicas: int, grid: RateGrid, check: Checker) -> Bracket:
         """Start where the SLO's share of Poisson arrivals would find every slot taken. Any start will do."""
@@ -178,14 +192,19 @@ def _busy_share(slots: int, percentile: float) -> float:
 
 
 def find_bracket(grid: RateGrid, check: Checker, start: int, stride: int) -> Bracket:
-    """Gallop from the start until the SLO's verdict changes, then halve the gap until it is narrow enough."""
+    """Leap from the start until the SLO's verdict changes, then narrow the gap until it is small enough.
+
+    Each rate that is tried is near where a straight line through two others meets the SLO.
+    """
     first, last, at, leap = grid.first, grid.last, start, stride
     rising = check(start).met
     while at != (last if rising else first):
         before, at = at, min(last, at + leap) if rising else max(first, at - leap)
         if check(at).met != rising:
             break
-        leap = abs(at - start)
+        left = (_crossing(check(before), check(at))[0] - 1) * leap
+        furthest = _FURTHEST_LEAP * abs(at - start)
+        leap = stride * math.ceil(min(left, furthest) / stride) if left > 0 else abs(at - start)
     else:
         return Bracket(at, None, stride) if rising else Bracket(None, at, stride)
 
@@ -196,9 +215,24 @@ def find_bracket(grid: RateGrid, check: Checker, start: int, stride: int) -> Bra
         if missed - met <= stride:
             stride //= 2
             continue
-        middle = met + max(1, (missed - met) // stride // 2) * stride
+        strides = (missed - met) // stride
+        share = min(max(_crossing(check(met), check(missed))[0], 1 / 4), 3 / 4)
+        middle = met + max(1, min(strides - 1, round(share * strides))) * stride
         met, missed = (middle, missed) if check(middle).met else (met, middle)
     return Bracket(met, missed, stride)
+
+
+def _crossing(start: SloCheck, other: SloCheck) -> tuple[float, Metric | None]:
+    """Where the verdict at the start changes, on straight lines to the other check, and the limit that
+    changes it. The start is at 0 and the other at 1. It is infinite if the lines never get there."""
+    crossings: list[tuple[float, Metric | None]] = []
+    for metric, excess in (other if start.met else start).excesses.items():
+        begin = start.excesses.get(metric, 0)
+        change = (excess if start.met else other.excesses.get(metric, 0)) - begin
+        if start.met or begin > 0:
+            is_closing = change > 0 if start.met else change < 0
+            crossings.append((-begin / change if is_closing else math.inf, metric))
+    return (min if start.met else max)(crossings, default=(math.inf, None))
 
 
 def _rise(met: SloCheck, missed: SloCheck) -> float:
@@ -212,11 +246,7 @@ def _interpolate(size: int, lower: tuple[float, SloCheck], higher: tuple[float, 
     """The first rate at which the excess of some limit reaches 0, on a straight line in the rate's
     logarithm."""
     (met_rate, met), (missed_rate, missed) = lower, higher
-    share, metric = min(
-        (met.excesses.get(metric, 0) / (met.excesses.get(metric, 0) - excess), metric)
-        for metric, excess in missed.excesses.items()
-        if excess > 0
-    )
+    share, metric = _crossing(met, missed)
     width = math.log(missed_rate / met_rate)
     error = max(_ROUGH_RATE_ERROR, _ROUGH_EXCESS_ERROR * width / _rise(met, missed))
     rate = met_rate * math.exp(share * width)

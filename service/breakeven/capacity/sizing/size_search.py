@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 
+from propcache.api import cached_property
+
 from breakeven.capacity.safe_rates import ROUNDING_NOISE, SafeRates, replicas_for
 from breakeven.capacity.simulation.simulator import Load, Simulator
 from breakeven.capacity.sizing.allowed_sizes import AllowedSizes
@@ -50,18 +52,12 @@ class SizeSearch(ABC):
         self.simulator, self.replica = simulator, simulator.replica
         self.rates, self.sizes, self.fleets = rates, sizes, fleets
         self.peak = self.replica.workload.peak_rate
-        self._best: FleetAtSize | None = None
         self._finalists: list[int] = []
         """The sizes that rough runs ranked highest, in order."""
 
-    @property
+    @cached_property
     def best(self) -> FleetAtSize:
         """The size with the highest safe rate, or one so near to it that the choice is the same."""
-        # Python 3.11's cached_property holds one lock for all instances, which would stall other threads.
-        self._best = self._best or self._find_best()
-        return self._best
-
-    def _find_best(self) -> FleetAtSize:
         if self.replica.slo is None:
             return self.fleets.exact(self._size_of_most_capacity)
         ranked = sorted(self._contenders(), key=lambda size: (-self.fleets.rough(size).rate, -size))
@@ -113,7 +109,7 @@ class SizeSearch(ABC):
 
     def at_other_volumes(self, choice: Choice) -> Choice:
         """The choice with the very highest safe rates, which may save a replica only in a larger fleet."""
-        leaders = map(self.fleets.exact, self._finalists[:1])
+        leaders = map(self.fleets.exact, self._finalists[:1] if self.fleets.knows_every_fleet else ())
         return self._choice(choice.batch_size, choice.replicas, choice.limited_by, *leaders)
 
     def safe_rates_of_every_fleet(self, choice: Choice) -> SafeRates:
@@ -145,7 +141,7 @@ class SizeSearch(ABC):
         better = max(settled, key=lambda fleet: fleet.rate, default=self.best)
         if not better.fits((self.best.replicas or 0) - 1) and better.rate <= max(too_high, self.best.rate):
             return False
-        self._best = better
+        self.best = better
         return True
 
     def _rate_that_overturns(self, choice: Choice) -> float:
@@ -212,13 +208,16 @@ class SizeSearch(ABC):
                 else:
                     passed_over.add(size)
             tried = sorted({*rates, *passed_over})
-            at = tried.index(max(rates, key=rates.__getitem__))
-            wanted = set()
-            for low, high in pairwise(tried[max(0, at - 1) : at + 2]):
+            peaks, wanted = self._peaks(rates), set()
+            for low, high in pairwise(tried):
                 between = sizes[bisect.bisect_right(sizes, low) : bisect.bisect_left(sizes, high)]
-                if between and high > low * _SIZE_RESOLUTION:
+                if between and peaks & {low, high} and high > low * _SIZE_RESOLUTION:
                     wanted.add(between[len(between) // 2])
         return {size for size, rate in rates.items() if rate}
+
+    def _peaks(self, rates: dict[int, float]) -> set[int]:
+        """The sizes beside which a better one may lie."""
+        return {max(rates, key=rates.__getitem__)}
 
     def _in_order_to_try(self, sizes: set[int]) -> list[int]:
         """The largest come first, since their rates rule out the sizes that lack the capacity."""

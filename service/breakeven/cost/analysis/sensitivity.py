@@ -10,11 +10,12 @@ from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from typing import NamedTuple, Protocol
 
 import numpy as np
 from msgspec.structs import replace
+from propcache.api import cached_property
 
 from breakeven.arrays import Floats
 from breakeven.budget import Budget, OverBudgetError

@@ -1,8 +1,7 @@
 """A fleet that pays for each hour's servers, and for the time that each takes to start."""
 
-from functools import cached_property
-
 import numpy as np
+from propcache.api import cached_property
 
 from breakeven.arrays import Floats
 from breakeven.capacity.safe_rates import ROUNDING_NOISE

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Iterator
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from propcache.api import cached_property
 
 from breakeven.arrays import Floats
 from breakeven.capacity.safe_rates import ROUNDING_NOISE

@@ -6,9 +6,9 @@ Spans longer than the period add nothing to a check of the period as a whole.
 """
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
+from propcache.api import cached_property
 
 from breakeven.arrays import Floats
 from breakeven.capacity.safe_rates import ROUNDING_NOISE

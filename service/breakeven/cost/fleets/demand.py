@@ -10,9 +10,9 @@ still running. That is cautious for `autoscale`, and can force a very small batc
 """
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
 
 import numpy as np
+from propcache.api import cached_property
 
 from breakeven.arrays import Floats
 from breakeven.budget import Budget

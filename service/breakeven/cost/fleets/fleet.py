@@ -7,10 +7,10 @@ work in floats over many scales at once. Only their usage goes into a bill, whic
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import ClassVar, NamedTuple
 
 import numpy as np
+from propcache.api import cached_property
 
 from breakeven.arrays import Floats
 from breakeven.capacity.safe_rates import ROUNDING_NOISE

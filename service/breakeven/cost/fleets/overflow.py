@@ -1,8 +1,9 @@
 """A fixed base of servers, with the excess sent to a hosted option."""
 
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
+from propcache.api import cached_property
 
 from breakeven.arrays import Floats
 from breakeven.capacity.safe_rates import ROUNDING_NOISE

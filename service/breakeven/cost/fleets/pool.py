@@ -1,9 +1,9 @@
 """What the traffic asks of one pool of replicas, at any multiple of today's volume, called a scale."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
+from propcache.api import cached_property
 
 from breakeven.arrays import Floats
 from breakeven.capacity.safe_rates import SafeRates

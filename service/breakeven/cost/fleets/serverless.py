@@ -1,10 +1,10 @@
 """An autoscaled fleet whose last replicas stop when no request has come for a while."""
 
 from collections.abc import Iterator
-from functools import cached_property
 
 import numpy as np
 from msgspec.structs import replace
+from propcache.api import cached_property
 
 from breakeven.arrays import Floats
 from breakeven.cost.comparison import Option

@@ -1,9 +1,9 @@
 """One kind of server in a fleet: the replicas that it holds, and what its use costs."""
 
 from decimal import Decimal
-from functools import cached_property
 
 import numpy as np
+from propcache.api import cached_property
 
 from breakeven.arrays import Floats
 from breakeven.capacity.profile import Profile

@@ -4,8 +4,9 @@ import csv
 import re
 from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import islice, zip_longest
+
+from propcache.api import cached_property
 
 from breakeven.errors import InvalidError, TooLargeError
 from breakeven.readers.files import cell_arrays

@@ -6,8 +6,9 @@ from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
-from functools import cached_property
 from itertools import islice
+
+from propcache.api import cached_property
 
 from breakeven.errors import InvalidError, TooLargeError
 from breakeven.readers.files import dates, numerals

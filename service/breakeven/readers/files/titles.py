@@ -4,8 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import TypeVar
+
+from propcache.api import cached_property
 
 from breakeven.errors import InvalidError
 from breakeven.readers.files.accents import unaccented

@@ -1,8 +1,9 @@
 """A decoder's main dimensions, under the many names that configs give them."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal, NamedTuple
+
+from propcache.api import cached_property
 
 from breakeven.errors import InvalidError
 from breakeven.readers.files.fields import Fields
