@@ -22,7 +22,7 @@ from breakeven.cost.option import Factors, WorkloadMix
 from breakeven.cost.plans import HostedPlan
 from breakeven.cost.work import holding_back
 from breakeven.errors import InvalidError
-from breakeven.planning.capacities import Capacities, Size, Sizings
+from breakeven.planning.capacities import HELPERS, Capacities, Size, Sizings
 from breakeven.planning.checks import checked_exchange_rate
 from breakeven.planning.names import workload_names
 from breakeven.planning.question import Question
@@ -120,15 +120,16 @@ class PlanBuilder:
         """
         if self._least_ranking_cost(separate) > cost:
             return None
-        setup, count = self._setup(separate), 1
+        setup, sized = self._setup(separate), 0
         if separate.terms.scaling == "fixed" and self._purpose != "lowest costs":
-            waiting = list(self._sizings(separate).items())
+            waiting = list(setup.heaviest_first(self.mix, self.capacities).items())
             while waiting := [each for each in waiting if each[0] not in self.capacities.sized]:
                 hoped_for = self.on(setup.hoped_for_pools(self.mix, self.budget, self.capacities), separate)
                 if self._ranking_cost(hoped_for) > cost:
                     return None
-                self.capacities.get_all(dict(waiting[:count]))
-                count *= 2
+                next_few = dict(waiting[: max(1, sized)])
+                self.capacities.get_all(next_few)
+                sized += len(next_few)
         apart = self._sized_plan(separate)
         return apart if self._ranking_cost(apart) <= cost else None
 
@@ -142,8 +143,10 @@ class PlanBuilder:
             if len(ways) > 1:
                 least_separate, least_shared = map(self._least_ranking_cost, ways)
                 busiest_hour = dict(islice(sizings[1].items(), 1))
+                alone = self._setup(ways[0]).heaviest_first(self.mix, self.capacities)
                 may_be_apart = least_separate <= _SEPARATE_MAY_WIN_WITHIN * least_shared
-                sizings = [busiest_hour, sizings[0] if may_be_apart else sizings[1]]
+                heaviest = dict(islice(alone.items(), HELPERS + 1))
+                sizings = [busiest_hour, heaviest if may_be_apart else sizings[1]]
             for each in sizings:
                 self.capacities.start(each)
 
@@ -172,7 +175,12 @@ class PlanBuilder:
             and not isinstance(asked.hardware, OwnedHardware)
             and not any(workload.volume.wait_hours for workload in self.mix.workloads)
         )
-        return replace(ReplicaSetup.of(asked), only_the_peak=only_the_peak)
+        if not only_the_peak:
+            return ReplicaSetup.of(asked)
+        grows = self.question.horizon and self.question.horizon.traffic_growth_per_year
+        return replace(
+            ReplicaSetup.of(asked), exactness="the peak's load" if grows else "the peak's replicas"
+        )
 
     def _sizings(self, asked: AskedFleet) -> Sizings:
         return self._setup(asked).sizings(self.mix, self.budget, self.capacities)

@@ -1,5 +1,6 @@
 """Sizes the pools of a self-hosted option, whatever its hardware costs."""
 
+import math
 import threading
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ from breakeven.capacity.simulation.replica import Replica
 from breakeven.capacity.simulation.simulator import Load, Simulator
 from breakeven.capacity.sizing.constraints import Constraints
 from breakeven.capacity.sizing.refusals import refusal
+from breakeven.capacity.sizing.trial import is_shown_to_serve
 from breakeven.capacity.workload import TracedWorkload, Workload
 from breakeven.cost.fleets.demand import SizedPools
 from breakeven.cost.fleets.sized import Member, SizedPool
@@ -30,7 +32,7 @@ from breakeven.cost.option import WorkloadMix
 from breakeven.cost.output_length import with_output_times
 from breakeven.errors import InvalidError
 from breakeven.planning.capacities import Capacities, Size, Sizings
-from breakeven.planning.sharing import Serves, SharedPoolSizing, busiest_hour
+from breakeven.planning.sharing import Exactness, Serves, SharedPoolSizing, busiest_hour
 from breakeven.values import HOURS_PER_WEEK, MAX_OUTPUT_TOKENS
 
 _BUDGET_KEPT_FOR_COSTS = 0.2
@@ -58,8 +60,7 @@ class ReplicaSetup:
     constraints: Constraints
     pooling: Pooling
     output_multiplier: Decimal
-    only_the_peak: bool = False
-    """Whether shared replicas need be exact only in the hour that needs most of them."""
+    exactness: Exactness = "every hour"
 
     @classmethod
     def of(cls, option: AskedFleet) -> "ReplicaSetup":
@@ -89,6 +90,16 @@ class ReplicaSetup:
         """Those that `pools` needs. For shared replicas it is a forecast, since each may lead to another."""
         wanted = self._shared_mixes(mix, budget, known) if self.pooling == "shared" else self._served(mix)
         return {self._key(workload): self._size(workload) for workload in wanted}
+
+    def heaviest_first(self, mix: WorkloadMix, known: Capacities) -> Sizings:
+        """Each workload by itself, from the one that fills the most replicas at best."""
+
+        def replicas(workload: Workload) -> float:
+            rate = self._most_requests_per_s(workload, known)
+            return workload.peak_rate / rate if rate else math.inf
+
+        workloads = sorted(self._served(mix), key=replicas, reverse=True)
+        return {self._key(workload): self._size(workload) for workload in workloads}
 
     def busiest_hour_alone(self, mix: WorkloadMix, budget: Budget, known: Capacities) -> SizedPools:
         """A lower bound on shared replicas, which takes only the first of the sizings that they need."""
@@ -135,7 +146,7 @@ class ReplicaSetup:
 
         def sharing(together: dict[int, Workload]) -> SizedPools:
             pools = (
-                [SharedPoolSizing(together, most_rates, sized).pool(serves if self.only_the_peak else None)]
+                [SharedPoolSizing(together, most_rates, sized).pool(self.exactness, serves)]
                 if together
                 else []
             )
@@ -194,12 +205,7 @@ class ReplicaSetup:
 
     def _serves(self, budget: Budget, workload: Workload, batch_size: int, replicas: int) -> bool:
         load = Load(batch_size, workload.peak_rate / replicas, replicas)
-        simulator = self._simulator(workload, load, budget)
-        return (
-            simulator.is_stable(load)
-            and load.rate <= self.constraints.max_utilization * simulator.capacity(batch_size)
-            and (simulator.replica.slo is None or simulator.check(load).met)
-        )
+        return is_shown_to_serve(self._simulator(workload, load, budget), self.constraints, load)
 
     def _simulator(self, workload: Workload, load: Load, budget: Budget) -> Simulator:
         """It has the cache hits that this load gets."""

@@ -11,7 +11,7 @@ has had one.
 import dataclasses
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -33,7 +33,10 @@ _CLEARLY_UNDER = 1.03
 
 SizePool = Callable[[Workload, tuple[Member, ...]], SizedPool]
 Serves = Callable[[Workload, int, int], bool]
-"""Whether a workload is safely served at this batch size on this many replicas, by one run."""
+"""Whether a few runs show a workload to be safely served, near this batch size, on this many replicas."""
+
+Exactness = Literal["every hour", "the peak's load", "the peak's replicas"]
+"""What must be exact in a pool. A fixed fleet's bill rests only on the last, until its traffic grows."""
 
 
 class _SizedMix(NamedTuple):
@@ -62,20 +65,20 @@ class SharedPoolSizing:
             for index, rates, load in zip(workloads, mean_rates, mean_loads, strict=True)
         )
 
-    def pool(self, serves: Serves | None = None) -> SizedPool:
+    def pool(self, exactness: Exactness, serves: Serves) -> SizedPool:
         """A pool whose hourly traffic is that of the busiest mix that would need as many replicas.
 
-        With `serves`, only its peak is exact: a mix is not sized if the peak's replicas are enough for it.
+        Unless every hour must be exact, a mix is not sized if the peak's replicas are enough for it.
         """
         mixes = [self._sized(self._loads[:, self._totals.argmax()])]
         while mixes[-1].pool.capacity.safe_rates and (loads := self._next_mix(mixes)) is not None:
-            mixes.append((serves and self._within_the_peak(loads, mixes, serves)) or self._sized(loads))
+            mixes.append(self._within_the_peak(loads, mixes, exactness, serves) or self._sized(loads))
         if mixes[-1].pool.capacity.reasons:
             return mixes[-1].pool
         needs = self._needs(mixes)
         busiest, _, is_bound = mixes[self._distances(mixes)[:, needs.argmax()].argmin()]
         if is_bound:  # A later mix has lowered the peak that this one was tried against.
-            return self.pool()
+            return self.pool("every hour", serves)
         assert busiest.capacity.safe_rates is not None
         return dataclasses.replace(
             busiest,
@@ -97,8 +100,12 @@ class SharedPoolSizing:
         far = self._totals * (distances > _NEAR_MIX_WITHIN)
         return self._loads[:, far.argmax()] if far.any() else None
 
-    def _within_the_peak(self, loads: Floats, mixes: list[_SizedMix], serves: Serves) -> _SizedMix | None:
+    def _within_the_peak(
+        self, loads: Floats, mixes: list[_SizedMix], exactness: Exactness, serves: Serves
+    ) -> _SizedMix | None:
         """A stand-in for this mix, if the heaviest hour that it is nearest to needs less than the peak."""
+        if exactness == "every hour":
+            return None
         needs, nearest = self._needs(mixes), self._distances([*mixes, _SizedMix(mixes[0].pool, loads)])
         hours, peak = nearest.argmin(axis=0) == len(mixes), int(needs.argmax())
         if hours[peak] or not hours.any():
@@ -106,7 +113,8 @@ class SharedPoolSizing:
         pool = mixes[nearest[:, peak].argmin()].pool
         rates = loads * self._most_rates * self._totals[hours].max() / loads.sum()
         per_replica, replicas = float(rates.sum() / needs[peak]) * _CLEARLY_UNDER, math.ceil(needs[peak])
-        trial = mix_of(self._workloads, (rates * per_replica * replicas / rates.sum()).tolist())
+        filled = replicas / needs[peak] if exactness == "the peak's load" else 1
+        trial = mix_of(self._workloads, (rates * _CLEARLY_UNDER * filled).tolist())
         if not serves(trial, pool.capacity.batch_size_at_safe_rate or 1, replicas):
             return None
         capacity = dataclasses.replace(pool.capacity, safe_rates=SafeRates.constant(per_replica))

@@ -588,7 +588,7 @@ def longest_steps(times: Floats) -> Floats:
     return np.asarray(longest_ms)
 
 
-@njit(cache=True, error_model="numpy")
+@njit(cache=True, nogil=True, error_model="numpy")
 def times_per_output_token(ttft_ms: Floats, latency_ms: Floats, output_tokens: Ints, tpot_ms: Floats) -> bool:
     """Fill in (latency − TTFT) / (output tokens − 1). Returns whether every request has more than one token.
 

@@ -16,6 +16,7 @@ from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 from cachetools import LRUCache, cached
+from numpy.typing import NDArray
 from scipy.special import gammaincinv, ndtr, ndtri
 
 from breakeven.arrays import Floats, Ints
@@ -106,7 +107,7 @@ class TypicalSampler:
         if only is None:
             return _typical_gamma(self.seed, quantity, shape, length)
         ranks = _ranks(self.seed, length.measured)[quantity].take(only - length.lead_in, mode="wrap")
-        return _gamma_at(shape, _slice_scores(length.measured)[ranks])
+        return _gamma_at(shape, _slice_scores(length.measured).take(ranks))
 
     def thinned_gaps(self, cv: float, replicas: int, length: RunLength) -> Floats:
         """These have no formula for their quantiles, so a sorted random sample stands in."""
@@ -123,7 +124,7 @@ def _typical_gamma(seed: int, quantity: Quantity, shape: float, length: RunLengt
 
 
 def _arranged(seed: int, rising: Floats, quantity: Quantity, length: RunLength) -> Floats:
-    ring = rising[_ranks(seed, length.measured)[quantity]]
+    ring = rising.take(_ranks(seed, length.measured)[quantity])
     return np.concatenate([ring[len(ring) - length.lead_in :], ring, ring[: length.lead_in // 2]])
 
 
@@ -157,7 +158,7 @@ def _slice_scores(count: int) -> Floats:
 
 
 @lru_cache(maxsize=32)
-def _ranks(seed: int, count: int) -> dict[Quantity, Ints]:
+def _ranks(seed: int, count: int) -> dict[Quantity, NDArray[np.int32]]:
     """Each request's rank in each quantity.
     Its two lengths lie on a lattice, which covers all pairs evenly."""
     generator = np.random.default_rng(seed)
@@ -165,12 +166,13 @@ def _ranks(seed: int, count: int) -> dict[Quantity, Ints]:
     parts = _ranks_of(outputs.astype(float) * _SILVER_RATIO % 1)
     if count <= _LONGEST_BALANCED:
         gaps = _ranks_of(_balanced(_gamma_quantiles(1, count)[gaps]))
-    return {
+    ranks: dict[Quantity, Ints] = {
         "gaps": gaps,
         "inputs": _ranks_of(outputs.astype(float) * _GOLDEN_RATIO % 1),
         "outputs": outputs,
         "parts": parts,
     }
+    return {quantity: each.astype(np.int32) for quantity, each in ranks.items()}  # They are kept for long.
 
 
 def _balanced(gaps: Floats) -> Floats:

@@ -27,7 +27,7 @@ _REPLAY_BLOCK = 2000
 _RAREST_PART = 8
 """A run is lengthened for a workload with as little as an eighth of a mix's requests, and no further."""
 
-_KEPT_ARRIVALS_BYTES, _KEPT_LENGTHS_BYTES = 32_000_000, 40_000_000
+_KEPT_ARRIVALS_BYTES, _KEPT_LENGTHS_BYTES = 24_000_000, 32_000_000
 """Drawing costs about as much as simulating, and a comparison plays the same requests on every profile and
 under every SLO. So all questions share the latest draws."""
 

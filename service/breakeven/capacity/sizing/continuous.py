@@ -15,7 +15,7 @@ from breakeven.capacity.sizing.rate_search import SAFETY_MARGIN
 from breakeven.capacity.sizing.size_search import WELL_BEFORE, Choice, SizeSearch
 from breakeven.values import MAX_REPLICAS
 
-_WAITS = ("ttft", "queue")
+WAITS = ("ttft", "queue")
 """A smaller cap can only lengthen these. It may shorten the others, by keeping each running request fast."""
 
 _CLIMBING_RATIO = 1.25
@@ -65,7 +65,7 @@ class ContinuousSizeSearch(SizeSearch):
         largest = self.fleets.rough(self.sizes.all[-1]).found
         if not first.rate and not self._rough_rate(self.sizes.all[0]):
             return {first.batch_size, largest.batch_size, self.sizes.all[0]}
-        lowest = first.batch_size + 1 if first.rate and first.limited_by in _WAITS else 1
+        lowest = first.batch_size + 1 if first.rate and first.limited_by in WAITS else 1
         highest = largest.usual_peak or largest.batch_size
         sizes = [size for size in self.sizes.carrying(first.rate, up_to=highest) if size >= lowest]
         seeds = [size for size in (self._tpot_ceiling, self._latency_ceiling, *self.sizes.shown) if size]
@@ -95,7 +95,7 @@ class ContinuousSizeSearch(SizeSearch):
         """A smaller cap cannot cure a wait, and a larger one cannot cure a slow token."""
         limits = {other: self.fleets.rough(other).found.limited_by for other, rate in rates.items() if rate}
         return super()._can_beat(size, rates) and not any(
-            limit in _WAITS if size < other else limit == "tpot" for other, limit in limits.items()
+            limit in WAITS if size < other else limit == "tpot" for other, limit in limits.items()
         )
 
     def _choose_fewest(self) -> Choice | None:

@@ -341,7 +341,8 @@ class _SloPrices:
     ) -> str | None:
         """Only a fleet that would win at its lower bound is sized, until the winner's cost is exact.
 
-        A fleet costs at least its best case, and at least what it does under a looser SLO.
+        A fleet costs at least its best case, and at least what it does under a looser SLO. It costs at most
+        what it does under a tighter one, and if it wins even then, it needs no sizing.
         """
         if factor in self.of_all:
             return cheapest(costs(self.of_all[factor]), incumbent)
@@ -355,7 +356,10 @@ class _SloPrices:
             ]
             known[name] = None if None in bounds else max(bound or Decimal(0) for bound in bounds)
         unsized = set(self._fleets)
+        tighter = [costs(choices) for other, choices in self.of_all.items() if other < factor]
         while (first := cheapest(known, incumbent)) and first in unsized:
+            if any(cheapest({**known, first: each[first]}, incumbent) == first for each in tighter):
+                break
             [resized] = self._today.resized([self._under(factor)], [first])
             known[first] = costs(resized)[first]
             unsized.remove(first)
