@@ -8,14 +8,14 @@ from functools import partial
 from propcache.api import cached_property
 
 from breakeven.capacity.safe_rates import ROUNDING_NOISE
-from breakeven.capacity.simulation.outcome import limits_of
+from breakeven.capacity.simulation.outcome import Metric, limits_of
 from breakeven.capacity.simulation.simulator import Load
 from breakeven.capacity.sizing.fleet_search import FleetAtSize, FleetSearch
 from breakeven.capacity.sizing.rate_search import SAFETY_MARGIN
 from breakeven.capacity.sizing.size_search import WELL_BEFORE, Choice, SizeSearch
 from breakeven.values import MAX_REPLICAS
 
-WAITS = ("ttft", "queue")
+WAITS: tuple[Metric, ...] = ("ttft", "queue")
 """A smaller cap can only lengthen these. It may shorten the others, by keeping each running request fast."""
 
 _CLIMBING_RATIO = 1.25
@@ -127,7 +127,9 @@ class ContinuousSizeSearch(SizeSearch):
         if not (settled and settled.safe_rates and settled.replicas == replicas):
             return False
         is_smooth = workload.output_tokens_cv >= _UNEVEN_ANSWERS_CV and workload.trace is None
-        return is_smooth and self.peak / replicas * SAFETY_MARGIN <= min(settled.safe_rates.per_replica)
+        least, own = min(settled.safe_rates.per_replica), settled.safe_rates.served_by(replicas) / replicas
+        # Between two simulated fleets the safe rate is interpolated, so only the lower one's is certain.
+        return is_smooth and self.peak / replicas <= min(least, float(own) / SAFETY_MARGIN)
 
     def _preferred_size(self, replicas: int) -> int:
         if not self._minds_the_wait:
@@ -166,12 +168,14 @@ class ContinuousSizeSearch(SizeSearch):
             return False
         if self.fleets.are_alike or chosen.safe_rates is None or chosen.replicas is None:
             return True  # Its search takes only two runs, or it is needed anyway.
-        may_serve, fewer = partial(self.fleets.may_serve, leader.batch_size), chosen.replicas - 1
+        fewer = chosen.replicas - 1
         served = float(chosen.safe_rates.served_by(fewer))
-        return chosen.batch_size != leader.batch_size and (
-            may_serve(1 / _NEARLY_AS_MUCH, chosen, self.fleets.given_replicas or chosen.replicas)
-            or (served > 0 and may_serve(self.peak / served, chosen, fewer))
-        )
+        needed_gains = {self.fleets.given_replicas or chosen.replicas: 1 / _NEARLY_AS_MUCH}
+        if served:
+            needed_gains[fewer] = min(self.peak / served, needed_gains.get(fewer, math.inf))
+        if chosen.batch_size == leader.batch_size:
+            return False
+        return self.fleets.may_gain(leader.batch_size, chosen, needed_gains)
 
     def _roughly_roomiest(self, leader: FleetAtSize) -> int:
         """Of the sizes that have nearly the leader's safe rate, the smallest whose p99 TTFT at that rate is

@@ -1,7 +1,7 @@
 """The replicas that one batch size needs, when a replica's safe rate may depend on how many there are."""
 
 import bisect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import NamedTuple
@@ -18,7 +18,10 @@ _OWN_SHARE_OF_ERROR = 1 / 3
 """About this much of a rough rate's error is not shared with the sizes near it."""
 
 _LIKE_SIZES = 1.3
-"""Two batch sizes within this ratio gain the same from a larger fleet, to about 1%."""
+"""Sizes within this ratio that one limit holds back gain the same from a larger fleet, to about 1%."""
+
+_SMALL_GAIN = 1.035
+"""A gain that is this small for one size is the same for any other, to about 1%."""
 
 _NEXT_TO_NOTHING = 1e-20
 """`SafeRates` must rise with the fleet, so this stands for 0 in a fleet that meets the SLO at no rate."""
@@ -101,17 +104,22 @@ class FleetSearch:
             rate, error = rate * settled.rate / reference, error * _OWN_SHARE_OF_ERROR
         return LikelyRates(rate / (1 + error), min(rate * (1 + error), self._rates.allowed_rate(size)))
 
-    def may_serve(self, size: int, times: float, settled: FleetAtSize, replicas: int) -> bool:
-        """Whether a size may serve this many times what a settled one does, on about these replicas.
+    def may_gain(self, size: int, settled: FleetAtSize, gains: Mapping[int, float]) -> bool:
+        """Whether a size may serve some multiple of what a settled one does. `gains` has them by replicas.
 
-        It takes one full run at most, where a search of the size would take several.
+        Each takes at most one full run, in the nearest simulated fleet, where a search would take several.
         """
         rough, reference = self.rough(size).found, self.rough(settled.batch_size).rate
-        if rough.rate * (1 + 2 * rough.rough_error) < times * reference:
-            return False
-        fleet = self.only_fleet or min(self._fleets_around(replicas), key=lambda each: abs(each - replicas))
-        rate = times * self._highest(settled.batch_size, fleet, rough=False).rate
-        return not rate or self._rates.is_safe(Load(size, rate, fleet))
+        least_gains: dict[int, float] = {}
+        for replicas, gain in sorted(gains.items(), key=lambda each: each[1]):
+            if rough.rate * (1 + 2 * rough.rough_error) >= gain * reference:
+                distances = {fleet: abs(fleet - replicas) for fleet in self._fleets_around(replicas)}
+                least_gains.setdefault(self.only_fleet or min(distances, key=distances.__getitem__), gain)
+        for fleet, gain in least_gains.items():
+            rate = self._highest(settled.batch_size, fleet, rough=False).rate
+            if not rate or self._rates.is_safe(Load(size, gain * rate, fleet)):
+                return True
+        return False
 
     def around(self, size: int, replicas: int) -> SafeRates:
         """The safe rates of this fleet and of the one with a replica fewer. They may be 0.
@@ -152,22 +160,26 @@ class FleetSearch:
         )
 
     def _rough_rate(self, size: int, fleet: int) -> RateAtSize:
-        """Like sizes that one limit holds back gain alike from a larger fleet, which spares half the runs."""
+        """A size that was simulated in one fleet may take its gain in another from other sizes."""
         own = self._simulated.setdefault(size, {})
         for known_fleet, known in own.items():
-            for other in sorted(self._simulated, key=lambda other: abs(other - size)):
-                rates = self._simulated[other]
-                if (
-                    1 / _LIKE_SIZES <= other / size <= _LIKE_SIZES
-                    and rates.keys() >= {fleet, known_fleet}
-                    and known.limited_by
-                    and rates[known_fleet].limited_by == known.limited_by == rates[fleet].limited_by
-                    and rates[known_fleet].rate
-                ):
-                    rate = known.rate * rates[fleet].rate / rates[known_fleet].rate
-                    return known._replace(rate=min(rate, self._rates.allowed_rate(size)))
+            if known.limited_by and (gain := self._likely_gain(known, known_fleet, fleet)):
+                return known._replace(rate=min(known.rate * gain, self._rates.allowed_rate(size)))
         own[fleet] = self._highest(size, fleet, rough=True)
         return own[fleet]
+
+    def _likely_gain(self, known: RateAtSize, known_fleet: int, fleet: int) -> float | None:
+        """That of the nearest size that has runs in both fleets, if it is small or the sizes are alike."""
+        size = known.batch_size
+        for other in sorted(self._simulated, key=lambda other: abs(other - size)):
+            here, there = (self._simulated[other].get(each) for each in (known_fleet, fleet))
+            if here and there and here.rate and here.limited_by and there.limited_by:
+                gain = there.rate / here.rate
+                is_near = 1 / _LIKE_SIZES <= other / size <= _LIKE_SIZES
+                is_alike = is_near and here.limited_by == known.limited_by
+                if is_alike or 1 / _SMALL_GAIN <= gain <= _SMALL_GAIN:
+                    return gain
+        return None
 
 
 @cache
