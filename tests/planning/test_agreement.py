@@ -82,7 +82,7 @@ def with_limits(workload, change):
     return replace(workload, slo=replace(workload.slo, **limits))
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", [*SEEDS, 48])
 def test_no_size_needs_fewer_replicas_or_has_more_headroom_than_the_recommendation(seed):
     answer = answer_to(seed)
     best = answer.recommended
@@ -100,7 +100,7 @@ def test_no_size_needs_fewer_replicas_or_has_more_headroom_than_the_recommendati
             assert candidate.replicas_for_slo == pytest.approx(fleets[candidate.batch_size], rel=0.1, abs=1)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", [*SEEDS, 250])
 def test_no_candidate_beats_the_recommendation(seed):
     answer = answer_to(seed)
     best = answer.recommended

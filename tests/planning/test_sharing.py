@@ -1,5 +1,6 @@
 """Workloads on shared replicas. With `PROFILE`, a replica safely serves 50 output tokens a second."""
 
+import math
 import random
 
 import pytest
@@ -11,6 +12,7 @@ from breakeven.capacity.sizing.constraints import Constraints
 from breakeven.cost.option import Factors
 from breakeven.planning import builder
 from breakeven.planning.builder import PlanBuilder
+from tests.capacity.queueing import recommend
 from tests.cost.cases import (
     SERVER,
     STEP_PROFILE,
@@ -116,6 +118,22 @@ def test_the_shared_fleet_meets_every_slo_when_its_peak_is_simulated():
         for replicas in (option.replicas, option.replicas // 2)
     ]
     assert meets == [True, False]
+
+
+@pytest.mark.parametrize("rates", [(131, 87.7), (272, 150)])
+def test_the_hour_that_decides_the_fleet_is_simulated(rates):
+    """By the nearest of four mixes, the first fleet would be 4% too small, and the second too large."""
+    workloads = [
+        load(rate, input_tokens=prompt, output_tokens=answer, slo={"ttft_ms": 400, "tpot_ms": 25})
+        | {"hourly_shape": [1 + 0.8 * math.cos((hour - peak) * math.pi / 12) for hour in range(24)]}
+        for rate, (prompt, answer, peak) in zip(rates, [(100, 80, 15), (3000, 20, 9)], strict=True)
+    ]
+    asked = question(*workloads, self_hosted=[ours(profile=STEP_PROFILE)])
+    mixes = (
+        mix_of(asked.workloads, [each.hourly_rates[hour] for each in asked.workloads]) for hour in range(24)
+    )
+    most = max(recommend(asked.self_hosted[0].profile, mix).recommended.replicas for mix in mixes)
+    assert shared(*workloads, profile=STEP_PROFILE, max_utilization=0.9).replicas == most
 
 
 def test_break_even_is_approximate_where_work_that_may_wait_could_join_the_mix():

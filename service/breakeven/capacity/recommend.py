@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from functools import partial
 
 from msgspec.structs import asdict, replace
 from propcache.api import cached_property
@@ -228,8 +229,11 @@ class Sizing:
                 MAX_REPLICAS, max(fewest, replicas_for(search.peak, search.rates.allowed_rate(size)))
             )
             replicas = given or needed or carrying
-            rough = not is_chosen and (bool(given) or (needed != fewest and not self._hits_differ_by_size))
-            row = estimate_on(self._at_peak(replicas), search, size, replicas, rough=rough)
+            row_for = partial(estimate_on, self._at_peak(replicas), search, size, replicas)
+            rough = bool(given) or (needed != fewest and not self._hits_differ_by_size)
+            row = chosen if chosen and is_chosen else row_for(rough=rough)
+            if needed and not given and row.meets_slo is False:
+                row = row_for(rough=False)  # It was a full run that confirmed this fleet.
             gain = (
                 self._simulator.capacity(size) / self._simulator.capacity(candidates[-1].batch_size) - 1
                 if candidates

@@ -5,7 +5,7 @@ those mixes, at the same load. Load is counted in replicas at full batches, whic
 
 The hour that needs most replicas is simulated first, and then up to three more, the busiest first. An hour
 needs no simulation of its own if moving a tenth of its load between workloads would turn it into one that
-has had one.
+has had one. If such an hour would by itself add a replica, it is simulated after all.
 """
 
 import dataclasses
@@ -26,6 +26,8 @@ from breakeven.values import HOURS_PER_WEEK, Notice
 
 _MOST_HOURS_SIZED = 4
 """Each takes as long as a recommendation. A peak, a night and two shoulders describe most weeks."""
+_MOST_HOURS_TO_DECIDE = 6
+"""A further hour is sized only if it alone would add a replica to the fleet."""
 _SAME_MIX_WITHIN, _NEAR_MIX_WITHIN = 1e-6, 0.1
 """Two mixes differ by the share of the load that must change workload to turn one into the other."""
 _CLEARLY_UNDER = 1.03
@@ -91,7 +93,7 @@ class SharedPoolSizing:
         distances = self._distances(mixes).min(axis=0)
         if len(mixes) >= _MOST_HOURS_SIZED:
             if not (left_out := np.isinf(distances)).any():
-                return None
+                return self._deciding_mix(mixes, distances)
             # No mix has all the workloads of these hours, so they are sized together, by their mean mix.
             together: Floats = self._loads[:, left_out].sum(axis=1)
             return together * float(self._totals[left_out].max() / together.sum())
@@ -99,6 +101,13 @@ class SharedPoolSizing:
             return self._loads[:, peak]
         far = self._totals * (distances > _NEAR_MIX_WITHIN)
         return self._loads[:, far.argmax()] if far.any() else None
+
+    def _deciding_mix(self, mixes: list[_SizedMix], distances: Floats) -> Floats | None:
+        """The hour that needs most replicas, if that is a replica more than any hour that was sized."""
+        needs, was_sized = self._needs(mixes), distances <= _SAME_MIX_WITHIN
+        if len(mixes) >= _MOST_HOURS_TO_DECIDE or needs.max() <= math.ceil(needs[was_sized].max()):
+            return None
+        return self._loads[:, needs.argmax()]
 
     def _within_the_peak(
         self, loads: Floats, mixes: list[_SizedMix], exactness: Exactness, serves: Serves

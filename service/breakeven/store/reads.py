@@ -23,6 +23,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from breakeven.catalog.collections import SCENARIOS, Collection, V
 from breakeven.store.database import Database
+from breakeven.store.remembered import RememberedReads
 from breakeven.store.tables import VERSION_TABLES, heads
 from breakeven.store.versions import Query, VersionTable, has_action, versions_of
 from breakeven.values import Value
@@ -105,20 +106,17 @@ def _one_version(versions: VersionTable[Any]) -> Query:
 
 
 async def find(
-    source: AsyncConnection | Database,
+    source: AsyncConnection | RememberedReads,
     collection: Collection[V],
     record_id: str,
     version: int | None,
     day: date,
 ) -> Stored[V] | None:
-    """Find the given version, or else the one in force on the day.
-
-    Given the database in place of a connection, it takes one round trip, outside any transaction.
-    """
+    """Find the given version, or else the one in force on the day."""
     versions = versions_of(collection)
     query = _one_in_force(versions) if version is None else _one_version(versions)
     parameters = {"id": record_id, "version": version, "day": day}
-    if isinstance(source, Database):
+    if isinstance(source, RememberedReads):
         rows = await source.fetch(query, **parameters)
     else:
         rows = (await source.execute(query, parameters)).all()

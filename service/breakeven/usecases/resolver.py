@@ -29,6 +29,7 @@ from breakeven.cost.billing.prices import Hardware, Quote
 from breakeven.errors import InvalidError
 from breakeven.store import reads, traces
 from breakeven.store.database import Database
+from breakeven.store.remembered import RememberedReads
 from breakeven.store.timelines import change_days
 from breakeven.usecases.unknown_ids import absence
 from breakeven.values import MAX_REQUESTS, Notice, RecordVersion, split_reference
@@ -64,10 +65,14 @@ class Resolver:
     """A bare id stands for its entry in `pins`, or else for the version in force on `day`."""
 
     def __init__(
-        self, connect: _Connect, day: date, pins: Pins | None = None, database: Database | None = None
+        self,
+        connect: _Connect,
+        day: date,
+        pins: Pins | None = None,
+        remembered: RememberedReads | None = None,
     ) -> None:
-        """Given the `database`, it reads each record there, and not in the snapshot of `connect`."""
-        self._database = database
+        """Given `remembered`, it reads each record there, and not in the snapshot of `connect`."""
+        self._remembered = remembered
         self.connect = connect
         self.day = day
         self.pinned = pins or {}
@@ -125,7 +130,7 @@ class Resolver:
         self, collection: Collection[V], record_id: str, version: int | None
     ) -> reads.Stored[V] | None:
         return await reads.find(
-            self._database or await self.connect(), collection, record_id, version, self.day
+            self._remembered or await self.connect(), collection, record_id, version, self.day
         )
 
     async def entries_in(self, pins: Pins, collection: Collection[V], record_id: str) -> list[V]:
@@ -221,12 +226,12 @@ async def resolving(database: Database, day: date, pins: Pins | None = None) -> 
 
 @asynccontextmanager
 async def resolving_one_by_one(database: Database, day: date) -> AsyncIterator[Resolver]:
-    """Read each record as it now stands, which saves the four round trips that a snapshot takes.
+    """Read each record as it now stands, which mostly takes one round trip for them all.
 
     This suits a question that names one record of each kind, since no import changes two of those together.
     """
     async with _snapshot_on_demand(database) as connect:
-        yield Resolver(connect, day, database=database)
+        yield Resolver(connect, day, remembered=RememberedReads(database))
 
 
 @asynccontextmanager

@@ -57,15 +57,13 @@ class SloCheck(NamedTuple):
 
     It is above 0 when the limit is missed, and close to a straight line in the logarithm of the rate.
     """
+    excess: float
+    """The largest of those."""
     usual_peak: int
     """A batch of this size would have kept too few requests waiting to matter to the SLO."""
     ample_size: int
     """If the run's batch size is at least this, it held back no request at all."""
     requests: int
-
-    @property
-    def excess(self) -> float:
-        return max(self.excesses.values()) if self.excesses else -math.inf
 
     @property
     def met(self) -> bool:
@@ -237,7 +235,8 @@ class Outcome:
         tightest = self.workload.slo
         a_tenth_of_the_tail = (100 - tightest.percentile) / 1000 if tightest else 0.0
         usual_peak = self.batch_exceeded_by(a_tenth_of_the_tail)
-        return SloCheck(excesses, usual_peak, self.ample_size, len(self.latency_ms))
+        excess = max(excesses.values(), default=-math.inf)
+        return SloCheck(excesses, excess, usual_peak, self.ample_size, len(self.latency_ms))
 
     def _with_floor(self, metric: Metric) -> tuple[Metric, ...]:
         """The metric, and then the one that calibration may have put above it."""

@@ -36,6 +36,9 @@ _NEARLY_AS_QUICK = 1.1
 _RARELY_FULL = 0.005
 """A cap that keeps this share of requests waiting is about the smallest that leaves p99 TTFT alone."""
 
+_OFTEN_FULL = 0.02
+"""A cap that keeps this share of requests waiting sets p99 TTFT."""
+
 _CLEARLY_AMPLE = 1.05
 """A cap this far above all that a rough run needed keeps too few requests waiting to move p99 TTFT."""
 
@@ -205,15 +208,19 @@ class ContinuousSizeSearch(SizeSearch):
         return bool(served >= _NEARLY_AS_MUCH * most)
 
     def _smallest_quick_size(self, sizes: list[int], roomiest: Load, leader: FleetAtSize) -> int:
-        """If the sizes stop short of the ceiling, their batches often fill. Each slot then moves TTFT so
-        much that rough runs can tell."""
+        """If the batches often fill, as they do where the sizes stop short of the ceiling, each slot moves
+        TTFT so much that rough runs can tell."""
         if len(sizes) == 1 or _CLEARLY_AMPLE * leader.found.ample_size <= sizes[0]:
             return sizes[0]
+        assert self.replica.slo is not None
+        reference = self.simulator.run(roomiest, rough=True)
         is_rough_enough = (
-            self.replica.slo is not None and self.replica.slo.percentile >= _LONG_ROUGH_RUNS_FROM
+            roomiest.batch_size < self.sizes.all[-1]
+            or reference.batch_exceeded_by(_OFTEN_FULL) >= roomiest.batch_size
+            or self.replica.slo.percentile >= _LONG_ROUGH_RUNS_FROM
         )
-        run = partial(self.simulator.run, rough=is_rough_enough or roomiest.batch_size < self.sizes.all[-1])
-        reference = run(roomiest)
+        run = partial(self.simulator.run, rough=is_rough_enough)
+        reference = reference if is_rough_enough else run(roomiest)
 
         def is_quick(size: int) -> bool:
             return run(roomiest._replace(batch_size=size)).ttft.p99 <= _NEARLY_AS_QUICK * reference.ttft.p99

@@ -1,6 +1,7 @@
 """The replicas that one batch size needs, when a replica's safe rate may depend on how many there are."""
 
 import bisect
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache, partial
@@ -113,7 +114,7 @@ class FleetSearch:
         least_gains: dict[int, float] = {}
         for replicas, gain in sorted(gains.items(), key=lambda each: each[1]):
             if rough.rate * (1 + 2 * rough.rough_error) >= gain * reference:
-                distances = {fleet: abs(fleet - replicas) for fleet in self._fleets_around(replicas)}
+                distances = {fleet: abs(fleet - replicas) for fleet in self._fleets_around(replicas)[::-1]}
                 least_gains.setdefault(self.only_fleet or min(distances, key=distances.__getitem__), gain)
         for fleet, gain in least_gains.items():
             rate = self._highest(settled.batch_size, fleet, rough=False).rate
@@ -152,7 +153,9 @@ class FleetSearch:
         )
         if self.only_fleet:
             return FleetAtSize.alike_in_any_fleet(rate_in_fleet(self.only_fleet), self._peak)
-        guess = self._peak / self._rates.likely_rate(size)
+        highest_found = max((fleet.rate for fleet in self._rough.values()), default=0)
+        # A size seldom beats by much the rates that others have shown.
+        guess = self._peak / min(self._rates.allowed_rate(size), highest_found or math.inf)
         if not rough and guess > 1:
             guess = self.rough(size).replicas or guess
         return _bracket_fleets(

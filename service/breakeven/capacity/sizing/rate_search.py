@@ -127,10 +127,6 @@ class RateSearch:
     def allowed_rate(self, size: int) -> float:
         return min(self.most_rate, self.max_utilization * self._simulator.capacity(size))
 
-    def likely_rate(self, size: int) -> float:
-        """A first guess at a size's safe rate. It seldom beats by much the rates that others have shown."""
-        return min(self.allowed_rate(size), self._highest_found or math.inf)
-
     def highest(
         self, size: int, replicas: int, *, rough: bool = False, below: float = math.inf
     ) -> RateAtSize:

@@ -132,14 +132,14 @@ class SizeSearch(ABC):
     def _choose_on(self, replicas: int) -> Choice | None: ...
 
     def _take_better_size(self, choice: Choice) -> bool:
-        """Whether a size that rough runs ranked lower proves so much better that the choice must change."""
+        """Whether a size that rough runs ranked lower proves better, so that the choice is made again."""
         too_high = self._rate_that_overturns(choice)
         for size in self._finalists:
             if self.fleets.likely_rates(size, self.best).most > too_high:
                 self.fleets.exact(size)
         settled = (fleet for size, fleet in self.fleets.settled.items() if self._rough_rate(size))
         better = max(settled, key=lambda fleet: fleet.rate, default=self.best)
-        if not better.fits((self.best.replicas or 0) - 1) and better.rate <= max(too_high, self.best.rate):
+        if better.rate <= self.best.rate:
             return False
         self.best = better
         return True
