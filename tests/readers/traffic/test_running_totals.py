@@ -1,4 +1,5 @@
 import json
+import math
 import random
 from datetime import UTC, datetime, timedelta
 from itertools import accumulate
@@ -139,7 +140,10 @@ def test_a_count_for_each_period_stays_as_it_is_beside_counters_of_tokens():
     ("header", "counts"),
     [
         ("requests,total input tokens,total output tokens", [1000 * n for n in range(1, 15)]),
-        ("requests,input_tokens_total,output_tokens_total", [5000 + 400 * n for n in range(14)]),
+        (
+            "requests,input_tokens_total,output_tokens_total",
+            [5000 + 400 * (n + n % 2 * 3) for n in range(14)],
+        ),
         ("requests_total,prompt_tokens_total,output_tokens_total", [8640] * 14),
         ("requests_total,prompt_tokens_total,output_tokens_total", [900, 950, 990, 1020, 1100, 300, 320] * 2),
     ],
@@ -152,3 +156,95 @@ def test_traffic_that_grows_holds_or_cycles_is_not_differenced(header, counts):
 def test_a_declared_running_total_that_wanders_is_refused():
     with pytest.raises(InvalidError, match="does not keep rising"):
         read(rows("cumulative input tokens,cumulative output tokens", CALLS))
+
+
+@pytest.mark.parametrize(("readings", "days"), [(14, 1), (2, 1), (5, 7)])
+def test_daily_figures_that_only_rise_are_refused_until_a_title_says_what_they_are(readings, days):
+    counts = [50_000 + 8640 * days * n for n in range(readings)]
+
+    def rate(header):
+        cells = [(n, 800 * n, 90 * n) for n in counts]
+        return read(rows(f"{header},output_tokens_total", cells, lambda n: 86_400 * days * n))[
+            0
+        ].requests_per_s
+
+    with pytest.raises(InvalidError, match=r"running totals or traffic that grows.*`requests_total`"):
+        rate("requests,input_tokens_total")
+    assert rate("requests_total,input_tokens_total") == pytest.approx(0.1)
+    assert rate("requests,Total input tokens") == pytest.approx(sum(counts) / (86_400 * days * readings))
+
+
+def test_months_that_grow_are_periods():
+    months = "".join(f"2026-0{n},{1000 * n},{800_000 * n},{90_000 * n}\n" for n in (1, 2, 3))
+    got, _ = read("month,requests,input_tokens_total,output_tokens_total\n" + months)
+    assert got.requests_per_s == pytest.approx(6000 / (90 * 86_400))
+
+
+def fleet_readings(generator):
+    """The time, server and count of each reading. Servers may be read in turn, or at once in any order."""
+    servers, step = generator.choice([2, 3, 5, 12, 40]), generator.choice([60, 300, 3600, 86_400])
+    rounds, lag = generator.choice([12, 25, 100]), generator.choice([0, 1, min(step, 3600) // servers])
+    readings = []
+    for server in range(servers):
+        count, rate = generator.randrange(step, 100 * step), generator.uniform(0.5, 4)
+        restart = generator.randrange(2 * rounds) if server == 0 else None
+        for n in range(rounds):
+            count = count * (n != restart) + round(rate * step * generator.uniform(0.5, 1.5))
+            readings.append((step * n + lag * server, server, count))
+    generator.shuffle(readings)
+    return readings
+
+
+@pytest.mark.parametrize(
+    "readings",
+    [
+        *(fleet_readings(random.Random(seed)) for seed in range(12)),
+        [(3600 * n + 5 * s, s, 10**6 * (s + 1) + 7200 * n) for n in range(2) for s in range(2)],
+        # These rise in turn and then fall to little, as one counter that is often reset would.
+        [(60 * n + 10 * s, s, 10**6 * (s + 1) + 120 * n) for n in range(30) for s in range(6)],
+    ],
+)
+def test_counters_of_unnamed_servers_are_refused_until_a_column_names_them(readings):
+    def table(title):
+        cells = [(server, n, 600 * n, 40 * n) for _, server, n in readings]
+        header = f"{title},requests_total,prompt_tokens_total,output_tokens_total"
+        return rows(header, cells, lambda n: readings[n][0])
+
+    with pytest.raises(InvalidError, match=r"several servers.*`instance` column"):
+        read(table("unknown"))
+    assert read(table("instance"))[0].input_tokens == pytest.approx(600)
+
+
+@pytest.mark.parametrize("step", [60, 86_400])
+def test_a_sum_of_counters_that_falls_when_one_server_restarts_is_refused(step):
+    sums = [10**6 + 100 * n + (10**6 if n < 15 else 0) + 100 * (n % 15) for n in range(25)]
+    cells = [(n, 600 * n, 40 * n) for n in sums]
+    with pytest.raises(InvalidError, match="several servers"):
+        read(rows("requests_total,prompt_tokens_total,output_tokens_total", cells, lambda n: step * n))
+
+
+def plain_counts(generator):
+    """The length of a period, and each one's requests, with a daily cycle, growth and noise."""
+    step, days = generator.choice([300, 3600]), generator.choice([1, 3, 14])
+    peak, growth, noise = generator.random(), generator.choice([1, 1.05]), generator.choice([0, 0.03, 0.3])
+    levels = (
+        growth**day * (1.5 + math.cos(math.tau * (day - peak)))
+        for day in (second / 86_400 for second in range(0, days * 86_400, step))
+    )
+    return step, [round(1000 * level * generator.lognormvariate(0, noise)) for level in levels]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_each_periods_usage_under_a_counters_title_is_not_taken_for_several_servers(seed):
+    step, counts = plain_counts(random.Random(seed))
+    cells = [(n, 800 * n, 90 * n) for n in counts]
+    got, _ = read(rows("requests_total,prompt_tokens_total,output_tokens_total", cells, lambda n: step * n))
+    assert got.requests_per_s == pytest.approx(sum(counts) / (step * len(counts)))
+
+
+def test_conversations_that_grow_side_by_side_are_not_taken_for_several_servers():
+    calls = [
+        (start + 300 * turn, CALLS[(turn + start) % 6][1]) for turn in range(20) for start in (9001, 500)
+    ]
+    got, _ = read(rows("input_tokens_total,output_tokens_total", calls))
+    assert got.input_tokens == pytest.approx(sum(call[0] for call in calls) / len(calls))

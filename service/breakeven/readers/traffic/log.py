@@ -16,7 +16,7 @@ from breakeven.readers.files.table import Table
 from breakeven.readers.files.titles import key
 from breakeven.readers.options import WorkloadOptions
 from breakeven.readers.reading import MAX_SKIPPED, Skips
-from breakeven.readers.traffic import counters
+from breakeven.readers.traffic import counters, running_sums
 from breakeven.readers.traffic.columns import ColumnReader, slow_cell_allowance
 from breakeven.readers.traffic.layout import TIME_FIELDS, TOKEN_FIELDS, Arrays, Clock, Layout
 from breakeven.readers.traffic.mean_prompts import mean_prompts
@@ -78,8 +78,8 @@ class LogReader:
         for table, format, found in parts:
             formats.add(format)
             if not batches:
-                sums = counters.running_sums(table, found)
-            own_usage = counters.without_columns(found, sums)
+                sums = running_sums.titles_in(table, found)
+            own_usage = running_sums.without_columns(found, sums)
             layouts.append(_choose_time_column(table, self._with_needed_labels(own_usage)))
             columns = ColumnReader(table, layouts[-1], self.slow_cells, self.origins, self._tables_read)
             batches += columns.read(self.skips)
@@ -97,14 +97,14 @@ class LogReader:
         arrays = join(batches)
         clock = self._convert_times(arrays, layout)
         if "running_input" in arrays:
-            arrays = selected(arrays, counters.advancing_rows(arrays.pop("running_input")))
-        arrays, layout = counters.differenced(arrays, layout, self.warnings)
+            arrays = selected(arrays, running_sums.advancing_rows(arrays.pop("running_input")))
         if (
             clock == Clock.CALENDAR
             and _names_months(table, layouts[-1])
             and (layout.count or self._options.input_tokens)
         ):
             arrays.setdefault("end", _ends_of_months(arrays["time"]))
+        arrays, layout = counters.differenced(arrays, layout, self.warnings)
         if layout.count_per:
             arrays["count"] *= _periods(arrays) / layout.count_per
         may_lack_output = self._may_lack_output(arrays, layout, table)
