@@ -42,3 +42,11 @@ def test_a_bad_record_is_skipped_and_alone_is_refused(damage):
     assert ([item.id for item in reading.items], len(reading.skipped)) == (["w"], 1)
     with pytest.raises(InvalidError):
         imported("workloads", json.dumps(bad))
+
+
+def test_one_page_of_a_longer_list_is_read_but_is_not_the_whole_truth():
+    page = json.dumps({"items": [WORKLOAD | STAMP], "next_cursor": "w"})
+    reading = imported("workloads", page)
+    assert ([item.id for item in reading.items], reading.warnings[0].code) == (["w"], "pages_missing")
+    with pytest.raises(InvalidError, match="`sync` would withdraw"):
+        imported("workloads", page, sync=True, source="git")

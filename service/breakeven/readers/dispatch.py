@@ -51,10 +51,10 @@ def read(
     Cancelling the budget stops the reading.
     """
     uploads = open_uploads(files, options, budget)
-    missing_pages = pages.check(uploads)
+    stored = stored_records.read(collection, uploads)
+    missing_pages = pages.check(uploads, are_stored_records=stored is not None)
     try:
-        found = stored_records.read(collection, uploads) or READERS[collection].read(uploads)
-        reading = _valid_records(found, options)
+        reading = _valid_records(stored or READERS[collection].read(pages.without_empty(uploads)), options)
     except InvalidError as error:
         if not (advice := _suggest_collection(collection, uploads[0])):
             raise

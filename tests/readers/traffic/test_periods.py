@@ -8,6 +8,7 @@ from breakeven.errors import InvalidError
 from tests.readers.saved_files import imported
 
 DAY = 86_400
+CALLS = [{"timestamp": 1_772_409_600 + 2 * n, "input_tokens": 900, "output_tokens": 80} for n in range(8)]
 ANTHROPIC = "usage_date_utc,model_version,usage_input_tokens_no_cache,usage_output_tokens\n" + "".join(
     f"2026-03-0{day},claude-haiku-4-5-20251001,{1000 * DAY},{50 * DAY}\n"
     f"2026-03-0{day},claude-opus-4-5,{60_000 * DAY},{900 * DAY}\n"
@@ -69,6 +70,46 @@ def test_pages_are_counted_however_the_api_numbers_them(about):
     for sent in pages[:1], pages[::2], pages[2:]:
         with pytest.raises(InvalidError, match="the export lacks"):
             rate(*sent)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        lambda rows, cursor: {"data": rows, "next_cursor": cursor},
+        lambda rows, cursor: {"logs": rows} | ({"nextPageToken": cursor} if cursor else {}),
+        lambda rows, cursor: {"value": rows} | ({"@odata.nextLink": cursor} if cursor else {}),
+        lambda rows, cursor: {"results": rows, "next": cursor, "previous": "x"},
+        lambda rows, cursor: {"data": rows, "meta": {"cursor": cursor}},
+        lambda rows, cursor: {
+            "data": rows,
+            "meta": {"cursor": "x", "pagination": {"next_page": cursor or 0}},
+        },
+        lambda rows, cursor: {"data": rows, "_links": {"next": {"href": cursor}} if cursor else {}},
+        lambda rows, cursor: {"data": rows, "response_metadata": {"next_cursor": cursor or ""}},
+        lambda rows, cursor: {"result": {"calls": rows, "NextToken": cursor}},
+        lambda rows, cursor: {"data": rows, "next_cursor": "always", "meta": {"has_more": bool(cursor)}},
+    ],
+)
+def test_a_cursor_shows_that_the_last_page_is_missing(reply):
+    first, last = reply(CALLS[::2], "abc"), reply(CALLS[1::2], None)
+    with pytest.raises(InvalidError, match=r"lacks its last page.*send all its pages"):
+        rate(first)
+    assert rate(reply(CALLS, "abc"), reply([], None)) == (pytest.approx(0.5), False)
+    assert rate(first, last) == rate(reply(CALLS, None)) == (pytest.approx(0.5), False)
+
+
+def test_whole_periods_with_a_cursor_are_read_with_a_warning():
+    assert rate({"data": usage_page([0, 1], has_more=True)["data"], "next_page": "x"}) == (
+        pytest.approx(2),
+        True,
+    )
+
+
+@pytest.mark.parametrize(
+    "more", [{"next": "tools", "messages": [{"role": "user"}]}, {"metadata": {"page": 3, "total_pages": 12}}]
+)
+def test_a_logged_call_is_not_a_page(more):
+    assert rate([call | more for call in CALLS]) == (pytest.approx(0.5), False)
 
 
 def test_a_page_of_prices_is_counted_too():
