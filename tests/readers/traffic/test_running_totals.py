@@ -121,6 +121,15 @@ def test_requests_that_rise_with_the_counters_all_day_are_a_counter_too():
     assert got.requests_per_s == pytest.approx(3)
 
 
+@pytest.mark.parametrize("row", [0, 3, 7])
+@pytest.mark.parametrize("column", [0, 2])
+def test_an_empty_cell_of_one_counter_is_a_gap_and_not_a_reset(row, column):
+    cells = [[n, 600 * n, 40 * n] for n in range(100_000, 157_600, 7200)]
+    cells[row][column] = ""
+    got, _ = read(rows("requests_total,prompt_tokens_total,output_tokens_total", cells, lambda n: 3600 * n))
+    assert (got.requests_per_s, got.input_tokens, got.output_tokens) == pytest.approx((2, 600, 40))
+
+
 def test_two_readings_of_a_counter_give_the_traffic_between_them():
     cells = [(n, 600 * n, 40 * n) for n in (50_000, 57_200)]
     got, _ = read(rows("requests_total,prompt_tokens_total,output_tokens_total", cells, lambda n: 3600 * n))

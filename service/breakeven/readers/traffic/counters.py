@@ -100,7 +100,7 @@ def _in_series(arrays: Arrays) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
 
     Each model, team and named server has a series. Rows that share all these and a time are taken for those
     of several servers, in the same order each time. A reading of nothing, once a counter has started, is a
-    gap in the readings.
+    gap in the readings, and so is one with an empty cell.
     """
     order = np.lexsort((arrays["time"], arrays["origin"]))
     is_new = (np.diff(arrays["time"][order], prepend=nan) != 0) | (
@@ -115,8 +115,20 @@ def _in_series(arrays: Arrays) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
     has_started = np.maximum.accumulate(np.where(is_read, places, -1)) >= np.maximum.accumulate(
         places * is_first
     )
-    kept = is_read | ~has_started
-    return order[kept], is_first[kept]
+    kept = (is_read | ~has_started) & ~_lacks_a_figure(arrays, order, is_first)
+    return order[kept], np.diff(series[by_series][kept], prepend=-1) != 0
+
+
+def _lacks_a_figure(
+    arrays: Arrays, order: NDArray[np.intp], is_first: NDArray[np.bool_]
+) -> NDArray[np.bool_]:
+    """The rows whose input rose with no requests or no output, although their series counts those."""
+    series = np.cumsum(is_first)
+    lacks = np.zeros(len(order), dtype=bool)
+    for name in arrays.keys() & ("count", "output"):
+        values = arrays[name][order]
+        lacks |= (values == 0) & (np.bincount(series, values)[series] > 0)
+    return lacks & (_rises(arrays["input"][order], is_first)[0] > 0)
 
 
 def _rises(values: Floats, is_first: NDArray[np.bool_]) -> tuple[Floats, NDArray[np.bool_]]:
