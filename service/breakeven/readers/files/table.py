@@ -66,10 +66,14 @@ class Table:
     @property
     def titles_above(self) -> list[str]:
         """The text of each row above the header."""
+        return self.titles_below(-1)
+
+    def titles_below(self, earlier_line: int) -> list[str]:
+        """The text of each row between that line and the header."""
         return [
             " ".join(cells).strip()
             for line, cells in self.sheet.top
-            if line < self.first_line and not RULE.fullmatch("".join(cells))
+            if earlier_line < line < self.first_line and not RULE.fullmatch("".join(cells))
         ]
 
     def __iter__(self) -> Iterator["Row"]:

@@ -24,6 +24,7 @@ from breakeven.readers.files.titles import TableColumn
 from breakeven.readers.formats import Format, Need, Precedence
 from breakeven.readers.options import HardwarePriceOptions
 from breakeven.readers.prices import gpu_counts, ownership
+from breakeven.readers.prices.captions import Caption, captions_of
 from breakeven.readers.prices.price_list import PriceList, money
 from breakeven.readers.prices.quote_table import Amount, QuoteTable
 from breakeven.readers.prices.units import HOURS, Unit, unit_of
@@ -84,17 +85,17 @@ class _PaymentOption:
 def read(upload: Upload[HardwarePriceOptions]) -> PriceList | None:
     prices = PriceList(upload.options, upload.allowances)
     tables = upload.typed_tables(_is_header) or _captioned_tables(upload)
-    for table in tables:
+    for table, caption in zip(tables, captions_of(tables), strict=True):
         quotes = QuoteTable(table, prices, _ALIASES)
         titles = {quotes.claim(column): unit for column in quotes.unclaimed if (unit := _price_title(column))}
         quotes.warn_of_unclaimed()
         for column, unit in titles.items():
             if unit.period in _LONG_PERIODS or unit.billing == "owned":
                 table.expect(column, 1000, inf)  # such sums are not quoted to three decimal places
-        offers, heading = [], _terms_in_caption(table)
+        offers = []
         for row in table.filled_down([quotes.columns["provider"]]):
             with prices.at(row.where):
-                offers += _offers(quotes, row, titles, heading)
+                offers += _offers(quotes, row, titles, caption)
             prices.check_room(len(offers))
         basis = upload.options.price_per or _inferred_basis(quotes, offers)
         for offer in offers:
@@ -129,24 +130,7 @@ def _is_header(header: Header) -> bool:
 def _captioned_tables(upload: Upload) -> list[Table]:
     """Tables of prices for one GPU each, which only the heading above them names."""
     tables = upload.typed_tables(_has_prices)
-    return tables if all(map(_gpu_in_caption, tables)) else []
-
-
-def _caption(table: Table) -> str:
-    """The nearest Markdown heading, or else the line above the table, or else its sheet's or list's name."""
-    above = table.titles_above
-    nearest = [line for line in above if line.startswith("#")] or above
-    return nearest[-1] if nearest else table.sheet.name or ""
-
-
-def _gpu_in_caption(table: Table) -> str | None:
-    return gpu_counts.gpu_named_in(_caption(table))
-
-
-def _terms_in_caption(table: Table) -> Unit:
-    """What a caption such as `H100 spot prices` says of renting. Prose that only mentions it says nothing."""
-    said = unit_of(_caption(table)[:200].strip("# ").replace(_gpu_in_caption(table) or "", ""))
-    return Unit() if set(said.rest) - {"instances", "servers"} or said.billing == "owned" else said
+    return tables if all(caption.gpu for caption in captions_of(tables)) else []
 
 
 def _is_upfront(column: TableColumn) -> bool:
@@ -154,9 +138,9 @@ def _is_upfront(column: TableColumn) -> bool:
 
 
 def _offers(
-    quotes: QuoteTable, row: Row, titles: dict[TableColumn, Unit], heading: Unit
+    quotes: QuoteTable, row: Row, titles: dict[TableColumn, Unit], caption: Caption
 ) -> list[_PaymentOption]:
-    server = _server(quotes, row)
+    server = _server(quotes, row, caption.gpu)
     billing, term_months = _terms(quotes, row)
     by_terms: dict[tuple[str, int | None], list[Amount]] = defaultdict(list)
     for column, title in titles.items():
@@ -167,9 +151,9 @@ def _offers(
         kind = quotes.prices.stated_or_option(row.where, "billing", kind) if not title.billing else kind
         if kind is None:
             period = quotes.prices.stated_or_option(row.where, "price_period", amount.unit.period)
-            term = term or heading.term_months
+            term = term or caption.terms.term_months
             # Whoever pays by the month pays for the idle hours too.
-            kind = "reserved" if term or period in _LONG_PERIODS else heading.billing or "on_demand"
+            kind = "reserved" if term or period in _LONG_PERIODS else _billing_in(caption, row)
         by_terms[kind, term if kind in ("reserved", "owned") else None].append(amount)
     if hourly := [terms for terms, each in by_terms.items() if any(a.unit.period == "hour" for a in each)]:
         _join_monthly_figure(by_terms, hourly[0], billing)
@@ -179,6 +163,16 @@ def _offers(
         raise InvalidError("has no price, or a price of 0, and unknown is not free")
     offers = by_terms or {("reserved", term_months): []}
     return [_PaymentOption(row, server, kind, term, amounts) for (kind, term), amounts in offers.items()]
+
+
+def _billing_in(caption: Caption, row: Row) -> str:
+    if heading := caption.doubtful_heading:
+        raise AmbiguousError(
+            f"{row.where} stands under {heading[:60]!r}, which may mean a spot price: give the billing, "
+            "or add a column named Billing",
+            field="billing",
+        )
+    return caption.terms.billing or "on_demand"
 
 
 def _join_monthly_figure(
@@ -193,10 +187,10 @@ def _join_monthly_figure(
         del by_terms["reserved", None]
 
 
-def _server(quotes: QuoteTable, row: Row) -> dict[str, Any]:
+def _server(quotes: QuoteTable, row: Row, gpu_in_caption: str | None) -> dict[str, Any]:
     sku, gpu_name, counted = (quotes.text(row, field) for field in ("sku", "gpu_name", "gpus"))
     if not quotes.columns["gpu_name"] and not gpu_counts.gpu_named_in(f"{counted} {sku}"):
-        gpu_name = _gpu_in_caption(row.table)
+        gpu_name = gpu_in_caption
     gpu_counts.require_whole(gpu_name, counted, sku)
     if (
         counted
