@@ -8,10 +8,13 @@ import pytest
 from breakeven.budget import Budget
 from breakeven.capacity.estimate import estimate
 from breakeven.capacity.mix import mix_of
+from breakeven.capacity.safe_rates import PoolCapacity, SafeRates
 from breakeven.capacity.sizing.constraints import Constraints
+from breakeven.cost.fleets.sized import SizedPool
 from breakeven.cost.option import Factors
 from breakeven.planning import builder
 from breakeven.planning.builder import PlanBuilder
+from breakeven.planning.sharing import SharedPoolSizing
 from tests.capacity.queueing import recommend
 from tests.cost.cases import (
     SERVER,
@@ -163,3 +166,24 @@ def test_shared_replicas_never_cost_less_than_their_lower_bound(seed):
     rng = random.Random(seed)
     bound, cost = bound_and_cost([*random_workloads(rng), load(2)], random_fleet(rng, "fixed"))
     assert 0 < bound <= cost * (1 + 1e-9)
+
+
+@pytest.mark.parametrize("exactness", ["every hour", "the peak's load", "the peak's replicas"])
+def test_an_hour_is_not_cleared_on_more_replicas_than_the_fleet_ends_up_with(exactness):
+    """Hour 4 seems to need 4.06 replicas, going by hour 3, until it is sized. Hour 5 fits five, not four."""
+    rates = [{0: 3.6, 3: 2.73, 4: 3.2}, {0: 0.4, 3: 0.77, 4: 0.75}, {1: 3.8}, {2: 3.7}, {5: 3}]
+    needs_by_total_rate = {4: 3.9, 3.8: 1, 3.7: 1, 3.5: 3.6, 3.95: 3.98, 3: 4.8}
+    days = [[each.get(hour, 0) for hour in range(24)] for each in rates]
+    asked = question(*(load(sum(d) / 24, input_tokens=600 + n, hourly_shape=d) for n, d in enumerate(days)))
+
+    def size(mix, members):
+        safe_rates = SafeRates.constant(mix.peak_rate / needs_by_total_rate[round(mix.peak_rate, 2)])
+        capacity = PoolCapacity(safe_rates=safe_rates, batch_size=1, basis="estimated", relative_error=None)
+        return SizedPool(mix, capacity, members, None, None)
+
+    def last_hour_is_served(mix, _, replicas):
+        return mix.peak_rate / 3 * 4.8 <= replicas
+
+    sizing = SharedPoolSizing(dict(enumerate(asked.workloads)), dict.fromkeys(range(5), 1), size)
+    pool = sizing.pool(exactness, last_hour_is_served)
+    assert pool.capacity.safe_rates.replicas_for(pool.workload.peak_rate) == 5

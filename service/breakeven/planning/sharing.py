@@ -45,8 +45,6 @@ class _SizedMix(NamedTuple):
     pool: SizedPool
     loads: Floats
     """By workload."""
-    is_bound: bool = False
-    """It was not sized: its safe rates are only as high as a run has shown them to be."""
 
 
 class SharedPoolSizing:
@@ -78,9 +76,7 @@ class SharedPoolSizing:
         if mixes[-1].pool.capacity.reasons:
             return mixes[-1].pool
         needs = self._needs(mixes)
-        busiest, _, is_bound = mixes[self._distances(mixes)[:, needs.argmax()].argmin()]
-        if is_bound:  # A later mix has lowered the peak that this one was tried against.
-            return self.pool("every hour", serves)
+        busiest = mixes[self._distances(mixes)[:, needs.argmax()].argmin()].pool
         assert busiest.capacity.safe_rates is not None
         return dataclasses.replace(
             busiest,
@@ -112,12 +108,15 @@ class SharedPoolSizing:
     def _within_the_peak(
         self, loads: Floats, mixes: list[_SizedMix], exactness: Exactness, serves: Serves
     ) -> _SizedMix | None:
-        """A stand-in for this mix, if the heaviest hour that it is nearest to needs less than the peak."""
+        """A stand-in for this mix, if the heaviest hour that it is nearest to needs less than the peak.
+
+        The peak's hour must have been sized, or the fleet could end up with fewer replicas than were tried.
+        """
         if exactness == "every hour":
             return None
         needs, nearest = self._needs(mixes), self._distances([*mixes, _SizedMix(mixes[0].pool, loads)])
         hours, peak = nearest.argmin(axis=0) == len(mixes), int(needs.argmax())
-        if hours[peak] or not hours.any():
+        if nearest[:-1, peak].min() > _SAME_MIX_WITHIN or hours[peak] or not hours.any():
             return None
         pool = mixes[nearest[:, peak].argmin()].pool
         rates = loads * self._most_rates * self._totals[hours].max() / loads.sum()
@@ -127,13 +126,13 @@ class SharedPoolSizing:
         if not serves(trial, pool.capacity.batch_size_at_safe_rate or 1, replicas):
             return None
         capacity = dataclasses.replace(pool.capacity, safe_rates=SafeRates.constant(per_replica))
-        return _SizedMix(dataclasses.replace(pool, capacity=capacity), loads, is_bound=True)
+        return _SizedMix(dataclasses.replace(pool, capacity=capacity), loads)
 
     def _distances(self, mixes: list[_SizedMix]) -> Floats:
         """By mix and hour. A mix that lacks one of an hour's workloads says nothing about its SLO."""
         shares = self._loads / np.where(self._totals > 0, self._totals, 1)
         rows = []
-        for _, loads, _ in mixes:
+        for _, loads in mixes:
             moved = np.abs(shares - (loads / loads.sum())[:, None]).sum(axis=0) / 2
             rows.append(np.where(self._loads[loads == 0].any(axis=0), np.inf, moved))
         return np.array(rows)
@@ -141,7 +140,7 @@ class SharedPoolSizing:
     def _needs(self, mixes: list[_SizedMix]) -> Floats:
         """The replicas that each hour fills, as a fraction."""
         needs = []
-        for pool, loads, _ in mixes:
+        for pool, loads in mixes:
             assert pool.capacity.safe_rates is not None
             rates = self._totals * (loads @ self._most_rates / loads.sum())
             needs.append(pool.capacity.safe_rates.replicas_used_by(rates))
