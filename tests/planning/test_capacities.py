@@ -49,7 +49,7 @@ def test_the_answer_and_its_work_are_the_same_on_any_number_of_cores(seed, limit
         monkeypatch.setattr(capacities, "HELPERS", helpers)
         replica_setup._recent.clear()
         try:
-            return ask(*workloads, budget=Budget(limit), **terms)
+            return ask(*workloads, budget=(budget := Budget(limit)), **terms), budget.spent
         except InvalidError as error:
             return str(error)
 

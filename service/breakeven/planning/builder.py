@@ -183,7 +183,7 @@ class PlanBuilder:
         )
 
     def _sizings(self, asked: AskedFleet) -> Sizings:
-        return self._setup(asked).sizings(self.mix, self.budget, self.capacities)
+        return self._setup(asked).sizings(self.mix, self.capacities)
 
     def lowest_cost(self, asked: AskedFleet, throughput: float = 1) -> float:
         """A lower bound on a fixed fleet's monthly cost, at this share of its speed. It simulates nothing."""
@@ -234,7 +234,7 @@ class PlanBuilder:
 
     def _best_pools(self, setup: ReplicaSetup) -> SizedPools | None:
         if setup not in self._best_cases:
-            self._best_cases[setup] = setup.best_case(self.mix, self.budget, self.capacities)
+            self._best_cases[setup] = setup.best_case(self.mix, self.capacities)
         return self._best_cases[setup]
 
     def _least_ranking_cost(self, asked: AskedFleet) -> float:

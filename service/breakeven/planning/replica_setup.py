@@ -1,4 +1,8 @@
-"""Sizes the pools of a self-hosted option, whatever its hardware costs."""
+"""Sizes the pools of a self-hosted option, whatever its hardware costs.
+
+Best cases and forecasts of the sizings are not charged to the request's budget. They take little work, and a
+machine with more cores makes more of them, which must not change what is left for the answer.
+"""
 
 import math
 import threading
@@ -75,9 +79,9 @@ class ReplicaSetup:
 
     def pools(self, mix: WorkloadMix, budget: Budget, known: Capacities) -> SizedPools:
         if self.pooling != "shared":
-            known.get_all(self.sizings(mix, budget, known))
+            known.get_all(self.sizings(mix, known))
         elif known.gains_from_helpers:
-            known.start(self.sizings(mix, budget, known))
+            known.start(self.sizings(mix, known))
         return self._pools(
             mix, budget, known, partial(self._known_capacity, known=known), partial(self._serves, budget)
         )
@@ -86,9 +90,9 @@ class ReplicaSetup:
         """As `pools`, if no SLO held back the workloads that are not sized yet. It simulates nothing."""
         return self._pools(mix, budget, known, partial(self._hoped_for_capacity, known=known))
 
-    def sizings(self, mix: WorkloadMix, budget: Budget, known: Capacities) -> Sizings:
+    def sizings(self, mix: WorkloadMix, known: Capacities) -> Sizings:
         """Those that `pools` needs. For shared replicas it is a forecast, since each may lead to another."""
-        wanted = self._shared_mixes(mix, budget, known) if self.pooling == "shared" else self._served(mix)
+        wanted = self._shared_mixes(mix, known) if self.pooling == "shared" else self._served(mix)
         return {self._key(workload): self._size(workload) for workload in wanted}
 
     def heaviest_first(self, mix: WorkloadMix, known: Capacities) -> Sizings:
@@ -103,7 +107,7 @@ class ReplicaSetup:
 
     def busiest_hour_alone(self, mix: WorkloadMix, budget: Budget, known: Capacities) -> SizedPools:
         """A lower bound on shared replicas, which takes only the first of the sizings that they need."""
-        first = self._shared_mixes(mix, budget, known)[0]
+        first = self._shared_mixes(mix, known)[0]
         hour = replace(
             first,
             requests_per_s=first.peak_rate / HOURS_PER_WEEK,
@@ -115,7 +119,7 @@ class ReplicaSetup:
         pool = self._pool(hour, self._known_capacity(first, known), _alone(0, hour), budget)
         return SizedPools(mix, [pool], budget)
 
-    def _shared_mixes(self, mix: WorkloadMix, budget: Budget, known: Capacities) -> list[Workload]:
+    def _shared_mixes(self, mix: WorkloadMix, known: Capacities) -> list[Workload]:
         """What a run of `pools` asks to have sized, in order, when it is given best cases."""
         asked_for = []
 
@@ -123,7 +127,7 @@ class ReplicaSetup:
             asked_for.append(workload)
             return self._hoped_for_capacity(workload, known)
 
-        self._pools(mix, budget, known, noted)
+        self._pools(mix, Budget(), known, noted)
         return asked_for
 
     def _pools(
@@ -167,7 +171,7 @@ class ReplicaSetup:
         mixed = sharing(workloads)
         return mixed if mixed.demand and mixed.demand.replicas_today < demand.replicas_today else filling
 
-    def best_case(self, mix: WorkloadMix, budget: Budget, known: Capacities) -> SizedPools | None:
+    def best_case(self, mix: WorkloadMix, known: Capacities) -> SizedPools | None:
         """Pools that need no more replicas than any simulation would. None if some request does not fit.
 
         Shared replicas are at least those that the busiest hour's mix needs, or any one workload by itself.
@@ -176,7 +180,7 @@ class ReplicaSetup:
         rates = [self._most_requests_per_s(workload, known) for workload in workloads]
         if not all(rates):
             return None
-        bounds = list(zip(range(len(workloads)), workloads, rates, strict=True))
+        bounds, budget = list(zip(range(len(workloads)), workloads, rates, strict=True)), Budget()
         if self.pooling == "shared":
             if (busiest := busiest_hour(workloads, rates)) and (
                 rate := self._most_requests_per_s(busiest, known)
