@@ -7,7 +7,9 @@ import pytest
 
 from breakeven.budget import Budget
 from breakeven.errors import InvalidError
+from breakeven.planning.builder import PlanBuilder
 from breakeven.planning.compare import compare
+from breakeven.planning.moves import Moves
 from tests.cost.cases import PRICE, STEP_PROFILE, api, codes, load, money, ours
 from tests.planning.every_set import chosen_and_least, random_question
 from tests.planning.test_estimated_setups import DAY, records
@@ -66,6 +68,18 @@ def test_a_choice_that_runs_out_of_budget_says_so(monkeypatch):
     monkeypatch.setattr("breakeven.planning.moves._BUDGET_FOR_CHOICES", 1e-9)
     [option, _] = ask_billed(*STRICT_AND_LONG, self_hosted=[SIMULATED]).options
     assert "cut_short" in codes(option.warnings)
+
+
+def test_a_choice_with_no_budget_left_still_takes_a_set_that_was_sized_for_another_option(monkeypatch):
+    """Apart, the three would need three servers. They fill one together, so it saves 3 × 591.30 − 1,460."""
+    question = billed_question(
+        *(paying(name, 0.3, 1) for name in "abc"), self_hosted=[ours(pooling="best") | BEST]
+    )
+    moves, [fleet] = Moves(PlanBuilder(question, Budget())), question.self_hosted
+    assert moves.decided(fleet)[0].terms.serves == ("a", "b", "c")
+    monkeypatch.setattr("breakeven.planning.moves._BUDGET_KEPT", 1)
+    decided, warnings = moves.decided(fleet)
+    assert (decided.terms.serves, warnings) == (("a", "b", "c"), [])
 
 
 def test_a_cheap_workload_rides_along_only_if_there_is_room():

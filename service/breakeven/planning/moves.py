@@ -57,6 +57,8 @@ class Moves:
         self._last_bounded: tuple[object, dict[int, SizedPools], RoughDemand | None] = None, {}, None
         """A search asks about one setup on many servers in a row, and its demand is the same on them all."""
         self._work_left = _BUDGET_FOR_CHOICES * builder.budget.limit
+        self._sized_sets: dict[ReplicaSetup, set[tuple[int, ...]]] = {}
+        """The sets that were sized on shared replicas. Pricing them on other servers takes no simulation."""
 
     def decided(self, asked: Asked) -> tuple[Asked, list[Notice]]:
         """The option with the names of the best workloads in place of `best`, and warnings on that choice."""
@@ -192,8 +194,10 @@ class Moves:
         for moved in choice.worth_pricing():
             is_spent = has_priced_one and self._work_left < stop_at
             if choice.best is not None and (is_spent or budget.remaining < _BUDGET_KEPT * budget.limit):
+                self._try_sized_sets(asked, alone, choice)
                 return
-            builder, before, excess = self._builder.part(tuple(compress(alone, moved))), budget.spent, 0.0
+            indexes = tuple(compress(alone, moved))
+            builder, before, excess = self._builder.part(indexes), budget.spent, 0.0
             if demand.mix_changes(moved) and moved.tobytes() not in probed and self._work_left >= stop_at:
                 probed.add(moved.tobytes())
                 if load := builder.busiest_load(asked):
@@ -202,11 +206,17 @@ class Moves:
                 choice.learn(moved, _moved_cost(plan := builder.self_hosted(asked)))
                 excess = demand.excess_of(plan.sized.demand, moved) if plan.sized.demand else 0
                 has_priced_one = True
+                self._sized_sets.setdefault(ReplicaSetup.of(asked), set()).add(indexes)
             self._work_left -= budget.spent - before
             if excess > 0:
                 choice.expect(
                     rough(sets * load_factors(sets, moved, excess, slos, demand.peak_loads)[:, None])
                 )
+
+    def _try_sized_sets(self, asked: AskedFleet, alone: Mapping[int, Plan], choice: CheapestSet) -> None:
+        for indexes in sorted(self._sized_sets.get(ReplicaSetup.of(asked), ())):
+            if self._must_move(asked) <= set(indexes) <= alone.keys():
+                choice.learn(np.isin(list(alone), indexes), _moved_cost(self._plan(asked, indexes)))
 
     def _plan(self, asked: Asked, indexes: Sequence[int]) -> FleetPlan | HostedPlan:
         builder = self._builder.part(tuple(indexes))
