@@ -70,7 +70,7 @@ class EstimateBills:
         """
         hardware = self._asked.hardware
         pays_for_energy = isinstance(hardware, OwnedHardware) and hardware.energy_price_per_kwh
-        if pays_for_energy and estimate.stable and not estimate.job_hours:
+        if pays_for_energy and estimate.stable and self._mix.workloads[0].volume.period == "month":
             return self._safe_load(estimate.batch_size), TODAY
         busy_replicas = estimate.replicas * (estimate.job_hours or HOURS_PER_MONTH) / HOURS_PER_MONTH
         return _ONE_A_SECOND, np.array([busy_replicas / self._mix.requests_per_s])

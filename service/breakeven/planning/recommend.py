@@ -78,7 +78,7 @@ def _hardware_warnings(question: SizingQuestion, fleet: Estimate | None) -> tupl
         return ()
     found = hardware_warnings(profile, hardware, question.as_of)
     gains = gains_from_more_replicas(profile, [question.workload], question.constraints.routing)
-    if fleet is None or fleet.job_hours or not gains:
+    if fleet is None or question.workload.volume.period == "job" or not gains:
         return found
     group = ServerGroup.of(profile, hardware)
     places = group.replicas_on(group.servers_for(fleet.replicas))

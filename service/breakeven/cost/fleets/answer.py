@@ -80,7 +80,9 @@ def _with_fleet(option: Option, plan: FleetPlan) -> Option:
     running = (option.replicas or 0) + fleet.spares
     advice = about_routing(plan.asked.profile, fleet.demand.mix.workloads, terms.routing, running)
     option = replace(option, warnings=(*option.warnings, *advice))
-    option = fleet.described(option if option.job_hours else _with_headroom(option, plan, running, room))
+    if fleet.demand.mix.workloads[0].volume.period == "month":  # A job works on every replica that it has.
+        option = _with_headroom(option, plan, running, room)
+    option = fleet.described(option)
     return _with_overflow(option, fleet, plan.overflow_to, groups) if plan.overflow_to else option
 
 
