@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import Annotated, Literal
 
-import msgspec
 from msgspec import Meta
 
 from breakeven.capacity.latency.weights import same_format, weight_precision
@@ -166,7 +165,7 @@ class ModelRecords:
                 for server in self._servers_for(profile)
             ),
             hosted=tuple(
-                AskedApi(self._with_a_context(price), HostedTerms())
+                AskedApi(price.held_to(self.model), HostedTerms())
                 for price in self.prices
                 if search.allows_host(price)
             ),
@@ -175,12 +174,6 @@ class ModelRecords:
             terms=terms,
             serves=search.serves,
         )
-
-    def _with_a_context(self, price: HostedPrice) -> HostedPrice:
-        """A host that states no limit of its own is not counted on to take more than the model does."""
-        if price.max_context_tokens or price.max_input_tokens:
-            return price
-        return msgspec.structs.replace(price, max_context_tokens=self.model.max_context_tokens)
 
     def warnings(self) -> Iterator[Notice]:
         """Say what the catalog lacks, and what the filters have ruled out."""

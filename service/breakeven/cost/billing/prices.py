@@ -8,7 +8,7 @@ from typing import Annotated, Self
 from msgspec import Meta
 from msgspec.structs import replace
 
-from breakeven.capacity.profile import Accelerator, Precision
+from breakeven.capacity.profile import Accelerator, Model, Precision
 from breakeven.errors import InvalidError
 from breakeven.values import (
     Currency,
@@ -197,6 +197,12 @@ class HostedPrice(Quote, frozen=True, kw_only=True):
 
     def is_sold_on(self, day: date) -> bool:
         return self.withdrawn_on is None or day <= self.withdrawn_on
+
+    def held_to(self, model: Model) -> Self:
+        """A host that states no limit of its own is not counted on to take more than its model does."""
+        if self.max_context_tokens or self.max_input_tokens:
+            return self
+        return replace(self, max_context_tokens=model.max_context_tokens)
 
     def completed_from(self, stored: Quote, stated: Set[str]) -> Self:
         """A model that has gained a price for output does not stay marked as writing none."""
