@@ -3,6 +3,7 @@
 import asyncio
 import ctypes
 import gc
+import threading
 
 _DELAY_S = 2
 # glibc keeps freed memory for each thread that used it. Other C libraries lack these functions.
@@ -31,4 +32,5 @@ class MemoryRelease:
         self._is_due = False
         gc.collect()  # A few objects in a cycle may hold large arrays, and too few to prompt a collection.
         if _malloc_trim:
-            asyncio.get_running_loop().run_in_executor(None, _malloc_trim, 0)
+            # The loop's executor would refuse this while the worker stops.
+            threading.Thread(target=_malloc_trim, args=[0]).start()
