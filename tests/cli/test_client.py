@@ -1,3 +1,4 @@
+import base64
 import json
 import subprocess
 import sys
@@ -51,6 +52,19 @@ def test_a_service_that_stays_busy_is_given_up_on_after_four_tries(answering):
     with pytest.raises(click.ClickException, match="busy"):
         Service("http://127.0.0.1", None, True).send("POST", "/v1/curves", {})
     assert len(sent) == 4
+
+
+def test_a_key_in_the_address_is_sent_and_never_printed(monkeypatch):
+    sent = []
+
+    def refuse(_, request):
+        sent.append(request.headers["authorization"])
+        raise httpx.ConnectError("refused")
+
+    monkeypatch.setattr(httpx.HTTPTransport, "handle_request", refuse)
+    with pytest.raises(click.ClickException, match=r"^cannot reach http://127\.0\.0\.1:8000 \(refused\)"):
+        Service("http://me:secret@127.0.0.1:8000/", None, True).get("/v1/profiles")
+    assert sent == [f"Basic {base64.b64encode(b'me:secret').decode()}"]
 
 
 def with_a_later_field(value, name=None):

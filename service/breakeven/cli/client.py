@@ -1,5 +1,6 @@
 """Calling a running service from a command."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -57,7 +58,9 @@ class Service:
     def __init__(self, url: str, key: str | None, as_json: bool, timeout_s: float = _TIMEOUT_S) -> None:
         if key and not (key.isascii() and key.isprintable()):
             raise click.BadParameter("is not a key: copy it again", param_hint="--key")
-        self.url = url.rstrip("/")
+        self._base = url.rstrip("/")
+        self.url = re.sub("[^/]*@", "", self._base)
+        """For messages. It leaves out a user and a password, since the password may be a key."""
         self._headers = {"Authorization": f"Bearer {key.strip()}"} if key else {}
         self._as_json, self._timeout_s = as_json, timeout_s
 
@@ -94,7 +97,7 @@ class Service:
         try:
             # A RetryTransport would make httpx ignore HTTPS_PROXY.
             with httpx.Client(headers=self._headers, timeout=self._timeout_s) as client:
-                reply = retry_request(client, method, self.url + path, retry=_RETRY, **more)
+                reply = retry_request(client, method, self._base + path, retry=_RETRY, **more)
         except (httpx.TransportError, httpx.InvalidURL) as error:
             detail = f"cannot reach {self.url} ({error}): start it with `breakeven serve`, or set --url"
             raise ServiceAwayError(detail) from error
