@@ -131,6 +131,8 @@ def test_a_search_gives_its_verdict_first_in_100_columns_and_the_rest_on_request
     assert max(map(len, short.splitlines())) <= 100
     assert "vllm serve" in short
     assert ("Assumed:" in short, "Assumed:" in long) == (False, True)
+    assert "=none" not in long
+    assert "search.billings (spot servers are searched only for offline work)" in " ".join(long.split())
     assert all(option["name"] in " ".join(long.split()) for option in answer["options"] if option["lines"])
 
 

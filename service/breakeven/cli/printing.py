@@ -16,6 +16,11 @@ from breakeven.values import Assumption, Notice
 MOST_ROWS = 25
 WIDTH = 100
 _wrap = textwrap.TextWrapper(WIDTH, "  ", "    ", break_on_hyphens=False, break_long_words=False).fill
+_MEANINGS_OF_UNSET = {
+    "search.billings": "spot servers are searched only for offline work",
+    "search.weight_precisions": "4-bit weights are searched only if the model was published so",
+}
+"""The filters that leave something out even when they are not given."""
 
 
 def printable(text: str) -> str:
@@ -97,11 +102,17 @@ def small_print(warnings: Sequence[Notice], assumptions: Sequence[Assumption], d
         paragraph(f"Add --details for what was assumed{f', and for notes on {codes}' if notes else ''}.")
         return
     notices("Notes", notes)
-    assumed = [f"{assumption.field}={_plain(assumption.value)}" for assumption in assumptions]
+    assumed = [f"{each.field}={_plain(each.value)}" for each in assumptions if each.value is not None]
     section("Assumed", [", ".join(assumed)] if assumed else [])
+    unset = [_with_meaning(each.field) for each in assumptions if each.value is None]
+    section("Not given", [", ".join(unset)] if unset else [])
+
+
+def _with_meaning(field: str) -> str:
+    return f"{field} ({_MEANINGS_OF_UNSET[field]})" if field in _MEANINGS_OF_UNSET else field
 
 
 def _plain(value: object) -> str:
     if isinstance(value, float):
         return f"{value:.0f}" if value.is_integer() else f"{value:g}"
-    return "none" if value is None else str(value)
+    return str(value)
