@@ -8,7 +8,7 @@ from typing import IO, Any, TypeVar
 import click
 import msgspec
 
-from breakeven import shipped
+from breakeven.cli.contract import contract_part
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 
@@ -58,15 +58,10 @@ class Flags:
 
 
 def _flags_of(*shapes: str) -> Iterator[Flags]:
-    """For each of these shapes in the contract, a flag for every field that holds a single value.
-
-    The contract is far quicker to load than the shapes' classes, and only these parts of it are parsed.
-    """
-    part = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
-    schemas = part(part(part(shipped.CONTRACT.read_bytes())["components"])["schemas"])
+    """For each of these shapes in the contract, a flag for every field that holds a single value."""
     for shape in shapes:
         fields = {}
-        for name, optional in msgspec.json.decode(schemas[shape])["properties"].items():
+        for name, optional in contract_part("components", "schemas", shape, "properties").items():
             field = next(each for each in optional["anyOf"] if each.get("type") != "null")
             if kind := tuple(field.get("enum", ())) or _FLAG_TYPES.get(field.get("type")):
                 fields[name] = kind, field.get("description", "")

@@ -67,7 +67,7 @@ def _print_import(done: str, outcome: InvoiceImport) -> None:
         paragraph("No cost belongs to a deployment. Give one `invoice.tags`, and import the export again.")
 
 
-def check_last_month(service: Service, deployment: str, max_increase: Decimal) -> bool:
+def check_last_month(service: Service, deployment: str, max_increase: Decimal, as_json: bool) -> bool:
     """Whether the last month that the invoice covers whole stayed within so many percent of its plan."""
     reply = service.get("/v1/reports/variance", deployment=deployment, whole_months="true")
     rows = decode(reply.content, list[VarianceRow])
@@ -80,8 +80,9 @@ def check_last_month(service: Service, deployment: str, max_increase: Decimal) -
     month = [row for row in rows if row.month_start == rows[-1].month_start]
     billed, planned = month[0].invoiced_amount, sum(r.amount for r in month if r.cause == "planned")
     passed = billed * 100 <= planned * (100 + max_increase)
-
-    def print_month(_: list[VarianceRow]) -> None:
+    if as_json:
+        click.echo(reply.text)
+    else:
         change = f" ({billed / planned - 1:+.1%})" if planned else ""
         paragraph(
             f"{'Passed' if passed else 'Failed'}: {month[0].month_start:%B %Y} cost {billed:,.2f} "
@@ -89,6 +90,4 @@ def check_last_month(service: Service, deployment: str, max_increase: Decimal) -
             f"{'within' if passed else 'past'} the {max_increase.normalize():f}% allowed."
         )
         section("Why", [f"{row.cause} {money(row.amount)}: {row.detail}" for row in month if row.amount])
-
-    service.show(reply, list[VarianceRow], print_month)
     return passed

@@ -8,7 +8,7 @@ import msgspec
 
 from breakeven.cli.client import Service, record_path, service_options
 from breakeven.cli.deployments import period_options, period_query
-from breakeven.cli.flags import given
+from breakeven.cli.flags import NUMBER, given
 from breakeven.cli.printing import printable
 
 
@@ -19,7 +19,7 @@ from breakeven.cli.printing import printable
 )
 @click.option("--prometheus-url", metavar="URL", help="Prometheus's address from inside the cluster.")
 @click.option("--tenant", help="The X-Scope-OrgID that Mimir or Cortex needs.")
-@click.option("--scale-up-minutes", type=float, help="How long a replica takes to start: 10 by default.")
+@click.option("--scale-up-minutes", type=NUMBER, help="How long a replica takes to start: 10 by default.")
 @period_options("The last 30 observed days by default.")
 @service_options
 def autoscaler(

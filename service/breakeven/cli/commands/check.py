@@ -64,7 +64,7 @@ def check(
     elif as_of:
         raise click.UsageError("--as-of goes with a SCENARIO: an invoice has its own prices")
     else:
-        passed = check_last_month(service, deployment, max_increase)
+        passed = check_last_month(service, deployment, max_increase, as_json)
     sys.exit(0 if passed else _FAILED)
 
 

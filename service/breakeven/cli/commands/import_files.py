@@ -9,8 +9,9 @@ import click
 import httpx
 import msgspec
 
-from breakeven import shipped
 from breakeven.cli.client import Service, service_options
+from breakeven.cli.contract import contract_part
+from breakeven.cli.flags import flag_of
 from breakeven.cli.invoices import import_invoices
 from breakeven.cli.printing import MOST_ROWS, notices, say, section, table
 from breakeven.cli.records import JsonRecord, holds
@@ -24,11 +25,10 @@ _KINDS = [*_COLLECTIONS, "invoices"]
 
 @cache
 def _query_options() -> list[click.Option]:
-    """A flag for each query parameter of any import. The contract loads far more quickly than the readers."""
-    paths = msgspec.json.decode(shipped.CONTRACT.read_bytes())["paths"]
+    """A flag for each query parameter of any import."""
     parameters, takers = {}, defaultdict(list)
     for collection in _KINDS:
-        for parameter in paths[f"/v1/imports/{collection}"]["post"]["parameters"]:
+        for parameter in contract_part("paths", f"/v1/imports/{collection}", "post", "parameters"):
             parameters[parameter["name"]] = parameter
             takers[parameter["name"]].append(collection)
     return [_option_for(parameter, takers[name]) for name, parameter in parameters.items()]
@@ -36,7 +36,7 @@ def _query_options() -> list[click.Option]:
 
 def _option_for(parameter: dict[str, Any], collections: list[str]) -> click.Option:
     """Values go to the service as text, for it to check."""
-    flag, schema = "--" + parameter["name"].replace("_", "-"), parameter["schema"]
+    flag, schema = flag_of(parameter["name"]), parameter["schema"]
     description = parameter.get("description", "")
     if collections == _COLLECTIONS:
         description = f"{description} Not for invoices.".strip()
@@ -51,7 +51,7 @@ def _option_for(parameter: dict[str, Any], collections: list[str]) -> click.Opti
 
 
 class _ImportCommand(click.Command):
-    """Reads the contract only when this command runs, so that the others start without it."""
+    """Makes its flags only when it runs, so that the other commands start sooner."""
 
     def get_params(self, context: click.Context) -> list[click.Parameter]:
         return [*_query_options(), *super().get_params(context)]
