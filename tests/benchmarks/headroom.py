@@ -37,6 +37,9 @@ def score_unseen():
     for highest, shares in sorted(by_load.items()):
         every = " ".join(f"{share:.2f}" for share in sorted(shares))
         print(f"to {highest:.0%}: median {median(shares):.2f} of {every}")
+    most = max(map(max, by_load.values()))
+    print(f"target: at most {MOST} in all, and the most is {most:.3f}")
+    return int(most > MOST)
 
 
 def main():

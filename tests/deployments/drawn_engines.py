@@ -5,7 +5,7 @@ import random
 
 from tests.deployments.fleets import Engine, ramp
 
-UNSEEN_SEEDS = range(100, 136)
+UNSEEN_SEEDS = range(136, 172)
 """The lower seeds guided the headroom's rules. Take higher ones after changing those."""
 
 
@@ -50,7 +50,7 @@ def drawn_histories(seed):
     engine, noise, dice = drawn_engine(seed)
     safe, histories = engine.true_safe_rate(24_000), {}
     seconds = 300 * round(min(max(40_000 / safe, 7200), 86_400) / 300)
-    for lowest, highest in (dice.uniform(0.1, 0.4), 0.8), (0.15, 0.45), (0.1, 0.65), (0.3, 0.95):
+    for lowest, highest in (dice.uniform(0.1, 0.4), 0.8), (0.15, 0.45), (0.1, 0.65), (0.3, 0.95), (0.3, 1.1):
         histories[highest] = ramp(engine, lowest * safe, highest * safe, seconds, seed=seed)
         for window in histories[highest]:
             factor = dice.lognormvariate(0, noise)

@@ -59,6 +59,33 @@ def test_a_tail_that_hardly_moves_with_load_is_not_followed_far_on_noisy_windows
     )
 
 
+@pytest.mark.parametrize(
+    ("seed", "highest"),
+    [
+        pytest.param(124, 0.95, id="a load was served, but its tail missed the SLO"),
+        pytest.param(14, 1.1, id="steps steepen just past the heaviest load"),
+        pytest.param(112, 0.45, id="the means and the tail are both too hopeful"),
+    ],
+)
+def test_a_fit_that_is_too_hopeful_does_not_take_the_headroom_past_the_truth(status_of, seed, highest):
+    engine, safe, histories = drawn_histories(seed)
+    status = status_of({"windows": histories[highest]}, **as_deployment(engine))
+    assert 0.8 <= share_of_truth(status, safe) <= 1.03
+
+
+def test_a_limit_that_an_idle_replica_barely_meets_still_credits_a_light_load(status_of):
+    """A step takes 20 ms, or 3% more with a prompt in it. The limit leaves no room for a slower tail."""
+    engine = replace(
+        ENGINE,
+        decode_ms=lambda _: 20,
+        per_prompt_token_ms=0.0004,
+        per_context_token_ms=0,
+        slo={"latency_ms": 12_000},
+    )
+    status = status_of({"windows": ramp(engine, 0.5, 2, 2 * HOUR)}, **as_deployment(engine))
+    assert 2 * 0.5 <= status["max_requests_per_s"] <= 2 * engine.true_safe_rate()
+
+
 def test_a_servers_own_ttft_is_learned_as_prefill_that_stalls_other_answers(api, new_id, status_of):
     name = "short prompts that stall answers"
     engine, safe = ENGINES[name], true_safe_rate(name)

@@ -5,16 +5,19 @@ reaches the limit, so the safe rate is nearly always an extrapolation, and the p
 side. Six rules make it one to act on:
 
 - It is divided by 1 + the fit's relative error, taken at the batch that sets the tail at that rate.
-- It leaves room for a tail that is 12% slower than predicted, since the fit sees only means. That costs
-  little where latency climbs steeply with load, and much where a small error would move the rate far.
+- It leaves room for a tail that is slower than predicted: by 12%, since the fit sees only means, and by the
+  fit's own error in those means, added in quadrature. That costs little where latency climbs steeply with
+  load, and much where a small error would move the rate far.
 - It allows for a curve that steepens. The fit expects each further request to add less to a step than the
   last did, so the replica is also sized as if each added as much. If that straight line gives a lower rate,
   the unseen part of the curve matters, and the safe rate stays under the line's by twice the gap, in logs.
 - It goes past the heaviest observed load by no more than twice the range of loads that was observed.
-- It is no lower than a load that the fleet has carried, if the plain fit allows that load.
+- It is no lower than a load that the fleet has carried, if the SLO probably held there. Serving a load does
+  not prove that, but it tells the means, so only the part of the tail above the mean needs its 12% of room.
 - It is lower than the loads at which the engine's own histograms show that the SLO was missed.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -44,10 +47,15 @@ _BUSY_BATCH = 1.25
 """The batch that sets the tail, over the typical one."""
 _ERROR_WITHOUT_A_BAND = 0.15
 """For a fit of one or two points, which cannot tell its own error."""
-_SLOWER_TAIL = 1.12
+_TAIL_ERROR = 0.12
 """Chosen on 96 simulated engines, of which one with a nearly flat p99 TPOT needed this much."""
-_CARRIED = 1.08
-"""The heaviest point is a mean of loads 12% apart or more, so the fleet has carried this much more."""
+_PEAK_OVER_HEAVIEST = 1.08
+"""The heaviest point is a mean of loads up to 12% apart, so the fleet may have carried this much more."""
+_COUNTING_ERRORS = 2
+"""The heaviest point holds the windows whose counts came out high, by up to this many standard errors."""
+_LEAST_SHARE_OF_FIT = 0.5
+"""A limit that is barely met on an idle replica leaves a slower tail no room at any load. A load that was
+carried then still counts, up to this share of the plain fit's rate."""
 _LAST_STRETCH = 1.5
 """The slope of latency is taken between the largest observed batch and one this many times smaller."""
 _REACH, _LEAST_REACH = 2, 0.2
@@ -141,9 +149,10 @@ class FleetSizing:
         reach = heaviest + max(_REACH * (heaviest - lightest), _LEAST_REACH * heaviest)
         fitted, sizes = np.array(rates.per_replica), np.array(rates.fleet_sizes)
         straight = self._rates_of(self._straightened(loads[-1][1]), self.workload, sizes)
-        with_room = self._rates_of(self.profile, _with_tighter_slo(self.workload), sizes)
+        tighter = _with_tighter_slo(self.workload, math.hypot(_TAIL_ERROR, error), known=Sums())
+        with_room = self._rates_of(self.profile, tighter, sizes)
         predicted = np.min([fitted / (1 + error), with_room, straight * (straight / fitted) ** 2], axis=0)
-        carried = np.minimum(_CARRIED * heaviest, fitted / SAFETY_MARGIN)
+        carried = np.minimum(_carried(*loads[-1], straight), self._probably_met(loads[-1][1], fitted, sizes))
         most = min(reach, self._limit_proven_by_misses(loads))
         safe = np.minimum(np.maximum(predicted, carried), most).tolist()
         warnings = self._about_the_fleet(plain.warnings)
@@ -160,6 +169,12 @@ class FleetSizing:
             reasons=(),
             warnings=warnings,
         )
+
+    def _probably_met(self, heaviest: Sums, fitted: Floats, fleet_sizes: Floats) -> Floats:
+        """The rates up to which the SLO holds with a slower tail, given the means at the heaviest load."""
+        tighter = _with_tighter_slo(self.workload, _TAIL_ERROR, known=heaviest)
+        rates = self._rates_of(self.profile, tighter, fleet_sizes)
+        return np.clip(rates, _LEAST_SHARE_OF_FIT * fitted, fitted / SAFETY_MARGIN)
 
     def _straightened(self, heaviest: Sums) -> Profile:
         """The step model whose latency is the fit's at the heaviest load, and rises as steeply.
@@ -244,11 +259,33 @@ class FleetSizing:
         return simulator.run(offered, rough=rough).latency.mean if simulator.is_stable(offered) else None
 
 
-def _with_tighter_slo(workload: Workload) -> Workload:
-    """A tail that is slower by some factor meets the SLO where the predicted one meets it divided by that."""
+def _carried(load: float, heaviest: Sums, straight: Floats) -> Floats:
+    """The load that the fleet has carried. A count of n requests has a standard error of √n.
+
+    What lies above the load that was surely seen is an extrapolation, so the straight line must allow it.
+    """
+    surely_seen = load * (1 - _COUNTING_ERRORS / math.sqrt(heaviest.requests))
+    return np.clip(straight, surely_seen, _PEAK_OVER_HEAVIEST * load)
+
+
+def _with_tighter_slo(workload: Workload, error: float, *, known: Sums) -> Workload:
+    """The workload with limits that the predicted tail must meet for a slower one to meet the real limits.
+
+    Only the part of a tail above a known mean is in doubt, so each limit becomes
+    mean + (limit − mean) / (1 + error). A mean that `known` does not hold counts as 0.
+    """
     if (slo := workload.slo) is None:
         return workload
-    limits = {name: limit / _SLOWER_TAIL for name in LIMIT_NAMES if (limit := getattr(slo, name))}
+    means = {
+        "ttft_ms": known.mean_ttft_ms,
+        "tpot_ms": known.mean_tpot_ms,
+        "latency_ms": known.mean_latency_ms,
+    }
+    limits = {}
+    for name in LIMIT_NAMES:
+        if limit := getattr(slo, name):
+            mean = min(means.get(name) or 0, limit)
+            limits[name] = mean + (limit - mean) / (1 + error)
     return replace(workload, slo=replace(slo, **limits))
 
 
