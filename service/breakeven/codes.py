@@ -153,7 +153,7 @@ class Code(StrEnum):
     REPEATED_REQUEST_IDS = _decisive("Rows that repeat a request's id are left out.")
     ROWS_READ_AS_REQUESTS = _decisive("Rows at regular steps have no count, and are read as single requests.")
     RUNNING_TOTALS_ASSUMED = _decisive("Columns titled like counters keep rising, and are read as such.")
-    RUNS_DISAGREE = _decisive("Runs at one load and length differ widely, and may be of different servers.")
+    RUNS_DISAGREE = _decisive("Runs at one load and length differ widely. Whole sweeps are kept apart.")
     SERVER_SIZE_ASSUMED = _decisive("A price for one GPU is taken to be that of a server with one.")
     SEVERAL_SETUPS = _decisive("Runs under different headings were taken to be of one server.")
     SPEND_NOT_READ = _decisive("The export's spend is not in US dollars, so list prices are taken.")

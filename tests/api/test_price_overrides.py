@@ -54,6 +54,24 @@ def test_each_option_lays_its_own_figures_over_the_announced_prices(api, new_id,
     assert [flow["npv"] for flow in flows] == [1500 + 2500 + 2500, 3000 + 6000 + 12_000, 3 * 1500]
 
 
+@pytest.mark.parametrize("first_day", ["2025-01-01", "2025-03-01"])
+def test_a_reprice_never_reads_a_typed_figure_in_another_currency(api, new_id, asked, first_day):
+    scenario, other = f"/v1/scenarios/{new_id}", {"price": {"input_per_million": 9, "output_per_million": 9}}
+    asked |= {"hosted": [*asked["hosted"], other], "exchange_rates": {"JPY": 0.01}}
+    api.ok("PUT", scenario, asked)
+    put_rates(api, new_id, first_day, 200, 1000, currency="JPY")
+
+    for day in "2025-04-01", "2025-05-01":
+        typed, _ = api.ok("POST", f"{scenario}/reprice", {"as_of": day})["result"]["options"]
+        assert typed["monthly_cost"] is None
+        [reason] = typed["reasons"]
+        assert "is now in JPY, and the figures that replace its own were typed in USD" in reason["detail"]
+
+    in_yen = {"price": new_id, "price_overrides": {"input_per_million": 50}}
+    saved = api.ok("PUT", scenario, asked | {"hosted": [in_yen], "as_of": "2025-05-01"})
+    assert saved["result"]["options"][0]["monthly_cost"] == 500 + 1000
+
+
 def test_a_server_takes_only_the_figures_of_its_billing(api, new_id):
     server = {
         "billing": "on_demand",

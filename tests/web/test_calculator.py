@@ -249,12 +249,20 @@ def test_a_bad_link_says_so_and_puts_nothing_in_its_place(tab):
         assert "no question that can be read" in tab.text("#problem")
 
 
+def test_one_workloads_batch_size_does_not_stand_beside_that_of_the_whole_fleet(tab):
+    tab.ask(QUESTION | {"workloads": [TRAFFIC | {"name": "Chat"}, TRAFFIC | {"name": "Mail"}]})
+
+    assert "Run batch size" not in tab.text("#summary")
+    assert "If “Chat” has replicas of its own Run batch size" in tab.text("#sizes")
+
+
 def test_a_name_stays_text_in_the_page_and_in_its_commands(tab, site):
     require_program("curl")
     page = tab.ask(QUESTION | {"hosted": [{"name": MARKUP, "price": RATES}]})
 
     assert tab.costs() == {MARKUP: "$919.80", "Ours": "$1,460.00"}
     assert page.locator("main img").count() == 0
+    page.get_by_text("The same from a shell").click()
     for title, path in [("Recommendation", "/recommendations"), ("Comparison", "/comparisons")]:
         command = page.get_by_role("group", name=title).inner_text()
         ran = subprocess.run(["sh", "-c", f"no_proxy='*' {command}"], capture_output=True, check=True)

@@ -37,7 +37,7 @@ def test_a_read_key_computes_a_write_key_saves_and_neither_is_shown(locked, new_
     give(read_key, "unknown or revoked")
     tab.settled()
     assert "Run batch size" in tab.text("#summary")
-    assert '"Authorization: Bearer $BREAKEVEN_API_KEY"' in tab.text("#commands")
+    assert '"Authorization: Bearer $BREAKEVEN_API_KEY"' in page.text_content("#commands")
     assert read_key not in page.content() + page.url
 
     tab.save_as("locked")

@@ -27,6 +27,7 @@ def test_an_export_replaces_the_last_unless_it_is_added_and_each_can_be_removed(
     page = tab.ask(QUESTION)
     tab.type(ttft_ms="9000")
     tab.drop({"a.csv": export("gpt-4o", 1000)})
+    assert "has no effect" not in page.text_content("main")  # The user did not ask for teams.
     page.reload()
     tab.settled()
 

@@ -156,12 +156,32 @@ class QuestionResolver:
     ) -> _Q:
         field = f"{path}.{name}"
         stored = await self._stored_price(prices, given, path, field)
+        earlier = await self._typed_against(prices, given, overrides) if overrides else None
+        if earlier and earlier.currency != stored.currency:
+            self._gone[path] = (
+                f"The {prices.noun} {given} is now in {stored.currency}, and the figures that replace its "
+                f"own were typed in {earlier.currency}."
+            )
+            stored = replace(self._resolver.keep_pinned(prices, earlier), valid_to=None)
         price = overridden_price(stored, overrides, f"{field}_overrides")
         if not isinstance(given, str) or "@" in given:
             self._fixed[field] = price
         elif overrides:
             self._overridden[field] = stored, overrides
         return price
+
+    async def _typed_against(self, prices: Collection[_Q], given: str | _Q, overrides: Struct) -> _Q | None:
+        """The entry that the scenario laid these same figures over, if it did."""
+        if self._before is None or not isinstance(given, str):
+            return None
+        typed: list[tuple[object, object]] = []
+        for host in self._before.request.hosted:
+            typed.append((host.price, host.price_overrides))
+        for fleet in self._before.request.self_hosted:
+            typed.append((fleet.hardware, fleet.hardware_overrides))
+            typed.append((fleet.peak_hardware, fleet.peak_hardware_overrides))
+        entries = await self._resolver.entries_in(self._used_before, prices, given)
+        return entries[0] if entries and (given, overrides) in typed else None
 
     async def _stored_price(self, prices: Collection[_Q], given: str | _Q, path: str, field: str) -> _Q:
         """A price that has ended is returned as if it had not, so that its option keeps its name."""

@@ -116,7 +116,7 @@ function howItServes(comparison, option) {
     option.provisioned_units && counted(option.provisioned_units, "provisioned unit"),
     option.job_hours && `takes ${counted(option.job_hours, "hour")}`,
     option.cold_start_share && `${percent(option.cold_start_share)} of requests meet a cold start`,
-    isMovingSome && `serves ${option.serves?.join(", ")}`,
+    isMovingSome && `serves ${option.serves?.join("; ")}`,
     Number(option.starts_in_month) > 1 && `starts in month ${option.starts_in_month}`,
   ];
   return parts.flat().filter(Boolean).join(" · ");

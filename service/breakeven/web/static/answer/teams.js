@@ -37,7 +37,7 @@ export function teams(comparison) {
       [...totals, all],
       [
         { title: "Team", cell: ({ team }) => team ?? "No team" },
-        { title: "What moves", cell: (row) => (row === all ? "" : row.moves.join(", ") || "Nothing") },
+        { title: "What moves", cell: (row) => (row === all ? "" : row.moves.join("; ") || "Nothing") },
         amount("Today", "today"),
         amount("Under the winner", "under_winner"),
         amount("Difference", "difference"),

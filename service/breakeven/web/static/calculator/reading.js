@@ -13,6 +13,9 @@ import { givenIn } from "./draft.js";
 /** Under an id that is stored, a dry run would complete the files from that record. */
 const UNUSED_ID = "the-dropped-files";
 
+/** Each model has its own price, so an export is split by model, and by team, as far as it names them. */
+export const USUAL_GROUPING = "model,team";
+
 const KINDS = {
   profiles: { other: /** @type {const} */ ("workloads"), noun: "a benchmark" },
   workloads: { other: /** @type {const} */ ("profiles"), noun: "usage" },
@@ -47,8 +50,13 @@ export async function attempt(kind, files, added, options, signal) {
     const fileAt = (/** @type {string} */ where) => files[Number(where.match(/^file (\d+)$/)?.[1]) - 1];
     const whole = skipped.filter(({ where }) => fileAt(where));
     const refused = whole.map(({ where }) => fileAt(where));
+    const isGroupedAsUsual = options?.group_by === USUAL_GROUPING;
     const remarks = [
-      ...warnings.map(({ detail }) => inOurWords(detail)),
+      ...warnings
+        .filter(
+          ({ code, field }) => !(isGroupedAsUsual && code === "option_not_used" && field === "group_by"),
+        )
+        .map(({ detail }) => inOurWords(detail)),
       ...skipped
         .filter((each) => !whole.includes(each))
         .map(({ where, reason }) => `Skipped ${inOurWords(`${where}: ${reason}`)}`),

@@ -7,7 +7,7 @@ import { assumptions, notesAsWarnings, recordVersions, warnings } from "../answe
 import { optionsTable } from "../answer/options-table.js";
 import { payback } from "../answer/payback.js";
 import { risk } from "../answer/risk.js";
-import { section } from "../answer/section.js";
+import { fold, section } from "../answer/section.js";
 import { sensitivity } from "../answer/sensitivity.js";
 import { teams } from "../answer/teams.js";
 import { shortVerdict, verdict } from "../answer/verdict.js";
@@ -18,7 +18,7 @@ import { idOf, showChoices } from "./form.js";
 import { rateKeyOf } from "./guesses.js";
 import { forget } from "./links.js";
 import { openSaveDialog } from "./saving.js";
-import { shortAdvice, sizesSection, sizingAdvice } from "./sizes.js";
+import { isOnePartOfAFleet, shortAdvice, sizesSection, sizingAdvice } from "./sizes.js";
 
 /** @import { Mistake, Problem } from "../api.js" */
 /** @import { Costs, Sizes, Subject } from "./asking.js" */
@@ -75,7 +75,9 @@ export class Result {
       "summary",
       draft.get("$example") ? "The answer for the example" : "The answer",
       html`<div id="headline">${comparison ? verdict(comparison) : sizes ? nothing : html`<p class="verdict">${hint}</p>`}</div>`,
-      sizes ? sizingAdvice(sizes, draft, Boolean(comparison)) : nothing,
+      sizes && !isOnePartOfAFleet(draft, comparison)
+        ? sizingAdvice(sizes, draft, Boolean(comparison))
+        : nothing,
       hint && answers.length ? html`<p class="note">${hint}</p>` : nothing,
       guessedTraffic(draft) && answers.length
         ? html`<p class="caution">The traffic is the page's guess. Type your own under Traffic.</p>`
@@ -112,10 +114,13 @@ export class Result {
       ),
       section(
         "commands",
-        "The same from a shell",
-        sizes ? curlCommand("Recommendation", "/recommendations", sizes.sent) : nothing,
-        costs ? curlCommand("Comparison", costs.path, costs.sent) : nothing,
-        html`<details><summary>The records that this rests on</summary>${answers.length ? recordVersions(answers[0]) : nothing}</details>`,
+        "To ask this again",
+        fold(
+          "The same from a shell",
+          sizes ? curlCommand("Recommendation", "/recommendations", sizes.sent) : nothing,
+          costs ? curlCommand("Comparison", costs.path, costs.sent) : nothing,
+        ),
+        fold("The records that this rests on", answers.length ? recordVersions(answers[0]) : nothing),
       ),
     ];
     const short = comparison ? shortVerdict(comparison) : sizes ? shortAdvice(sizes) : [hint];

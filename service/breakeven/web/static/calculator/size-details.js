@@ -5,7 +5,7 @@ import { duration, NONE, number, unitCost } from "/static/format.js";
 import { landmarks, sizeCharts } from "/static/recommendation.js";
 import { html, nothing } from "/vendor/lit-html.js";
 import { lineChart, swatch } from "../answer/chart.js";
-import { figures, note, small } from "../answer/section.js";
+import { figures, fold, note, small } from "../answer/section.js";
 import { table } from "../answer/table.js";
 
 /** @import { Column } from "../answer/table.js" */
@@ -26,8 +26,6 @@ const ENGINES = {
   llama_cpp: "llama.cpp",
 };
 
-const KNEE = "The knee is the batch size past which larger ones hardly lower the cost.";
-
 /**
  * @param {Api["Recommendation"]} recommendation
  * @param {Tree} [slo]
@@ -35,8 +33,8 @@ const KNEE = "The knee is the batch size past which larger ones hardly lower the
 export function sizeDetails(recommendation, slo = {}) {
   const { candidates, recommended: best } = recommendation;
   if (!candidates.length) return note("No size can run, so there is nothing to draw.");
-  return html`<div class="charts">${sizeCharts(recommendation, slo).map(lineChart)}</div>
-    ${note(`${KNEE} ${landmarks(recommendation)} Each size runs on the replicas that it needs to meet the SLO.`)}
+  return html`${note(`${landmarks(recommendation)} Each size runs on the replicas that it needs to meet the SLO.`)}
+    <div class="charts">${sizeCharts(recommendation, slo).map(lineChart)}</div>
     ${candidates[0].currency ? note("Costs are for the servers alone. At capacity, GPUs that hold no replica are not counted.") : nothing}
     <details><summary>The sizes as a table</summary>${sizesTable(recommendation, slo.percentile ?? 95)}</details>
     ${best ? latencyParts(best) : nothing}
@@ -81,11 +79,15 @@ function latencyParts({ breakdown_ms: parts, latency_ms: latency }) {
     ({ key, color }) =>
       html`<span style="background: ${color}; width: ${(100 * parts[key]) / latency.mean}%"></span>`,
   );
-  return html`<figure id="latency-parts">
-    <h3>Where the mean latency of ${duration(latency.mean)} goes</h3>
-    <div class="stack" aria-hidden="true">${stretches}</div>
-    ${figures(PARTS.map(({ key, label, color }) => [[swatch(color, "block"), label], duration(parts[key])]))}
-  </figure>`;
+  /** @type {(part: (typeof PARTS)[number]) => [unknown, string]} */
+  const partOf = ({ key, label, color }) => [[swatch(color, "block"), label], duration(parts[key])];
+  return fold(
+    "Where the mean latency goes",
+    html`<figure id="latency-parts">
+      <div class="stack" aria-hidden="true">${stretches}</div>
+      ${figures([...PARTS.map(partOf), ["In all", duration(latency.mean)]])}
+    </figure>`,
+  );
 }
 
 /** @param {Api["Recommendation"]} recommendation */

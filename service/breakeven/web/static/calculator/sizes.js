@@ -40,6 +40,14 @@ export function shortAdvice({ recommendation: { recommended: best, reasons } }) 
 }
 
 /**
+ * With several workloads, one workload's size is not that of the fleet in the verdict, so it stands apart.
+ * @param {Draft} draft
+ * @param {Api["Comparison"] | undefined} comparison
+ */
+export const isOnePartOfAFleet = (draft, comparison) =>
+  Boolean(comparison) && workloadNames(draft).length > 1;
+
+/**
  * @param {Sizes} sizes
  * @param {Draft} draft
  * @param {boolean} followsVerdict Whether a verdict on costs stands above, with the fleet's own error band.
@@ -47,9 +55,8 @@ export function shortAdvice({ recommendation: { recommended: best, reasons } }) 
 export function sizingAdvice({ recommendation, subject, workloadAt }, draft, followsVerdict) {
   const { recommended: best, reasons } = recommendation;
   const names = workloadNames(draft);
-  const about = [followsVerdict && subject.title, names.length > 1 && names[workloadAt]]
-    .filter(Boolean)
-    .join(", for ");
+  const setup = followsVerdict && subject.title;
+  const about = names.length > 1 ? `If “${names[workloadAt]}” has replicas of its own` : setup;
   const heading = about ? html`<p class="note">${about}</p>` : nothing;
   if (!best) {
     return html`<div id="advice">${heading}
@@ -129,6 +136,7 @@ export function sizesSection(sizes, subjects, draft, comparison, show) {
       ${chooser("Setup", titles, titles.indexOf(shown?.title ?? ""))}
       ${chooser("Workload", workloadNames(draft), shown?.workloadAt ?? 0)}
     </div>`,
+    isReady && isOnePartOfAFleet(draft, comparison) ? sizingAdvice(sizes, draft, true) : nothing,
     recommendation
       ? sizeDetails(recommendation, draft.get(`workloads[${sizes.workloadAt}].slo`))
       : html`<p class="note">${waiting}</p>`,

@@ -5,7 +5,7 @@ import { newestOnly } from "../api.js";
 import { bringIntoView } from "./focus.js";
 import { NOT_TYPING, pauseForTyping } from "./form.js";
 import { isThePages, replacedByAnExport, setupsIn, takeProfiles, takeWorkloads } from "./read-values.js";
-import { attempt } from "./reading.js";
+import { attempt, USUAL_GROUPING } from "./reading.js";
 import { addSetup, speedTabOf, startFromFiles } from "./starts.js";
 
 /** @import { Form } from "./form.js" */
@@ -74,8 +74,7 @@ export class Uploads {
    */
   async read(kind, owner, added) {
     const upload = this.of(owner);
-    // Each model has its own price, so an export is split by model unless the user says otherwise.
-    if (kind === "workloads") owner.$reading ??= { group_by: "model,team" };
+    if (kind === "workloads") owner.$reading ??= { group_by: USUAL_GROUPING };
     if (added) {
       // Files that are dropped while others are being read join them.
       upload.waiting = upload.isReading ? [...upload.waiting, ...added] : added;
