@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from breakeven.cli.database import with_prepared
 from breakeven.usecases import keys
 from tests.support.service import serving
-from tests.web.questions import QUESTION
+from tests.web.questions import QUESTION, RATES
 
 WRITE_KEY = "the-write-key-of-the-browser-tests-0123456789"
 
@@ -21,34 +21,35 @@ def locked(chromium, new_database):
         yield client, read_key
 
 
+def give_key(page, key, when_told):
+    expect(page.get_by_role("dialog", name="A key is needed")).to_contain_text(when_told)
+    page.get_by_label("API key").fill(key)
+    page.keyboard.press("Enter")
+
+
 def test_a_read_key_computes_a_write_key_saves_and_neither_is_shown(locked, new_tab):
     site, read_key = locked
     tab = new_tab(site)
     tab.expected_statuses = {401, 403}
     page = tab.page
 
-    def give(key, when_told):
-        expect(page.get_by_role("dialog", name="A key is needed")).to_contain_text(when_told)
-        page.get_by_label("API key").fill(key)
-        page.keyboard.press("Enter")
-
     page.goto(f"/#{urlencode({'q': json.dumps(QUESTION)})}")
-    give("wrong", "asks for a key")
-    give(read_key, "unknown or revoked")
+    give_key(page, "wrong", "asks for a key")
+    give_key(page, read_key, "unknown or revoked")
     tab.settled()
     assert "Run batch size" in tab.text("#summary")
     assert '"Authorization: Bearer $BREAKEVEN_API_KEY"' in page.text_content("#commands")
     assert read_key not in page.content() + page.url
 
     tab.save_as("locked")
-    give("mistyped", "needs a write key")
+    give_key(page, "mistyped", "needs a write key")
     expect(page.get_by_role("dialog", name="A key is needed")).to_contain_text("unknown or revoked")
     page.keyboard.press("Escape")
     expect(page.locator("#save-message")).to_contain_text("unknown or revoked")
     assert page.evaluate("sessionStorage.getItem('breakeven-key')") == read_key
 
     tab.press("Save and open")
-    give(WRITE_KEY, "needs a write key")
+    give_key(page, WRITE_KEY, "needs a write key")
     tab.report()
     assert site.ok("GET", "/v1/scenarios/locked")["result"]["cheapest"] in tab.text("#summary")
     page.get_by_text("The rows, as CSV").click()
@@ -78,3 +79,26 @@ def test_a_read_key_computes_a_write_key_saves_and_neither_is_shown(locked, new_
     page.goto("about:blank")
     # Swagger UI logs this for any operation with an underscore in its id.
     tab.faults = [fault for fault in tab.faults if "escaping deep link whitespace" not in fault]
+
+
+def test_a_read_key_sees_a_price_and_only_a_write_key_changes_it(locked, new_tab):
+    site, read_key = locked
+    path = "/v1/hosted-prices/locked"
+    site.ok("PUT", path, RATES | {"provider": "Acme", "provider_model": "m", "valid_from": "2026-01-01"})
+    tab = new_tab(site)
+    tab.expected_statuses = {401, 403}
+    page = tab.page
+
+    page.goto("/catalog#in=hosted-prices&id=locked")
+    give_key(page, read_key, "asks for a key")
+    page.locator('[name="output_per_million"]').fill("4.5")
+    tab.press("Save")
+    expect(page.get_by_role("dialog", name="A key is needed")).to_contain_text("needs a write key")
+    page.keyboard.press("Escape")
+    expect(page.locator("#outcome .error")).to_be_visible()
+    assert site.ok("GET", path)["output_per_million"] == RATES["output_per_million"]
+
+    tab.press("Save")
+    give_key(page, WRITE_KEY, "needs a write key")
+    expect(page.locator("#outcome")).to_contain_text("Saved")
+    assert site.ok("GET", path)["output_per_million"] == 4.5
