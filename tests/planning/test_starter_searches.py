@@ -155,3 +155,18 @@ def test_a_host_that_states_no_context_is_held_to_the_models(api, model):
     offers = {"silent": {}, "long": {"max_context_tokens": 32_000}}
     assert hosts(api, model, offers, load=LOAD | {"input_tokens": 7000}) == {"silent", "long"}
     assert hosts(api, model, {}, load=LOAD | {"input_tokens": 9000}) == {"long"}
+
+
+def test_so_is_a_host_that_the_request_lists(api, model):
+    stored = api.ok("GET", f"/v1/models/{model}")
+    api.ok("PUT", f"/v1/models/{model}", stored | {"max_context_tokens": 8000})
+    hosts(api, model, {"silent": {}})
+    listed = [
+        {"price": f"{model}-silent"},
+        {"price": f"{model}-silent", "price_overrides": {"max_context_tokens": 32_000}},
+        {"price": {"model": f"{model}-unknown", "input_per_million": 1, "output_per_million": 1}},
+    ]
+    question = {"workloads": [LOAD | {"input_tokens": 9000}], "hosted": listed, "horizon": {"months": 2}}
+    options = api.ok("POST", "/v1/comparisons", question)["options"]
+    reasons = [[reason["code"] for reason in option["reasons"]] for option in options]
+    assert reasons == [["request_does_not_fit"], [], []]

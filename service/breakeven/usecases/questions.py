@@ -1,6 +1,7 @@
 """Looks up everything that a comparison refers to, with the prices announced for its horizon."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace as with_fields
 from typing import TypeVar
 
@@ -148,6 +149,10 @@ class QuestionResolver:
 
     async def _host(self, choice: HostedChoice, path: str) -> AskedApi:
         price = await self._price(HOSTED_PRICES, choice.price, path, "price", choice.price_overrides)
+        if price.model and not (price.max_context_tokens or price.max_input_tokens):
+            with suppress(InvalidError):  # A price may name a model that is not stored, or is retired.
+                model_id = split_reference(price.model)[0]
+                price = price.held_to(await self._resolver.get(MODELS, model_id, f"{path}.price.model"))
         with within(path):
             return AskedApi(price=price, terms=choice)
 
