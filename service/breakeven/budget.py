@@ -6,7 +6,7 @@ from typing import NoReturn
 from breakeven.errors import BreakevenError, UnavailableError
 
 MAX_WORK = 80_000_000
-"""About 20 seconds on one core. The unit of work is the time that it takes to simulate one request."""
+"""Several seconds on one core. The unit of work is the time that it takes to simulate one request."""
 
 _TOO_MUCH = "this is too much to compute in one request"
 

@@ -138,7 +138,7 @@ class Code(StrEnum):
     NO_TIME_OF_DAY = _note("The log's times do not tell the hour of the day.")
     OPTION_NOT_USED = _note("A parameter of the import had no effect.")
     OPTION_OVERRIDES_FILE = _note("A parameter of the import replaced what the file states.")
-    PAGES_MISSING = _note("The export has further pages, and the figures cover only the periods sent.")
+    PAGES_MISSING = _note("The export has further pages, and the figures cover only what was sent.")
     PERCENTILES_NOT_READ = _note("A run's percentiles are impossible, so it is kept without them.")
     PRICE_BASIS_INFERRED = _decisive(
         "A price was taken to be per GPU or per server, or to hold for another seller or tier."
