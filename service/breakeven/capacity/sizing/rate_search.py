@@ -92,7 +92,9 @@ class RateGrid:
 
     def nearest(self, rate: float, stride: int) -> int:
         """The multiple of the stride that is nearest to this rate."""
-        return self.last if rate >= self.most else round(self._index(max(rate, self.least)) / stride) * stride
+        if rate >= self.most:
+            return math.ceil(self._index(self.most) / stride) * stride
+        return round(self._index(max(rate, self.least)) / stride) * stride
 
     def _index(self, rate: float) -> float:
         return _GRID_POINTS_A_DOUBLING * math.log2(rate)
