@@ -1,5 +1,6 @@
 """The simulator on one core: against a plain step-by-step loop, at ten times the size, and in memory."""
 
+import itertools
 import resource
 import statistics
 import sys
@@ -35,10 +36,13 @@ def least_cpu_seconds(compute, rounds):
 
 
 def simulator_seconds(count):
-    """All of a simulation: drawing the requests, playing them, and the percentiles."""
-    profile = stepped(*COSTS, **LIMITS)
+    """All of a simulation: drawing the requests, playing them, and the percentiles.
+
+    Each round has its own seed, since a short run's requests would otherwise come from a cache.
+    """
+    profile, seeds = stepped(*COSTS, **LIMITS), itertools.count()
     return least_cpu_seconds(
-        lambda: simulate(profile, WORKLOAD, request_count=count, batch_size=BATCH_SIZE), 7
+        lambda: simulate(profile, WORKLOAD, request_count=count, batch_size=BATCH_SIZE, seed=next(seeds)), 7
     )
 
 
