@@ -46,6 +46,7 @@ _LONG_ROUGH_RUNS_FROM = 99
 """From this percentile on, a rough run is about as long as a full one is at p95."""
 
 _UNEVEN_ANSWERS_CV = 0.2
+"""Answers whose lengths vary this much keep a load from falling into step with the engine."""
 
 _SMALLER_STEP = 0.96
 """The smallest quick size is found to within 4%, since each size that is tried costs a full run."""
@@ -117,8 +118,10 @@ class ContinuousSizeSearch(SizeSearch):
         if self.best.fits(replicas):
             preferred = self._preferred_size(replicas)
             sizes = [preferred if self.fleets.exact(preferred).fits(replicas) else best, best, largest]
-        size = next((s for s in sizes if self._has_room(s, replicas) or self._serves(s, replicas)), None)
-        return self._choice(size, replicas, self._limit(size)) if size else None
+        for size in sizes:
+            if self._has_room(size, replicas) or self._serves(size, replicas):
+                return self._choice(size, replicas, self._limit(size))
+        return None
 
     def _has_room(self, size: int, replicas: int) -> bool:
         """Whether the load is so far under the size's safe rates that it needs no run of its own.
@@ -166,6 +169,8 @@ class ContinuousSizeSearch(SizeSearch):
 
     def _may_overturn(self, leader: FleetAtSize, chosen: FleetAtSize) -> bool:
         """Whether full runs may show that the leader saves a replica, or has clearly more headroom."""
+        if chosen.batch_size == leader.batch_size:
+            return False
         # If even full runs seldom hold a request back, no larger size serves more.
         if chosen.found.is_level and chosen.batch_size < leader.batch_size:
             return False
@@ -176,8 +181,6 @@ class ContinuousSizeSearch(SizeSearch):
         needed_gains = {self.fleets.given_replicas or chosen.replicas: 1 / _NEARLY_AS_MUCH}
         if served:
             needed_gains[fewer] = min(self.peak / served, needed_gains.get(fewer, math.inf))
-        if chosen.batch_size == leader.batch_size:
-            return False
         return self.fleets.may_gain(leader.batch_size, chosen, needed_gains)
 
     def _roughly_roomiest(self, leader: FleetAtSize) -> int:
