@@ -135,3 +135,11 @@ def test_the_winner_flips_where_cold_starts_break_the_slo():
     assert volume.horizon_flip_below.value == pytest.approx(volume.flip_below.value, rel=1e-5)
     assert ask(workload | {"requests_per_s": volume.flip_below.value}, **terms).cheapest == "api"
     assert "safe_rate_depends_on_volume" in codes(answer.warnings)
+
+
+@pytest.mark.parametrize(("percentile", "fits"), [(99, True), (99.9, False)])
+def test_a_cold_start_must_fit_beside_the_latency_at_the_slos_own_percentile(percentile, fits):
+    # Answers are exponential with a mean of 0.25 s, so p99 is 0.25 ln 100 = 1.15 s and p99.9 is 1.73 s.
+    # Nearly every request starts cold, and the 30 s of that leave 1.45 s.
+    workload = load(1e-4, output_tokens_cv=1, slo={"latency_ms": 31_450, "percentile": percentile})
+    assert (not serverless(workload).reasons) == fits

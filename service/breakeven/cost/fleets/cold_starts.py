@@ -8,6 +8,7 @@ within 2% for rare or busy traffic. The share of requests that wait is within 0.
 bursts have fewer cold starts than the formula gives.
 """
 
+import math
 from bisect import bisect_left
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -15,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from breakeven.arrays import Floats
-from breakeven.capacity.estimates import Estimate
+from breakeven.capacity.estimates import Estimate, Spread
 from breakeven.capacity.workload import Slo, Workload
 from breakeven.codes import Code
 from breakeven.cost.fleets.sized import SizedPool
@@ -126,6 +127,15 @@ def _slack(slo: Slo, own: Workload, pooled: Workload, warm: Estimate) -> float:
             spread, calls = getattr(warm, field), own.calls_per_task if field == "latency_ms" else 1
             if calls > 1 and warm.task_latency_ms:
                 spread, calls = warm.task_latency_ms, 1
-            usual = (spread.p95 if slo.percentile <= 95 else spread.p99) * longer * calls if spread else limit
+            usual = _covering(spread, slo.percentile) * longer * calls if spread else limit
             slack = min(slack, max(limit - usual, 0) / 1000)
     return slack
+
+
+def _covering(spread: Spread, percentile: float) -> float:
+    """A time that this percentile of the requests stays within.
+
+    Past p99 the tail is taken as exponential, so each further nine adds as much as from p90 to p99.
+    """
+    further_nines = max(-math.log10(100 - percentile), 0)
+    return spread.p95 if percentile <= 95 else spread.p99 + further_nines * (spread.p99 - spread.p90)
