@@ -168,6 +168,8 @@ def test_a_bad_total_or_spend_costs_no_row():
     [
         (table(input_tokens=90, output_tokens=0), {}),
         (table(input_tokens=90), {"output_tokens": 0}),
+        (table(input_tokens=90, output_tokens=""), {"output_tokens": 0}),
+        (table(model="text-embedding-3-small", input_tokens=90, output_tokens=""), {}),
         (table(model="text-embedding-3-small", input_tokens=90), {}),
         (lines({"data": [{"index": 0}], "usage": {"prompt_tokens": 90, "total_tokens": 90}}), {}),
         ("date,requests,total input tokens,total output tokens\n2026-04-13,2,180,0\n2026-04-14,1,90,0\n", {}),
@@ -177,9 +179,18 @@ def test_a_log_of_embeddings_has_no_output(file, options):
     assert tokens(file, **options) == (90, 0, 0, 0)
 
 
-def test_a_missing_column_of_output_is_not_taken_for_embeddings():
+@pytest.mark.parametrize(
+    "file",
+    [
+        table(input_tokens=90, answer_size=40),
+        table(input_tokens=90, output_tokens=""),
+        lines({"prompt_tokens": 90, "completion_tokens": None}),
+        "date,requests,input_tokens,output_tokens\n2026-04-13,2,180,\n2026-04-14,1,90,\n",
+    ],
+)
+def test_a_missing_or_blank_column_of_output_is_not_taken_for_embeddings(file):
     with pytest.raises(InvalidError, match=r"output_tokens: .*set the output tokens to 0"):
-        tokens(table(input_tokens=90, answer_size=40))
+        tokens(file)
 
 
 def test_among_chats_an_embedding_counts_and_a_chat_with_no_output_failed():

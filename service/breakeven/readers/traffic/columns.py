@@ -72,6 +72,8 @@ class ColumnReader:
         self.filled_unread: dict[str, None] = {}
         """The titles of the layout's unread columns that turned out to hold a count."""
         self.has_unread_spend = False
+        self.states_output = False
+        """Whether any row has a figure for its output. A blank column is as good as none."""
 
     def read(self, skips: Skips) -> Iterator[Arrays]:
         """The rows that read, in batches. The others go to `skips`."""
@@ -129,6 +131,7 @@ class ColumnReader:
                 tokens[field][rank] = np.where(is_unreadable | (values == _EMPTY), nan, values)
             else:
                 arrays[field] = values
+        self.states_output |= not np.isnan(tokens.get("output", [])).all()
         return arrays | one_array_for_each_class(self._layout, tokens), failed
 
     def _about(self, cells: Mapping[TableColumn, Cells], size: int) -> Arrays:

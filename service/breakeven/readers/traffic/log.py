@@ -73,7 +73,7 @@ class LogReader:
         """One log from the consecutive parts of one table."""
         batches: list[Arrays] = []
         layouts: list[Layout] = []
-        formats, sums = set(), set[str]()
+        formats, sums, states_output = set(), set[str](), False
         self._tables_read += 1
         for table, format, found in parts:
             formats.add(format)
@@ -84,6 +84,7 @@ class LogReader:
             columns = ColumnReader(table, layouts[-1], self.slow_cells, self.origins, self._tables_read)
             batches += columns.read(self.skips)
             self.unread_titles |= columns.filled_unread
+            states_output |= columns.states_output
             if columns.has_unread_spend:
                 self.warnings.append(_SPEND_NOT_READ)
         if not batches:
@@ -107,7 +108,7 @@ class LogReader:
         arrays, layout = counters.differenced(arrays, layout, self.warnings)
         if layout.count_per:
             arrays["count"] *= _periods(arrays) / layout.count_per
-        may_lack_output = self._may_lack_output(arrays, layout, table)
+        may_lack_output = self._may_lack_output(arrays, table, states_output=states_output)
         self._total_tokens(arrays, layout)
         if layout.count is None and (counts := self._derived_counts(arrays, layout)) is not None:
             arrays["count"], self.has_derived_counts = counts, True
@@ -143,15 +144,15 @@ class LogReader:
             raise InvalidError(detail, field="input_tokens")
         return None
 
-    def _may_lack_output(self, arrays: Arrays, layout: Layout, table: Table) -> NDArray[np.bool_]:
+    def _may_lack_output(self, arrays: Arrays, table: Table, *, states_output: bool) -> NDArray[np.bool_]:
         """The rows that did not fail if they have no output: embeddings by name, or all if none has any."""
         by_name = self.origins.rows_where(arrays["origin"], lambda origin: origin.has_no_output)
-        if "output" in layout.tokens:
+        if states_output:
             return by_name | (not arrays["output"].any())
         is_whole = "total" in arrays and np.array_equal(arrays["total"], arrays["input"])
         if not (is_whole or self._options.output_tokens == 0 or by_name[arrays["input"] > 0].all()):
             raise InvalidError(
-                f"{table.where} has no column of output tokens: title one `output_tokens`, or set the "
+                f"{table.where} gives no output tokens: fill a column titled `output_tokens`, or set the "
                 "output tokens to 0 if these are embeddings",
                 field="output_tokens",
             )
