@@ -29,14 +29,15 @@ generation.max-examples = {}
 def fuzz(service, seed, phases, examples_each, examples_computing):
     """Return the finished process. The service must have KEY as its bootstrap key.
 
-    Each operation gets so many examples. Those that compute have a number of their own.
+    Each operation gets so many examples. Those that compute have a number of their own. Every check is on by
+    default, and `--checks all` would override the exception in schemathesis.toml.
     """
     service.client.ok("PUT", f"/v1/scenarios/{SCENARIO}", examples.COMPARISON)
     store_an_invoiced_deployment(service.client, SCENARIO, SCENARIO)
     command = [
         Path(sys.executable).with_name("schemathesis"),
         *("--config-file", "schemathesis.toml", "--no-color"),
-        *("run", f"{service.url}/openapi.json", "--checks", "all", "--seed", str(seed)),
+        *("run", f"{service.url}/openapi.json", "--seed", str(seed)),
         *("--header", f"Authorization: Bearer {KEY}", "--phases", phases),
     ]
     config = (HERE / "schemathesis.toml").read_text() + _SIZES.format(examples_each, examples_computing)
