@@ -50,8 +50,8 @@ class _Sized(NamedTuple):
     """What it and its key hold, counted in measured points of about 300 bytes."""
 
 
-_LEAST_SIZE = 30
-_recent: LRUCache[Hashable, _Sized] = LRUCache(100_000, lambda each: min(each.size, 100_000))
+_LEAST_SIZE, _KEPT_SIZE = 30, 100_000
+_recent: LRUCache[Hashable, _Sized] = LRUCache(_KEPT_SIZE, lambda each: min(each.size, _KEPT_SIZE))
 """Sizings of earlier requests, by content. A reprice, or a question with another price, needs the same."""
 _recent_lock = threading.Lock()
 
@@ -93,7 +93,7 @@ class ReplicaSetup:
     def sizings(self, mix: WorkloadMix, known: Capacities) -> Sizings:
         """Those that `pools` needs. For shared replicas it is a forecast, since each may lead to another."""
         wanted = self._shared_mixes(mix, known) if self.pooling == "shared" else self._served(mix)
-        return {self._key(workload): self._size(workload) for workload in wanted}
+        return self._sizings_of(wanted)
 
     def heaviest_first(self, mix: WorkloadMix, known: Capacities) -> Sizings:
         """Each workload by itself, from the one that fills the most replicas at best."""
@@ -102,7 +102,9 @@ class ReplicaSetup:
             rate = self._most_requests_per_s(workload, known)
             return workload.peak_rate / rate if rate else math.inf
 
-        workloads = sorted(self._served(mix), key=replicas, reverse=True)
+        return self._sizings_of(sorted(self._served(mix), key=replicas, reverse=True))
+
+    def _sizings_of(self, workloads: Sequence[Workload]) -> Sizings:
         return {self._key(workload): self._size(workload) for workload in workloads}
 
     def busiest_hour_alone(self, mix: WorkloadMix, budget: Budget, known: Capacities) -> SizedPools:
